@@ -1,0 +1,1 @@
+"""2D car racing. Only `env` imports JAX; host simulators share the other modules."""
