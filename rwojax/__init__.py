@@ -1,0 +1,33 @@
+"""Reward as Observation: policies that see only their past rewards and actions.
+
+The names below are the public interface. They load on first use, so that `load_policy` never
+imports JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rwojax.errors import InputError
+    from rwojax.policy_file import load_policy
+    from rwojax.training.runner import train
+    from rwojax.transfer.evaluate import evaluate
+
+__all__ = ["InputError", "evaluate", "load_policy", "train"]
+
+_HOMES = {
+    "InputError": "rwojax.errors",
+    "evaluate": "rwojax.transfer.evaluate",
+    "load_policy": "rwojax.policy_file",
+    "train": "rwojax.training.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rwojax' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `rwo` command: parse, call the library, print."""

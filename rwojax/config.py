@@ -1,0 +1,112 @@
+"""A training run's whole configuration, and how a recipe and the user's settings make one."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from rwojax import settings
+from rwojax.conditions import Conditions
+from rwojax.errors import InputError
+from rwojax.features import FEATURE_MAPS
+from rwojax.settings import choice, number
+from rwojax.tasks import get_task
+
+MAX_BATCH = 1 << 24
+MAX_SEED = 2**32 - 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Conditions):
+    """`docs/configuration.md` explains each setting. Recipes override these defaults."""
+
+    task: str = ""
+    recipe: str = choice("ppo", "paper", "analytic")
+    observe: str = choice("reward", "state")
+    seed: int = number(0, high=MAX_SEED)
+    steps: int = number(2_000_000, 1, 10**11)
+
+    envs: int = number(128, 1, 1 << 20)
+    window: int = number(64, 1, 4096)
+    epochs: int = number(2, 1, 100)
+    minibatches: int = number(8, 1, 4096)
+    episode_steps: int = number(0)
+    cutoff: float = number(0.0)
+    winding_share: float = number(0.0, high=1)
+
+    features: str = choice(*FEATURE_MAPS)
+    encoder_size: int = number(32, high=4096)
+    memory_size: int = number(64, high=4096)
+    hidden_size: int = number(64, 1, 4096)
+    privileged_critic: bool = False
+    learned_noise: float = number(0.5, high=10)
+    dither: float = number(0.01, high=10)
+    dither_final: float = number(0.01, high=10)
+
+    learning_rate: float = number(3e-3, 1e-9, 1e6)
+    max_grad_norm: float = number(0.5, 1e-9)
+    discount: float = number(0.99, high=0.9999)
+    gae_lambda: float = number(0.95, high=1)
+    clip_range: float = number(0.2, 1e-9, 10)
+    ppo_weight: float = number(1.0)
+    imitation_share: float = number(0.0, high=1)
+    value_weight: float = number(1.0)
+    entropy_weight: float = number(0.0)
+    expert: str = "scripted"
+    guidance_weight: float = number(0.0)
+    guidance_final: float = number(0.0)
+    belief_weight: float = number(0.0)
+    shaping_weight: float = number(0.0)
+    anneal_share: float = number(0.8, 1e-9, 1)
+
+    devices: int = number(0, high=1 << 16)
+    matmul_precision: str = choice("highest", "high", "default")
+    validation_episodes: int = number(32, high=4096)
+    checkpoint_seconds: float = number(20.0, high=86_400)
+
+    @property
+    def batch_size(self) -> int:
+        """Environment steps in one update."""
+        return self.envs * self.window
+
+    @property
+    def updates(self) -> int:
+        return math.ceil(self.steps / self.batch_size)
+
+    @property
+    def guided(self) -> bool:
+        return self.guidance_weight > 0 or self.guidance_final > 0
+
+
+def resolve(values: Mapping[str, Any]) -> Config:
+    """The recipe that `values` selects, with `values` laid over it."""
+    given = settings.checked(Config, values)
+    task = get_task(given.get("task", ""))
+    task.refuse_foreign(given)
+    observe = given.get("observe", "reward")
+    recipe = given.get("recipe", task.default_recipe if observe == "reward" else "ppo")
+    if recipe == "analytic" and not task.differentiable:
+        raise InputError(
+            f"The analytic recipe needs a differentiable task, which {task.name} is not. "
+            "Use --recipe ppo."
+        )
+    noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
+    defaults = task.recipe(recipe, observe, noisy)
+    config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
+    _check_together(config)
+    return dataclasses.replace(config, steps=config.updates * config.batch_size)
+
+
+def _check_together(config: Config) -> None:
+    if config.envs % config.minibatches:
+        raise InputError(
+            f"envs ({config.envs}) must be a multiple of minibatches ({config.minibatches}), "
+            "since a minibatch holds whole environments."
+        )
+    if config.batch_size > MAX_BATCH:
+        raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
+    if config.features not in ("raw", get_task(config.task).family):
+        raise InputError(f"features={config.features} belongs to another task than {config.task}.")
+    silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
+    if silent and config.recipe != "analytic":
+        raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")

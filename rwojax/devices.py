@@ -1,0 +1,45 @@
+"""Which devices JAX computes on."""
+
+import contextlib
+import os
+
+import jax
+
+from rwojax.errors import InputError
+
+# Beyond this, a device's share of a default minibatch is a single environment.
+_MAX_CPU_DEVICES = 8
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def split_cpu() -> None:
+    """Ask for one CPU device a core, unless the caller has set a count or has started JAX.
+
+    XLA's own threads barely help operations this small. The count is rounded down to a power of
+    two, so that it divides the recipes' minibatches.
+    """
+    flags = os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] > 0 or "host_platform_device_count" in flags:
+        return
+    count = min(1 << (core_count().bit_length() - 1), _MAX_CPU_DEVICES)
+    with contextlib.suppress(RuntimeError):  # raised once a backend has started
+        jax.config.update("jax_num_cpu_devices", count)
+
+
+def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Device]:
+    """The first `wanted` devices, or all of them for 0, if they can share each minibatch."""
+    split_cpu()
+    devices = jax.devices()
+    if wanted > len(devices):
+        raise InputError(f"devices is {wanted}, but JAX has only {len(devices)}.")
+    devices = devices[: wanted or None]
+    if envs % (minibatches * len(devices)):
+        raise InputError(
+            f"envs ({envs}) must be a multiple of minibatches × devices "
+            f"({minibatches} × {len(devices)}). Change one of those three settings."
+        )
+    return devices

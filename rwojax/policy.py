@@ -1,0 +1,52 @@
+"""A trained actor, which runs on NumPy alone."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.controller import Controller
+from rwojax.features import FEATURE_MAPS
+from rwojax.networks.lstm import Memory, lstm_update
+from rwojax.tasks import Task
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Policy(Controller):
+    """`agent()` runs it. `provenance` records the command, config and versions that made it.
+
+    `weights` holds `<layer>.kernel` and `<layer>.bias` for the layers that it has, `dither` (the
+    floor under its noise) and, for a state-based policy, `state_scale`.
+    """
+
+    task: Task
+    observe: str
+    features: str
+    weights: Mapping[str, Array] = dataclasses.field(repr=False)
+    provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+
+    def _has(self, layer: str) -> bool:
+        return f"{layer}.kernel" in self.weights
+
+    def _dense(self, layer: str, inputs: Array) -> Array:
+        return inputs @ self.weights[f"{layer}.kernel"] + self.weights[f"{layer}.bias"]
+
+    def blank_memory(self, xp: Namespace) -> Memory:
+        return Memory.blank(xp, len(self.weights["gates.bias"]) // 4 if self._has("gates") else 0)
+
+    def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
+        if self.observe == "reward":
+            summary = FEATURE_MAPS[self.features](xp, seen)
+        else:
+            summary = seen * self.weights["state_scale"]
+        if self._has("encoder"):
+            summary = xp.tanh(self._dense("encoder", summary))
+        if self._has("gates"):
+            gates = self._dense("gates", xp.concatenate([summary, memory.output], axis=-1))
+            memory = lstm_update(xp, memory, gates)
+            summary = memory.output
+        hidden = xp.tanh(self._dense("actor", summary))
+        std = self.weights["dither"]
+        if self._has("log_std"):
+            std = std + xp.exp(xp.minimum(self._dense("log_std", hidden), 0.0))
+        return memory, xp.clip(self._dense("mean", hidden) + std * noise, -1.0, 1.0)

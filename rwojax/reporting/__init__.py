@@ -1,0 +1,1 @@
+"""Statistics, progress, plots and video."""

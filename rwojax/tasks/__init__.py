@@ -1,0 +1,25 @@
+"""The built-in tasks, by name."""
+
+import re
+
+from rwojax.errors import InputError, unknown
+from rwojax.tasks.car import CarTask
+from rwojax.tasks.cartpole import CartpoleTask, SwingupTask
+from rwojax.tasks.pointmass import PointmassTask
+from rwojax.tasks.task import Task
+
+MAX_DIMENSIONS = 64
+TASK_NAMES = ("pointmass", "pointmass-6d", "cartpole", "cartpole-swingup", "car")
+
+
+def get_task(name: str) -> Task:
+    """A task named in `TASK_NAMES`, or `pointmass-<D>d`."""
+    if match := re.fullmatch(r"pointmass(?:-([0-9]{1,9})d)?", name):
+        dimensions = int(match[1] or 2)
+        if not 1 <= dimensions <= MAX_DIMENSIONS:
+            raise InputError(f"Pointmass has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}.")
+        return PointmassTask(dimensions)
+    for task in (CartpoleTask, SwingupTask, CarTask):
+        if name == task.name:
+            return task()
+    raise unknown("task", name, TASK_NAMES)

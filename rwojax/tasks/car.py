@@ -1,0 +1,79 @@
+"""Car racing: its pedal axis, pure-pursuit driver and recipes."""
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from envs_jax.car import dynamics
+from envs_jax.car.observation import FIELDS, LOOK_AHEAD
+from envs_jax.car.rules import PACE
+from envs_jax.car.track import SPACING
+from rwojax.tasks.task import Recipe, Task
+
+_ALONG, _OFFSET, _SPEED = (FIELDS.index(name) for name in ("along", "offset", "speed"))
+_AHEAD, _RIGHT = len(FIELDS), len(FIELDS) + len(LOOK_AHEAD)
+_WHEELBASE = float(np.ptp(dynamics.WHEEL_AHEAD))
+_CRUISE_OVER_PACE = 1.25
+
+
+class CarTask(Task):
+    """Policies have two axes: steering, and one pedal that is gas above 0 and brake below."""
+
+    name = "car"
+    family = "car"
+    env_id = "rwo/CarRacing-v0"
+    move_size = 2
+    state_scale = np.concatenate(
+        [[0.5, 1, 5, 0.1, 0.3, 0.5, 5, 2, 0.2, 0.03], 0.25 / (1 + LOOK_AHEAD), 0.7 / LOOK_AHEAD],
+        dtype=np.float32,
+    )
+    belief_fields = np.array([*range(7), _RIGHT])
+    steps_per_second = 50
+    foreign_settings = frozenset()
+
+    def __init__(self, pace: float = PACE) -> None:
+        self.cruise_speed = _CRUISE_OVER_PACE * max(pace, PACE)
+
+    def at_pace(self, pace: float) -> Task:
+        return CarTask(pace)
+
+    def scripted(self, xp: Namespace, observation: Array) -> Array:
+        """Pure pursuit of the point two waypoints' length ahead, at a steady speed."""
+        blend = xp.clip(-observation[..., _ALONG] / SPACING, 0.0, 1.0)
+        ahead, right = (
+            blend * observation[..., first] + (1 - blend) * observation[..., first + 1]
+            for first in (_AHEAD, _RIGHT)
+        )
+        ahead = ahead - float(dynamics.WHEEL_AHEAD[-1])  # the arc starts at the rear axle
+        steer = xp.arctan(2 * _WHEELBASE * right / (ahead**2 + right**2 + 1e-6))
+        pedal = xp.clip(0.1 * (self.cruise_speed - observation[..., _SPEED]), -0.5, 0.6)
+        return xp.stack([xp.clip(steer, -1.0, 1.0), pedal], axis=-1)
+
+    def straying(self, xp: Namespace, observation: Array) -> Array:
+        return xp.abs(observation[..., _OFFSET])
+
+    def to_action(self, xp: Namespace, move: Array) -> Array:
+        steer, pedal = move[..., 0], move[..., 1]
+        return xp.stack([steer, xp.maximum(pedal, 0.0), xp.maximum(-pedal, 0.0)], axis=-1)
+
+    def to_move(self, xp: Namespace, action: Array) -> Array:
+        action = xp.clip(action, *self.action_bounds)
+        return xp.stack([action[..., 0], action[..., 1] - action[..., 2]], axis=-1)
+
+    @property
+    def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return dynamics.ACTION_LOW, dynamics.ACTION_HIGH
+
+    def _state_recipe(self) -> Recipe:
+        return {"steps": 3e6, "learned_noise": 0.3}
+
+    def _paper_recipe(self) -> Recipe:
+        return {"steps": 6e6, "learned_noise": 0.3}
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        return {
+            "steps": 6e6,
+            "winding_share": 0.3,
+            "learned_noise": 0.2,
+            "guidance_weight": 3.0,
+            "guidance_final": 0.5,
+        }

@@ -1,0 +1,85 @@
+"""Cartpole balance and swing-up: their controllers and recipes."""
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.tasks.task import Recipe, Task
+
+UPRIGHT_ANGLE = 0.5
+
+# State feedback on x, sin θ, speed and spin, from LQR on the linearised cartpole.
+_BALANCE_GAINS = np.array([0.69, 0, 5.31, 0.77, 1.40], np.float32)
+
+
+class CartpoleTask(Task):
+    name = "cartpole"
+    family = "cartpole"
+    env_id = "rwo/Cartpole-v0"
+    move_size = 1
+    state_scale = np.array([3, 1, 15, 3, 4], np.float32)
+    belief_fields = np.array([0, 2, 3, 4])
+    steps_per_second = 100
+    differentiable = True
+
+    def scripted(self, xp: Namespace, observation: Array) -> Array:
+        return xp.clip(xp.sum(observation * _BALANCE_GAINS, axis=-1, keepdims=True), -1.0, 1.0)
+
+    def straying(self, xp: Namespace, observation: Array) -> Array:
+        return xp.abs(xp.arctan2(observation[..., 2], observation[..., 1]))
+
+    def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
+        return {"upright": self.straying(xp, observation) < UPRIGHT_ANGLE}
+
+    def _state_recipe(self) -> Recipe:
+        return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE}
+
+    def _paper_recipe(self) -> Recipe:
+        return {"steps": 4e6, "cutoff": UPRIGHT_ANGLE}
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        return {
+            "steps": 6e6,
+            "cutoff": UPRIGHT_ANGLE,
+            "epochs": 1,
+            "minibatches": 4,
+            "imitation_share": 1.0,
+            "guidance_weight": 10.0,
+            "guidance_final": 10.0,
+            "learned_noise": 0.0,
+            "dither": 0.15,
+            "dither_final": 0.08,
+        }
+
+    def _analytic_recipe(self, noisy: bool) -> Recipe:
+        return {"steps": 6e6, "envs": 32, "cutoff": UPRIGHT_ANGLE, "dither": 0.1}
+
+
+class SwingupTask(CartpoleTask):
+    name = "cartpole-swingup"
+    env_id = "rwo/CartpoleSwingup-v0"
+    state_scale = np.array([1, 1, 2, 0.7, 0.4], np.float32)
+    belief_fields = np.arange(5)
+
+    def scripted(self, xp: Namespace, observation: Array) -> Array:
+        """Pump energy into the pole until it would just reach the top, then balance it."""
+        x, cos, _, speed, spin = (observation[..., field, None] for field in range(5))
+        surplus = 0.0351 * spin**2 + cos - 1  # in units of the pole's weight × half length
+        pump = xp.clip(4 * (surplus - 0.1) * spin * cos, -0.7, 0.7) - 0.3 * x - 0.2 * speed
+        kick = 0.5 * (surplus < -1.98)
+        swing = xp.clip(pump + kick, -1.0, 1.0)
+        return xp.where(cos > 0.85, super().scripted(xp, observation), swing)
+
+    def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
+        return {}
+
+    def _state_recipe(self) -> Recipe:
+        return {"steps": 4e6, "episode_steps": 500}
+
+    def _paper_recipe(self) -> Recipe:
+        return {"steps": 6e6, "episode_steps": 500}
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        return {**self._paper_recipe(), "guidance_weight": 3.0, "guidance_final": 1.0, "dither": 0.1}
+
+    def _analytic_recipe(self, noisy: bool) -> Recipe:
+        return {**super()._analytic_recipe(noisy), "cutoff": 0.0}

@@ -1,0 +1,58 @@
+"""Pointmass: its controller and recipes."""
+
+from typing import Any
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.tasks.task import Recipe, Task
+
+
+class PointmassTask(Task):
+    family = "pointmass"
+    env_id = "rwo/Pointmass-v0"
+    steps_per_second = 10
+    default_recipe = "analytic"
+    differentiable = True
+    foreign_settings = Task.foreign_settings | {"mass_scale", "mass_spread"}
+
+    def __init__(self, dimensions: int) -> None:
+        self.name = "pointmass" if dimensions == 2 else f"pointmass-{dimensions}d"
+        self.move_size = dimensions
+        self.state_scale = np.ones(dimensions, np.float32)
+        self.belief_fields = np.arange(dimensions)
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        return {"dimensions": self.move_size}
+
+    def scripted(self, xp: Namespace, observation: Array) -> Array:
+        return xp.clip(-observation, -1.0, 1.0)
+
+    def straying(self, xp: Namespace, observation: Array) -> Array:
+        return xp.sqrt(xp.sum(observation**2, axis=-1) + 1e-12)
+
+    def _state_recipe(self) -> Recipe:
+        return {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
+
+    def _paper_recipe(self) -> Recipe:
+        return {"steps": 4e6, "window": 32, "envs": 256, "episode_steps": 32, "discount": 0.9}
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        return {
+            **self._paper_recipe(),
+            "guidance_weight": 1.0,
+            "dither": 0.1,
+            "dither_final": 0.001,
+        }
+
+    def _analytic_recipe(self, noisy: bool) -> Recipe:
+        return {
+            "steps": 4e6,
+            "envs": 64,
+            "window": 24,
+            "episode_steps": 24,
+            "shaping_weight": 0.2,
+            "dither": 0.1,
+            "dither_final": 0.0,
+        }

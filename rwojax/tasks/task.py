@@ -1,0 +1,92 @@
+"""What the method needs to know about an environment. Nothing here imports JAX."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.errors import InputError
+
+Recipe = dict[str, Any]
+
+_DRIVING_SETTINGS = {"grip_scale", "grip_spread", "pace", "winding_share", "mirror", "lap", "track"}
+
+
+class Task:
+    """An environment, its scripted controller, and the recipes that train on it."""
+
+    name: str
+    family: str  # tasks of one family share a feature map and their targets
+    env_id: str
+    move_size: int
+    state_scale: np.ndarray  # [O]: brings each observed variable to about unit size
+    belief_fields: np.ndarray  # the observed variables that the belief head regresses
+    steps_per_second: int  # of simulated time, for videos
+    default_recipe = "ppo"
+    differentiable = False
+    foreign_settings = frozenset(_DRIVING_SETTINGS)
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        return {}
+
+    def at_pace(self, pace: float) -> "Task":
+        """This task with a scripted controller that keeps up with `pace`."""
+        return self
+
+    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        """The settings by which a recipe differs from `Config`'s defaults."""
+        if observe == "state":
+            network = {"encoder_size": 64, "memory_size": 0, "privileged_critic": True}
+            return {**network, **self._state_recipe()}
+        if name == "paper":
+            guidance = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 1.0}
+            return {**guidance, **self._paper_recipe()}
+        additions = {"features": self.family, "belief_weight": 1.0}
+        if name == "analytic":
+            one_step = {"epochs": 1, "minibatches": 1, "learned_noise": 0.0}
+            return {**additions, **one_step, **self._analytic_recipe(noisy)}
+        return {**additions, "privileged_critic": True, **self._ppo_recipe(noisy)}
+
+    def _state_recipe(self) -> Recipe:
+        raise NotImplementedError
+
+    def _paper_recipe(self) -> Recipe:
+        raise NotImplementedError
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        raise NotImplementedError
+
+    def _analytic_recipe(self, noisy: bool) -> Recipe:
+        raise NotImplementedError
+
+    def scripted(self, xp: Namespace, observation: Array) -> Array:
+        """A hand-designed controller's move [..., A] for `observation` [..., O]."""
+        raise NotImplementedError
+
+    def straying(self, xp: Namespace, observation: Array) -> Array:
+        """How far [...] the state is from where it should be, for `cutoff` and `shaping_weight`."""
+        raise NotImplementedError
+
+    def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
+        """Conditions, by name, for which evaluation reports whether they held at every step."""
+        return {}
+
+    def to_action(self, xp: Namespace, move: Array) -> Array:
+        """The environment's action for a `move` [..., A] in [-1, 1]."""
+        return move
+
+    def to_move(self, xp: Namespace, action: Array) -> Array:
+        """The move [..., A] that the environment executes when it is given `action`."""
+        return xp.clip(action, -1.0, 1.0)
+
+    @property
+    def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        high = np.ones(self.move_size, np.float32)
+        return -high, high
+
+    def refuse_foreign(self, settings: Iterable[str]) -> None:
+        """Refuse settings that would silently do nothing on this task."""
+        if foreign := sorted(self.foreign_settings.intersection(settings)):
+            raise InputError(f"The setting {foreign[0]!r} does not apply to {self.name}.")

@@ -1,0 +1,46 @@
+"""Advantages and losses, each a pure function of arrays."""
+
+import jax
+import jax.numpy as jnp
+import optax
+
+
+def advantages(
+    reward: jax.Array,
+    value: jax.Array,
+    last_value: jax.Array,
+    done: jax.Array,
+    time_out_value: jax.Array,
+    discount: jax.Array,
+    gae_lambda: jax.Array,
+) -> jax.Array:
+    """Generalised advantages [T, N]: A(t) = δ(t) + γλ·A(t+1), cut at the end of an episode.
+
+    δ(t) = r(t) + γ·V(t+1) - V(t). Where `done`, V(t+1) is `time_out_value`, which is 0 after a
+    termination. `last_value` [N] follows the window; the other arrays are [T, N].
+    """
+    following = jnp.concatenate([value[1:], last_value[None]])
+    surprise = reward + discount * jnp.where(done, time_out_value, following) - value
+
+    def accumulate(later: jax.Array, step: tuple) -> tuple[jax.Array, jax.Array]:
+        surprise, done = step
+        advantage = surprise + discount * gae_lambda * jnp.where(done, 0.0, later)
+        return advantage, advantage
+
+    return jax.lax.scan(accumulate, jnp.zeros_like(last_value), (surprise, done), reverse=True)[1]
+
+
+def clipped_surrogate(ratio: jax.Array, advantage: jax.Array, clip_range: jax.Array) -> jax.Array:
+    """PPO's loss, -mean min(ρA, clip(ρ, 1-ε, 1+ε)·A), for `ratio` and `advantage` [...]."""
+    clipped = jnp.clip(ratio, 1 - clip_range, 1 + clip_range)
+    return -jnp.minimum(ratio * advantage, clipped * advantage).mean()
+
+
+def squared_error(prediction: jax.Array, target: jax.Array) -> jax.Array:
+    """mean (prediction - target)²: the value loss, and the paper's guidance loss."""
+    return optax.squared_error(prediction, jax.lax.stop_gradient(target)).mean()
+
+
+def belief_error(belief: jax.Array, state: jax.Array) -> jax.Array:
+    """The mean Huber loss between a `belief` and the scaled true `state` [..., B]."""
+    return optax.huber_loss(belief, jax.lax.stop_gradient(state)).mean()

@@ -1,0 +1,120 @@
+"""One update of recurrent PPO, on one device's share of the environments."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from rwojax.networks.lstm import Memory
+from rwojax.training import losses
+from rwojax.training.auxiliary import auxiliary_loss
+from rwojax.training.rollout import Window, draw, episode_metrics, next_value, rollout
+from rwojax.training.state import AXIS, Actors, Learner, Metrics, Rates, Setup, TrainState
+
+
+class Batch(NamedTuple):
+    """A window, ready to learn from. Shapes start with [T, N]."""
+
+    memory: Memory  # [1, N, H], before the window's first step
+    inputs: jax.Array
+    observation: jax.Array
+    sample: jax.Array
+    log_prob: jax.Array
+    done: jax.Array
+    advantage: jax.Array  # normalised
+    value_target: jax.Array
+
+
+def make_batch(
+    setup: Setup, rates: Rates, params: Any, before: Actors, window: Window, after: Actors
+) -> Batch:
+    value = setup.bind(params).value(window.summary, setup.scaled(window.observation))
+    # Scaling by 1 - γ keeps values as large as rewards. The actor's reward input is not touched.
+    advantage = losses.advantages(
+        (1 - rates.discount) * window.reward,
+        value,
+        next_value(setup, params, after),
+        window.done,
+        window.time_out_value,
+        rates.discount,
+        rates.gae_lambda,
+    )
+    centred = advantage - jax.lax.pmean(advantage.mean(), AXIS)
+    return Batch(
+        memory=jax.tree.map(lambda leaf: leaf[None], before.memory),
+        inputs=window.inputs,
+        observation=window.observation,
+        sample=window.sample,
+        log_prob=window.log_prob,
+        done=window.done,
+        advantage=centred * jax.lax.rsqrt(jax.lax.pmean((centred**2).mean(), AXIS) + 1e-16),
+        value_target=advantage + value,
+    )
+
+
+def _replay(setup: Setup, params: Any, batch: Batch) -> jax.Array:
+    """The summaries [T, N, H] that `params` would have made of the batch's inputs."""
+
+    def step(memory: Memory, row: tuple) -> tuple[Memory, jax.Array]:
+        encoded, done = row
+        memory, summary = setup.bind(params).remember(memory, encoded)
+        return jax.tree.map(lambda leaf: jnp.where(done[:, None], 0.0, leaf), memory), summary
+
+    encoded = setup.bind(params).encode(batch.inputs)
+    if not setup.config.memory_size:
+        return encoded
+    memory = jax.tree.map(lambda leaf: leaf[0], batch.memory)
+    return jax.lax.scan(step, memory, (encoded, batch.done))[1]
+
+
+def loss(params: Any, setup: Setup, rates: Rates, batch: Batch) -> tuple[jax.Array, Metrics]:
+    network, summary = setup.bind(params), _replay(setup, params, batch)
+    distribution = network.act(summary, rates.dither)
+    # While PPO's weight is 0 nothing holds the ratio near 1, so keep it from overflowing.
+    log_ratio = jnp.clip(distribution.log_prob(batch.sample) - batch.log_prob, -10.0, 10.0)
+    ratio = jnp.exp(log_ratio)
+    value = network.value(summary, setup.scaled(batch.observation))
+    auxiliary, metrics = auxiliary_loss(setup, rates, network, summary, batch.observation)
+    metrics |= {
+        "policy_loss": losses.clipped_surrogate(ratio, batch.advantage, rates.clip_range),
+        "value_loss": losses.squared_error(value, batch.value_target),
+        "entropy": distribution.entropy().mean(),
+        "action_noise": distribution.std.mean(),
+        "approx_kl": (ratio - 1 - log_ratio).mean(),
+    }
+    policy = metrics["policy_loss"] - rates.entropy_weight * metrics["entropy"]
+    total = rates.ppo_weight * policy + rates.value_weight * metrics["value_loss"] + auxiliary
+    return total, metrics
+
+
+def minibatch_members(keys: jax.Array, epochs: int, minibatches: int) -> jax.Array:
+    """The environments [epochs × minibatches, N / minibatches] of each gradient step.
+
+    Each group of `minibatches` neighbours deals one environment to each minibatch. No group spans
+    two devices, so the minibatches are the same on any number of them.
+    """
+    lots = jax.vmap(lambda key: jax.random.uniform(key, (epochs,)), out_axes=1)(keys)
+    order = jnp.argsort(lots.reshape(epochs, -1, minibatches), axis=-1)
+    members = order + jnp.arange(0, len(keys), minibatches)[:, None]
+    return members.transpose(0, 2, 1).reshape(epochs * minibatches, -1)
+
+
+def update(
+    setup: Setup, env_params: Any, rates: Rates, state: TrainState, keys: jax.Array
+) -> tuple[TrainState, Metrics]:
+    """Collect a window, then take a gradient step on each minibatch. `keys` is [N, 2]."""
+    config, params = setup.config, state.learner.params
+    rollout_keys, shuffle_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
+    draws = draw(setup, rollout_keys)
+    actors, window = rollout(setup, env_params, params, rates.dither, state.actors, draws)
+    batch = make_batch(setup, rates, params, state.actors, window, actors)
+
+    def learn(learner: Learner, members: jax.Array) -> tuple[Learner, Metrics]:
+        minibatch = jax.tree.map(lambda leaf: leaf[:, members], batch)
+        gradients, metrics = jax.grad(loss, has_aux=True)(learner.params, setup, rates, minibatch)
+        return learner.descend(gradients, rates), metrics
+
+    members = minibatch_members(shuffle_keys, config.epochs, config.minibatches)
+    learner, metrics = jax.lax.scan(learn, state.learner, members)
+    metrics = jax.tree.map(jnp.mean, metrics) | episode_metrics(window)
+    return state._replace(learner=learner, actors=actors), metrics

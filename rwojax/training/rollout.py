@@ -1,0 +1,148 @@
+"""Run every environment for one window of steps."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from rwojax.conditions import RewardSensor
+from rwojax.history import History
+from rwojax.networks.lstm import Memory
+from rwojax.training.state import Actors, Metrics, Setup
+
+
+class Draws(NamedTuple):
+    """All the randomness of a window, drawn at once because that is cheaper. Shapes are [T, N]."""
+
+    step_key: jax.Array
+    reset_key: jax.Array
+    action_noise: jax.Array  # [T, N, A]
+    reward_normal: jax.Array
+    reward_uniform: jax.Array
+
+
+class Window(NamedTuple):
+    """What happened in a window. Shapes start with [T, N]."""
+
+    inputs: jax.Array  # [T, N, F]
+    observation: jax.Array  # [T, N, O], before the step
+    summary: jax.Array  # [T, N, H], which the heads read
+    sample: jax.Array  # [T, N, A], before clipping
+    log_prob: jax.Array
+    reward: jax.Array  # the true one
+    straying: jax.Array  # after the step
+    done: jax.Array
+    time_out_value: jax.Array  # of the final state if the episode timed out, else 0
+    episode_return: jax.Array  # so far
+
+
+def draw(setup: Setup, keys: jax.Array) -> Draws:
+    """A window's randomness from `keys` [N, 2]."""
+    steps, move_size = setup.config.window, setup.task.move_size
+
+    def for_one(key: jax.Array) -> Draws:
+        keys = jax.random.split(key, 2 * steps + 2)
+        normal = jax.random.normal(keys[-1], (steps, move_size + 1))
+        uniform = jax.random.uniform(keys[-2], (steps,))
+        return Draws(keys[:steps], keys[steps:-2], normal[:, 1:], normal[:, 0], uniform)
+
+    return jax.vmap(for_one, out_axes=1)(keys)
+
+
+def fresh_actors(setup: Setup, env_params: Any, keys: jax.Array) -> Actors:
+    """Actors at the start of new episodes, one for each of `keys` [N, 2]."""
+    config, batch = setup.config, (len(keys),)
+    observation, env_state = jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
+    limit = config.episode_steps or env_params.max_steps_in_episode
+    return Actors(
+        env_state=env_state,
+        observation=observation,
+        sensor=RewardSensor.blank(jnp, config, batch),
+        history=History.blank(jnp, setup.task.move_size, batch),
+        memory=Memory.blank(jnp, config.memory_size, batch),
+        steps_left=jnp.full(batch, limit, jnp.int32),
+        episode_return=jnp.zeros(batch),
+    )
+
+
+def next_value(setup: Setup, params: Any, actors: Actors) -> jax.Array:
+    """The critic's value [N] of where the actors now are, their latest input included."""
+    network = setup.bind(params)
+    _, summary = network.step(actors.memory, setup.inputs(actors))
+    return network.value(summary, setup.scaled(actors.observation))
+
+
+def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
+    def select(first: jax.Array, second: jax.Array) -> jax.Array:
+        return jnp.where(jnp.expand_dims(mask, tuple(range(1, first.ndim))), first, second)
+
+    return jax.tree.map(select, chosen, other)
+
+
+def rollout(
+    setup: Setup, env_params: Any, params: Any, dither: jax.Array, actors: Actors, draws: Draws
+) -> tuple[Actors, Window]:
+    """Step `actors` through `draws`. Gradients flow through it if the environment keeps them."""
+    config, task, env = setup.config, setup.task, setup.env
+
+    def restart(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
+        # The value is taken before the reset, from the final input and the memory that led to it.
+        value = jnp.where(timed_out, next_value(setup, params, actors), 0.0)
+        return _where(done, fresh_actors(setup, env_params, keys), actors), value
+
+    def carry_on(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
+        return actors, jnp.zeros(done.shape)
+
+    def step(before: Actors, draws: Draws) -> tuple[Actors, Window]:
+        network, inputs = setup.bind(params), setup.inputs(before)
+        memory, summary = network.step(before.memory, inputs)
+        distribution = network.act(summary, dither)
+        sample = distribution.mean + distribution.std * draws.action_noise
+        move = jnp.clip(sample, -1.0, 1.0)
+        observation, env_state, reward, terminated, _ = jax.vmap(env.step_env, (0, 0, 0, None))(
+            draws.step_key, before.env_state, task.to_action(jnp, move), env_params
+        )
+        sensor = before.sensor.measure(
+            jnp, config, reward, draws.reward_normal, draws.reward_uniform
+        )
+        after = Actors(
+            env_state=env_state,
+            observation=observation,
+            sensor=sensor,
+            history=before.history.extended(sensor.reading, move),
+            memory=memory,
+            steps_left=before.steps_left - 1,
+            episode_return=before.episode_return + reward,
+        )
+        straying = task.straying(jnp, observation)
+        if config.cutoff:
+            terminated |= straying > config.cutoff
+        timed_out = (after.steps_left == 0) & ~terminated
+        done = terminated | timed_out
+        # Most steps end no episode, and then skip the resets and the second pass of the network.
+        actors, time_out_value = jax.lax.cond(
+            done.any(), restart, carry_on, after, draws.reset_key, done, timed_out
+        )
+        return actors, Window(
+            inputs=inputs,
+            observation=before.observation,
+            summary=summary,
+            sample=sample,
+            log_prob=distribution.log_prob(sample),
+            reward=reward,
+            straying=straying,
+            done=done,
+            time_out_value=time_out_value,
+            episode_return=after.episode_return,
+        )
+
+    return jax.lax.scan(step, actors, draws)
+
+
+def episode_metrics(window: Window) -> Metrics:
+    """Means over the window's steps, from which the log works out the return of an episode."""
+    return {
+        "reward": window.reward.mean(),
+        "ended": window.done.mean(),
+        "ended_return": jnp.where(window.done, window.episode_return, 0.0).mean(),
+    }

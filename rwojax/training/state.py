@@ -1,0 +1,139 @@
+"""What training carries: the fixed `Setup`, the traced `Rates`, and the `TrainState`."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from rwojax.conditions import RewardSensor
+from rwojax.config import Config
+from rwojax.features import FEATURE_MAPS
+from rwojax.history import History
+from rwojax.networks.actor_critic import ActorCritic
+from rwojax.networks.lstm import Memory
+from rwojax.tasks import Task
+
+AXIS = "envs"  # the mesh axis over which environments are sharded
+_WARM_UP_SHARE = 0.02
+_FINAL_RATE_SHARE = 0.01
+
+Metrics = dict[str, jax.Array]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Setup:
+    """All that is fixed when the update compiles."""
+
+    config: Config
+    task: Task
+    env: Any
+    expert: Callable[[jax.Array], jax.Array]  # observations [..., O] to moves [..., A]
+
+    @property
+    def network(self) -> ActorCritic:
+        return ActorCritic(
+            move_size=self.task.move_size,
+            belief_size=len(self.task.belief_fields),
+            encoder_size=self.config.encoder_size,
+            memory_size=self.config.memory_size,
+            hidden_size=self.config.hidden_size,
+            privileged_critic=self.config.privileged_critic,
+            learned_noise=self.config.learned_noise,
+        )
+
+    def bind(self, params: Any) -> ActorCritic:
+        return self.network.bind({"params": params})
+
+    def scaled(self, observation: jax.Array) -> jax.Array:
+        return observation * self.task.state_scale
+
+    def inputs(self, actors: "Actors") -> jax.Array:
+        """What the actor is given [N, F]."""
+        if self.config.observe == "state":
+            return self.scaled(actors.observation)
+        return FEATURE_MAPS[self.config.features](jnp, actors.history)
+
+
+class Rates(NamedTuple):
+    """The config's rates and loss weights. They are traced: changing one compiles nothing."""
+
+    updates: jax.Array
+    learning_rate: jax.Array
+    max_grad_norm: jax.Array
+    discount: jax.Array
+    gae_lambda: jax.Array
+    clip_range: jax.Array
+    ppo_weight: jax.Array
+    imitation_share: jax.Array
+    value_weight: jax.Array
+    entropy_weight: jax.Array
+    guidance_weight: jax.Array
+    guidance_final: jax.Array
+    belief_weight: jax.Array
+    shaping_weight: jax.Array
+    dither: jax.Array
+    dither_final: jax.Array
+    anneal_share: jax.Array
+
+    @staticmethod
+    def of(config: Config) -> "Rates":
+        floats = (jnp.float32(getattr(config, name)) for name in Rates._fields[1:])
+        return Rates(jnp.int32(config.updates), *floats)
+
+    def at(self, update: jax.Array) -> "Rates":
+        """The rates in force at `update`, with every schedule applied."""
+        progress = (update + 0.5) / self.updates
+        annealed = jnp.minimum(progress / self.anneal_share, 1.0)
+        cosine = jnp.maximum((1 + jnp.cos(jnp.pi * progress)) / 2, _FINAL_RATE_SHARE)
+        return self._replace(
+            learning_rate=self.learning_rate * cosine * jnp.minimum(progress / _WARM_UP_SHARE, 1.0),
+            ppo_weight=self.ppo_weight * (progress >= self.imitation_share),
+            guidance_weight=(1 - annealed) * self.guidance_weight + annealed * self.guidance_final,
+            dither=(1 - annealed) * self.dither + annealed * self.dither_final,
+        )
+
+
+class Actors(NamedTuple):
+    """N environments, each with its actor's view. Every leaf starts with the axis [N]."""
+
+    env_state: Any
+    observation: jax.Array
+    sensor: RewardSensor
+    history: History
+    memory: Memory
+    steps_left: jax.Array  # until the training episode is cut short
+    episode_return: jax.Array
+
+
+class Learner(NamedTuple):
+    """What every device holds a copy of."""
+
+    params: Any
+    optimiser: optax.OptState
+    update: jax.Array
+
+    @staticmethod
+    def of(params: Any) -> "Learner":
+        return Learner(params, _ADAM.init(params), jnp.int32(0))
+
+    def descend(self, gradients: Any, rates: Rates) -> "Learner":
+        """One Adam step along the devices' mean gradient, clipped by its norm."""
+        gradients = jax.lax.pmean(gradients, AXIS)
+        clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(gradients, None)
+        direction, optimiser = _ADAM.update(clipped, self.optimiser)
+        params = optax.tree.add_scale(self.params, -rates.learning_rate, direction)
+        return self._replace(params=params, optimiser=optimiser)
+
+
+class TrainState(NamedTuple):
+    """The whole of a run's state, and so the whole checkpoint."""
+
+    learner: Learner
+    actors: Actors
+    keys: jax.Array  # [N, 2]: a key an environment, so the draws do not depend on the devices
+
+
+_ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)

@@ -1,0 +1,154 @@
+"""The compiled trainer: `init`, and chunks of scanned updates sharded over the devices."""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import traverse_util
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as Spec
+
+from envs_jax.car.generator import training_bank
+from rwojax.baselines import Scripted
+from rwojax.config import Config
+from rwojax.controller import Controller
+from rwojax.devices import training_devices
+from rwojax.networks.actor_critic import ACTOR_LAYERS
+from rwojax.policy import Policy
+from rwojax.source import make_source
+from rwojax.tasks import get_task
+from rwojax.training import analytic, ppo
+from rwojax.training.rollout import fresh_actors
+from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
+
+# A chunk takes a second or two on a CPU, which bounds the wait for Ctrl-C.
+_CHUNK_STEPS = 1 << 17
+_LEAST_CHUNKS = 20
+
+_STATE_SPECS: Any = TrainState(learner=Spec(), actors=Spec(AXIS), keys=Spec(AXIS))  # type: ignore[arg-type]
+
+
+def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
+    config = setup.config
+    network_key, reset_key, stagger_key, actors_key = jax.random.split(key, 4)
+    actors = fresh_actors(setup, env_params, jax.random.split(reset_key, config.envs))
+    variables = setup.network.init(
+        network_key, actors.memory, setup.inputs(actors), setup.scaled(actors.observation)
+    )
+    # First episodes are cut short at random, so that a window holds every stage of an episode.
+    # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
+    unit = config.window if config.recipe == "analytic" else 1
+    head_start = jax.random.randint(stagger_key, (config.envs,), 0, actors.steps_left)
+    actors = actors._replace(steps_left=actors.steps_left - head_start // unit * unit)
+    keys = jax.random.split(actors_key, config.envs)
+    return TrainState(Learner.of(variables["params"]), actors, keys)
+
+
+def run_chunk(
+    setup: Setup, length: int, state: TrainState, env_params: Any, rates: Rates
+) -> tuple[TrainState, Metrics]:
+    """Up to `length` updates on one device's shard, and their mean metrics over all devices."""
+    algorithm = analytic if setup.config.recipe == "analytic" else ppo
+
+    def update(state: TrainState) -> tuple[TrainState, Metrics]:
+        count = state.learner.update
+        kept, spent = jax.vmap(jax.random.split, out_axes=1)(state.keys)
+        state, metrics = algorithm.update(setup, env_params, rates.at(count), state, spent)
+        return TrainState(state.learner._replace(update=count + 1), state.actors, kept), metrics
+
+    update = jax.jit(update)  # so that it is traced once for both uses below
+    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+
+    def update_unless_finished(state: TrainState, _: None) -> tuple[TrainState, Metrics]:
+        # A run's last chunk may be partial. Skipping here saves compiling a shorter one.
+        unfinished = state.learner.update < rates.updates
+        return jax.lax.cond(unfinished, update, lambda state: (state, nothing), state)
+
+    first = state.learner.update
+    state, metrics = jax.lax.scan(update_unless_finished, state, length=length)
+    made = jnp.maximum(state.learner.update - first, 1)
+    metrics = jax.lax.pmean(jax.tree.map(lambda each: each.sum() / made, metrics), AXIS)
+    return state, metrics | {"weight_norm": optax.tree.norm(state.learner.params)}
+
+
+def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
+    """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
+    task = get_task(config.task).at_pace(config.pace)
+    tracks = training_bank(winding_share=config.winding_share) if task.family == "car" else None
+    env, env_params = make_source(task, config, tracks)
+    if config.recipe == "analytic":
+        env = env.with_transition_gradients()
+    guide = expert or Scripted(task)
+
+    def expert_move(observation: jax.Array) -> jax.Array:
+        return guide.act(jnp, guide.blank_memory(jnp), observation, 0.0)[1]
+
+    return Setup(config, task, env, expert_move), env_params
+
+
+class Trainer:
+    """Holds the devices and the compiled functions of one config. It does no I/O."""
+
+    def __init__(self, config: Config, expert: Controller | None = None) -> None:
+        self.config = config
+        self.devices = training_devices(config.devices, config.envs, config.minibatches)
+        self.setup, env_params = make_setup(config, expert)
+        self._mesh = Mesh(np.array(self.devices), (AXIS,))
+        self._arguments = jax.device_put((env_params, Rates.of(config)), self._sharding(Spec()))
+        self.chunk_updates = min(
+            math.ceil(_CHUNK_STEPS / config.batch_size), math.ceil(config.updates / _LEAST_CHUNKS)
+        )
+        self._init = jax.jit(functools.partial(init, self.setup, env_params))
+
+    def _sharding(self, specs: Any) -> Any:
+        return jax.tree.map(lambda spec: NamedSharding(self._mesh, spec), specs)
+
+    def state_shapes(self) -> TrainState:
+        return jax.eval_shape(self._init, jax.random.PRNGKey(0))
+
+    def place(self, state: TrainState) -> TrainState:
+        """Spread a state over the devices, wherever it was saved."""
+        return jax.device_put(jax.tree.map(np.array, state), self._sharding(_STATE_SPECS))
+
+    def init(self) -> TrainState:
+        return self.place(self._init(jax.random.PRNGKey(self.config.seed)))
+
+    def compile(self, state: TrainState) -> None:
+        """Compile the chunk ahead of time. A state of another shape is then an error."""
+        sharded = jax.shard_map(
+            functools.partial(run_chunk, self.setup, self.chunk_updates),
+            mesh=self._mesh,
+            in_specs=(_STATE_SPECS, Spec(), Spec()),
+            out_specs=(_STATE_SPECS, Spec()),
+            check_vma=False,
+        )
+        with jax.default_matmul_precision(self.config.matmul_precision):
+            lowered = jax.jit(sharded, donate_argnums=0).lower(state, *self._arguments)
+        self._chunk = lowered.compile()
+
+    def advance(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
+        """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
+        state, metrics = self._chunk(state, *self._arguments)
+        return state, {name: float(value) for name, value in jax.device_get(metrics).items()}
+
+    def steps_done(self, state: TrainState) -> int:
+        return int(state.learner.update) * self.config.batch_size
+
+    def policy(self, state: TrainState) -> Policy:
+        """The actor alone. A reward policy keeps its noise, since that is how it probes."""
+        config, task = self.config, self.setup.task
+        probes = config.observe == "reward"
+        weights = {
+            f"{layer}.{name}": np.array(value)
+            for (layer, name), value in traverse_util.flatten_dict(state.learner.params).items()
+            if layer in ACTOR_LAYERS and (probes or layer != "log_std")
+        }
+        if probes:
+            weights["dither"] = np.array(self._arguments[1].at(state.learner.update).dither)
+        else:
+            weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
+        return Policy(task, config.observe, config.features, weights)

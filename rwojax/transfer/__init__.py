@@ -1,0 +1,1 @@
+"""Running a policy on the JAX source and on host targets."""
