@@ -41,6 +41,9 @@ class Scripted(_Baseline):
 
     observe = "state"
 
+    def at_pace(self, pace: float) -> Controller:
+        return Scripted(self.task.at_pace(pace))
+
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
         return memory, self.task.scripted(xp, seen)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -53,6 +54,7 @@ class Config(Conditions):
     value_weight: float = number(1.0)
     entropy_weight: float = number(0.0)
     expert: str = "scripted"
+    expert_steps: int = number(0, high=10**11)
     guidance_weight: float = number(0.0)
     guidance_final: float = number(0.0)
     belief_weight: float = number(0.0)
@@ -110,3 +112,13 @@ def _check_together(config: Config) -> None:
     silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
     if silent and config.recipe != "analytic":
         raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")
+
+
+def command_for(values: Mapping[str, Any]) -> str:
+    """The `rwo train` command that gives `values`."""
+    given = settings.checked(Config, values)
+    words = ["rwo", "train", given.pop("task")]
+    for key, value in given.items():
+        is_flag = key in ("recipe", "observe", "seed", "steps")
+        words += [f"--{key}", str(value)] if is_flag else ["--set", f"{key}={value}"]
+    return shlex.join(words)

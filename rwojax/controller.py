@@ -8,10 +8,9 @@ import numpy as np
 from envs_jax.arrays import Array, Namespace
 from rwojax.errors import InputError
 from rwojax.history import History
+from rwojax.seeds import agent_generator
 from rwojax.tasks import Task
 
-# Evaluation seeds a target and its agent alike, so the agent's noise needs a stream of its own.
-_AGENT_STREAM = (2,)
 _LARGEST_REWARD = 1e6
 
 
@@ -28,6 +27,10 @@ class Controller:
         """The next memory, and a move [A] in [-1, 1]. `noise` [A] is standard normal."""
         raise NotImplementedError
 
+    def at_pace(self, pace: float) -> "Controller":
+        """This controller, told how fast it must drive. Only a scripted one can use that."""
+        return self
+
     def agent(self, seed: int = 0) -> Any:
         """A `RewardAgent`, or a `StateAgent` if this controller observes the state."""
         return (RewardAgent if self.observe == "reward" else StateAgent)(self, seed)
@@ -36,7 +39,7 @@ class Controller:
 class _Agent:
     def __init__(self, controller: Controller, seed: int) -> None:
         self._controller, self._task = controller, controller.task
-        self._rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_AGENT_STREAM))
+        self._rng = agent_generator(seed)
         self._memory: Any = None
 
     def _require_reset(self) -> None:

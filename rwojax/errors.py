@@ -10,6 +10,18 @@ class InputError(ValueError):
     """Something that the user gave is wrong or missing. The message names the cause and the fix."""
 
 
+class DivergedError(FloatingPointError):
+    """Training produced a NaN or an infinity."""
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped training, after its state was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the `known` ones, suggesting the nearest."""
     known = list(known)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from envs_jax.arrays import Array, Namespace
@@ -24,6 +25,7 @@ class Policy(Controller):
     features: str
     weights: Mapping[str, Array] = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+    path: Path | None = None  # of the file that it was read from
 
     def _has(self, layer: str) -> bool:
         return f"{layer}.kernel" in self.weights
@@ -31,8 +33,12 @@ class Policy(Controller):
     def _dense(self, layer: str, inputs: Array) -> Array:
         return inputs @ self.weights[f"{layer}.kernel"] + self.weights[f"{layer}.bias"]
 
+    @property
+    def memory_size(self) -> int:
+        return len(self.weights["gates.bias"]) // 4 if self._has("gates") else 0
+
     def blank_memory(self, xp: Namespace) -> Memory:
-        return Memory.blank(xp, len(self.weights["gates.bias"]) // 4 if self._has("gates") else 0)
+        return Memory.blank(xp, self.memory_size)
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
         if self.observe == "reward":

@@ -10,8 +10,6 @@ from envs_jax.car.dynamics import Car
 from envs_jax.car.track import Track
 from envs_jax.variation import Variation
 
-MIN_LAP_PACE = 1.0
-
 
 class DrivingTarget(gym.Env):
     """A simulator under the car task's reward and rules. Subclasses move the car and draw it.
@@ -34,10 +32,7 @@ class DrivingTarget(gym.Env):
     ) -> None:
         if observe not in ("pixels", "state"):
             raise ValueError(f"observe must be 'pixels' or 'state', not {observe!r}.")
-        if lap and not pace >= MIN_LAP_PACE:
-            raise ValueError(
-                f"Lap mode needs a pace of at least {MIN_LAP_PACE:g}: it has no other time limit."
-            )
+        rules.check_lap_pace(lap, pace)
         self.observe, self.render_mode, self.lap, self.pace = observe, render_mode, lap, pace
         self.variation = Variation(**variation)
         self.action_space = gym.spaces.Box(dynamics.ACTION_LOW, dynamics.ACTION_HIGH)

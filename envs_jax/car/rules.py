@@ -10,6 +10,7 @@ from envs_jax.car.track import HALF_WIDTH, Track
 PACE = 20.0  # units a second
 GRACE_SECONDS = 1.0
 MAX_STEPS = 1000
+MIN_LAP_PACE = 1.0
 
 # At top speed on the inside of the tightest corner, a car passes two waypoints in a step.
 _MAX_PASSED = 3
@@ -36,6 +37,13 @@ class Standing(NamedTuple):
     @property
     def completed(self) -> Array:
         return self.finished & ~self.failed
+
+
+def check_lap_pace(lap: bool, pace: float) -> None:
+    if lap and not pace >= MIN_LAP_PACE:
+        raise ValueError(
+            f"Lap mode needs a pace of at least {MIN_LAP_PACE:g}: it has no other time limit."
+        )
 
 
 def leftward(forward: Array, vector: Array) -> Array:

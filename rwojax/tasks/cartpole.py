@@ -1,5 +1,7 @@
 """Cartpole balance and swing-up: their controllers and recipes."""
 
+from typing import Any
+
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
@@ -59,6 +61,10 @@ class SwingupTask(CartpoleTask):
     env_id = "rwo/CartpoleSwingup-v0"
     state_scale = np.array([1, 1, 2, 0.7, 0.4], np.float32)
     belief_fields = np.arange(5)
+
+    @property
+    def target_kwargs(self) -> dict[str, Any]:
+        return {"swingup": True}
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """Pump energy into the pole until it would just reach the top, then balance it."""

@@ -29,7 +29,13 @@ class Task:
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
+        """For the gymnax environment."""
         return {}
+
+    @property
+    def target_kwargs(self) -> dict[str, Any]:
+        """For the Gymnasium targets, each of which serves a whole family of tasks."""
+        return self.env_kwargs
 
     def at_pace(self, pace: float) -> "Task":
         """This task with a scripted controller that keeps up with `pace`."""

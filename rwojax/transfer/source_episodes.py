@@ -1,6 +1,7 @@
 """Whole episodes on the JAX source, side by side in one compiled loop."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -9,11 +10,14 @@ import numpy as np
 
 from envs_jax.car.generator import circuits
 from envs_jax.car.track import Track, make_bank, mirrored
+from envs_jax.render import draw
 from rwojax.conditions import Conditions, RewardSensor
 from rwojax.controller import Controller
 from rwojax.history import History
 from rwojax.source import make_source
 from rwojax.tasks import Task
+
+_VIDEO_SIZE = 480
 
 
 class Episode(NamedTuple):
@@ -115,3 +119,17 @@ class SourceEpisodes:
             return jax.lax.while_loop(lambda episode: ~episode.done, step, start).outcome
 
         return jax.vmap(play)(jnp.arange(len(self._seeds)))
+
+    def play(self, controller: Controller) -> dict[str, np.ndarray]:
+        """`outcomes`, compiled and brought to the host."""
+        return jax.device_get(jax.jit(functools.partial(self.outcomes, controller))())
+
+    def frames(self, controller: Controller, stride: int, palette: str) -> Iterator[np.ndarray]:
+        """Pictures [size, size, 3] of the first episode, one every `stride` steps."""
+        step = jax.jit(functools.partial(self.step, controller, 0))
+        picture = jax.jit(lambda state: draw(state, self.params_of(0), palette, _VIDEO_SIZE))
+        episode = jax.jit(functools.partial(self.start, controller, 0))()
+        while not episode.done:
+            if int(episode.outcome["length"]) % stride == 0:
+                yield np.asarray(picture(episode.env_state))
+            episode = step(episode)

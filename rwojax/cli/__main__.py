@@ -1,0 +1,5 @@
+"""`python -m rwojax.cli` is `rwo`."""
+
+from rwojax.cli.app import main
+
+main()

@@ -1,0 +1,79 @@
+"""What the commands print for people."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rwojax.baselines import baselines_of
+from rwojax.policy_file import read_policy, shipped_policies
+from rwojax.tasks import TASK_NAMES, get_task
+from rwojax.transfer.targets import SOURCE, TARGETS
+
+_SHARES = {"completed": "finished", "upright": "pole stayed up", "collided": "touched a wall"}
+_MEANS = {
+    "mean_length": "steps",
+    "mean_distance": "distance",
+    "mean_laps": "laps",
+    "mean_route_metres": "route (m)",
+    "mean_route_error_metres": "off route (m)",
+}
+
+
+def stdout_kept_clean() -> contextlib.AbstractContextManager:
+    """Send to stderr whatever a simulator prints."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
+def _table(title: str, rows: Iterable[tuple[str, str]]) -> str:
+    rows = list(rows)
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in rows)])
+
+
+def scores(policy: str, summary: Mapping[str, Any]) -> str:
+    """`summary` is from `Evaluation.to_dict`."""
+    score = f"{summary['mean_return']:.2f}"
+    if interval := summary["return_ci95"]:
+        score += f"  (95% CI {interval[0]:.2f} to {interval[1]:.2f}; sd {summary['std_return']:.2f})"
+    rows = [("return", score)]
+    rows += [(label, f"{summary[key]:.2f}") for key, label in _MEANS.items() if key in summary]
+    for key, label in _SHARES.items():
+        if key in summary:
+            low, high = summary[f"{key}_ci95"]
+            rows.append((label, f"{summary[key]:.1%}  (95% CI {low:.1%} to {high:.1%})"))
+    settings = "".join(f", {key}={value}" for key, value in summary["settings"].items())
+    runs = f"{summary['episodes']} episodes from seed {summary['seed']}"
+    return _table(f"{policy} on {summary['target']}: {runs}{settings}", rows)
+
+
+def timings(result: Mapping[str, Any]) -> str:
+    rate = "{steps_per_second:,.0f}  (chunks: {slowest:,.0f} to {fastest:,.0f})".format(**result)
+    rows = [
+        ("steps/s", rate),
+        ("compiling", f"{result['compile_seconds']:.1f} s"),
+        ("peak memory", f"{result['peak_memory_mb']:,.0f} MB"),
+    ]
+    devices = f"{len(result['devices'])} × {result['devices'][0]}"
+    return _table(f"{devices} ({result['processor']}), jax {result['versions']['jax']}", rows)
+
+
+def catalogue() -> str:
+    tasks = [get_task(name) for name in TASK_NAMES]
+    sections = {
+        "Tasks, for `rwo train` (also pointmass-<D>d)": [
+            (task.name, f"trains by the {task.default_recipe} recipe") for task in tasks
+        ],
+        "Shipped policies, for `rwo eval`, and the commands that made them": [
+            (name, read_policy(path).provenance["command"])
+            for name, path in shipped_policies().items()
+        ],
+        "Baselines, for `rwo eval TASK:BASELINE`": [
+            (task.name, ", ".join(baselines_of(task))) for task in tasks
+        ],
+        "Targets, for `rwo eval --target` (also any Gymnasium id)": [
+            (SOURCE, "the JAX environment that training uses"),
+            *((name, target.summary) for name, target in TARGETS.items()),
+        ],
+    }
+    return "\n\n".join(_table(title, rows) for title, rows in sections.items())

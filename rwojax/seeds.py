@@ -1,0 +1,25 @@
+"""Separate random streams, so that no use of a seed repeats the draws of another."""
+
+import numpy as np
+
+# Streams 0 and 1 belong to the targets' physics and to the training tracks.
+_AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
+
+
+def episode_seeds(seed: int, count: int) -> np.ndarray:
+    """`count` uint32 seeds. Asking for more keeps the first ones."""
+    return np.random.SeedSequence(seed, spawn_key=_EVALUATION_STREAM).generate_state(count)
+
+
+def validation_seeds(count: int) -> np.ndarray:
+    return np.random.SeedSequence(0, spawn_key=_VALIDATION_STREAM).generate_state(count)
+
+
+def agent_generator(seed: int) -> np.random.Generator:
+    """For a policy's probing noise, which must not echo a target that has the same seed."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_AGENT_STREAM))
+
+
+def sensor_generator(seed: int) -> np.random.Generator:
+    """For the faults in a target's reward."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_SENSOR_STREAM))

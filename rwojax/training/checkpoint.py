@@ -1,0 +1,73 @@
+"""Orbax checkpoints of the whole training state, as plain arrays that any devices can take."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from rwojax.errors import InputError
+from rwojax.training.state import TrainState
+
+_KEPT = 2
+_WRITTEN_MARK = "_CHECKPOINT_METADATA"
+
+
+def _named_arrays(state: TrainState) -> dict[str, np.ndarray]:
+    """The leaves by path, less the empty ones, which Orbax refuses."""
+    leaves = jax.tree.leaves_with_path(state)
+    return {_name(path): np.asarray(leaf) for path, leaf in leaves if leaf.size}
+
+
+def _name(path: tuple) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="-")
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode() + np.asarray(arrays[name]).tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
+
+
+def saved_steps(folder: Path) -> list[int]:
+    """The steps with a checkpoint, in order. Orbax gives a folder its name once it is whole."""
+    whole = (mark.parent.name for mark in folder.glob(f"*/{_WRITTEN_MARK}"))
+    return sorted(int(name) for name in whole if name.isdecimal())
+
+
+def save(folder: Path, step: int, state: TrainState) -> None:
+    """Save `state`, then remove old checkpoints and the remains of half-written ones."""
+    arrays = _named_arrays(state)
+    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+        item = {"state": arrays, "sha256": _digest(arrays)}
+        checkpointer.save(folder.absolute() / str(step), item, force=True)
+    old = [folder / str(old) for old in saved_steps(folder)[:-_KEPT]]
+    for path in (*old, *folder.glob("*.orbax-checkpoint-tmp*")):
+        shutil.rmtree(path)
+
+
+def restore(folder: Path, step: int, shapes: TrainState) -> TrainState:
+    """The state saved at `step`, on the host, checked against its digest and `shapes`."""
+    path = folder.absolute() / str(step)
+
+    def leaf_at(where: tuple, shape: jax.ShapeDtypeStruct) -> np.ndarray:
+        leaf = np.asarray(item["state"][_name(where)]) if shape.size else np.zeros(shape.shape)
+        if leaf.shape != shape.shape:
+            raise ValueError(f"{_name(where)} does not fit the run's config")
+        return leaf.astype(shape.dtype)
+
+    try:
+        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+            item = checkpointer.restore(path)
+        if not np.array_equal(item["sha256"], _digest(item["state"])):
+            raise ValueError("its checksum is wrong")
+        return jax.tree.map_with_path(leaf_at, shapes)
+    except Exception as error:  # Orbax and TensorStore raise many kinds, bare `Exception` too
+        cause = (str(error) or type(error).__name__).splitlines()[0][:100]
+        raise InputError(
+            f"The checkpoint {folder / str(step)} is damaged ({cause}). "
+            "Move it out of the run to resume from the one before."
+        ) from error

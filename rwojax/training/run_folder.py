@@ -1,0 +1,110 @@
+"""The run folder: claiming it without overwriting anything, and its record `run.json`."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from rwojax import settings
+from rwojax.config import Config, resolve
+from rwojax.errors import InputError
+from rwojax.files import PARTIAL_PREFIX, replacing
+from rwojax.policy_file import RUN_FILE, check_format
+from rwojax.tasks import get_task
+
+FORMAT = "rwojax-run"
+VERSION = 1
+
+_LOCK_FILE = ".lock"
+_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds")
+
+
+def new_folder(config: Config) -> Path:
+    """Create a folder under `runs/` with a name that no other run has."""
+    kind = "state" if config.observe == "state" else config.recipe
+    folders = (Path("runs", f"{config.task}-{kind}-{count}") for count in itertools.count(1))
+    while True:
+        folder = next(folders)
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise _unwritable(folder, error) from error
+        return folder
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.")
+
+
+def stored_record(folder: Path, resume: bool) -> dict[str, Any] | None:
+    """The record of the run to resume in `folder`, or None if the folder is free for a new one."""
+    path = folder / RUN_FILE
+    try:
+        names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    if names <= {_LOCK_FILE, PARTIAL_PREFIX + RUN_FILE}:
+        return None
+    if RUN_FILE not in names:
+        raise InputError(f"{folder} holds something other than a run. Choose another --out.")
+    if not resume:
+        raise InputError(f"{folder} already holds a run. Add --resume, or choose another --out.")
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}).") from error
+    check_format(path, record, FORMAT, VERSION)
+    if not isinstance(record.get("config"), dict):
+        raise InputError(f"{path} is damaged: it has no config.")
+    return record
+
+
+def resumed_config(record: Mapping[str, Any] | None, values: Mapping[str, Any]) -> Config:
+    """The stored config, which `values` may repeat but may hardly change; or else a new one."""
+    if record is None:
+        return resolve(values)
+    stored, given = Config(**settings.checked(Config, record["config"])), dict(values)
+    given = settings.checked(Config, given | {"task": get_task(str(given.get("task"))).name})
+    for key, value in given.items():
+        if key not in _FREE_ON_RESUME and value != getattr(stored, key):
+            raise InputError(
+                f"This run has {key}={getattr(stored, key)}, so it cannot resume with {value}. "
+                "Leave the setting out, or choose another --out."
+            )
+    steps = math.ceil(given.get("steps", stored.steps) / stored.batch_size) * stored.batch_size
+    # The devices belong to the machine, which may be another one now.
+    return dataclasses.replace(stored, **{"devices": 0, **given, "steps": steps})
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Create `folder`, and keep other trainers out of it. The lock ends with the process."""
+    lock = filelock.FileLock(folder / _LOCK_FILE, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"Another process is training in {folder}.") from error
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_record(folder: Path, provenance: Mapping[str, Any]) -> None:
+    record = {"format": FORMAT, "version": VERSION, **provenance}
+    try:
+        with replacing(folder / RUN_FILE) as partial:
+            partial.write_text(json.dumps(record, indent=2) + "\n")
+    except OSError as error:
+        raise _unwritable(folder, error) from error

@@ -1,0 +1,61 @@
+"""What an evaluation found."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from rwojax.reporting.statistics import mean_interval, share_interval
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`per_episode` maps `return`, `length` and what else the target reports to [episodes]."""
+
+    task: str
+    target: str
+    seed: int
+    settings: dict[str, Any]
+    per_episode: dict[str, np.ndarray] = dataclasses.field(repr=False)
+
+    @property
+    def returns(self) -> np.ndarray:
+        return self.per_episode["return"].astype(np.float64)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean_return(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def std_return(self) -> float:
+        """The sample standard deviation over episodes; 0 for a single one."""
+        return float(self.returns.std(ddof=1)) if self.episodes > 1 else 0.0
+
+    @property
+    def completed(self) -> float | None:
+        """The share of laps or routes finished, for driving."""
+        finished = self.per_episode.get("completed")
+        return None if finished is None else float(finished.mean())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `rwo eval --json` prints: shares of yes-or-no results, and means of the rest."""
+        summary = {
+            "task": self.task,
+            "target": self.target,
+            "seed": self.seed,
+            "settings": self.settings,
+            "episodes": self.episodes,
+            "mean_return": self.mean_return,
+            "std_return": self.std_return,
+            "return_ci95": mean_interval(self.returns),
+        }
+        for name, values in sorted(self.per_episode.items()):
+            if values.dtype == bool:
+                summary |= {name: float(values.mean()), f"{name}_ci95": share_interval(values)}
+            elif name != "return":
+                summary[f"mean_{name}"] = float(values.mean())
+        return summary | {"returns": self.returns.tolist()}

@@ -1,0 +1,138 @@
+"""The named targets, and opening any Gymnasium id for a controller."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from envs_jax.variation import Variation
+from rwojax.controller import Controller
+from rwojax.errors import InputError, missing_extra, unknown
+
+SOURCE = "source"
+MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of its own
+
+_LOOKS = {"palette", *Variation._fields}
+_DRIVING = {"lap", "pace", "mirror", *Variation._fields}
+_TRACKS = {"track", "track_scale"}
+_ROUTES = {"lap", "pace", "route_length"}
+SOURCE_OPTIONS = frozenset(_LOOKS | _DRIVING | _TRACKS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    summary: str
+    classes: Mapping[str, str]  # the Gymnasium id, less its package, for each family of tasks
+    extra: str
+    options: set[str]  # the settings that it takes
+
+
+TARGETS = {
+    "pixels": Target(
+        "the JAX source as a Gymnasium environment with 2D pictures",
+        {"pointmass": "Pointmass2D-v0", "cartpole": "Cartpole2D-v0", "car": "Car2D-v0"},
+        "video",
+        set(SOURCE_OPTIONS),
+    ),
+    "box2d": Target("Gymnasium's own CarRacing-v3", {"car": "Box2DCar-v0"}, "box2d", _DRIVING),
+    "dm-control": Target(
+        "DeepMind Control's own cartpole", {"cartpole": "DMCartpole-v0"}, "dm-control", _LOOKS
+    ),
+    "car-3d": Target(
+        "the same tracks and car, drawn in 3D by MuJoCo",
+        {"car": "Car3D-v0"},
+        "mujoco",
+        {*SOURCE_OPTIONS, "camera"},
+    ),
+    "stretch": Target(
+        "a Stretch robot in a building, in MuJoCo",
+        {"car": "Stretch-v0"},
+        "building",
+        {*_ROUTES, "map"},
+    ),
+    "habitat": Target(
+        "a Stretch robot in a Habitat-Sim scene",
+        {"car": "Habitat-v0"},
+        "building",
+        {*_ROUTES, "scene", "scene_dataset"},
+    ),
+}
+
+
+def canonical_name(target: str) -> str:
+    """The name of a target, also when it is given as the Gymnasium id of one of ours."""
+    for name, known in TARGETS.items():
+        if target in (f"rwojax_bridges:{env_id}" for env_id in known.classes.values()):
+            return name
+    return target
+
+
+def refuse_options(target: str, given: Mapping[str, Any], taken: Any) -> None:
+    if unused := sorted(set(given) - set(taken)):
+        takers = [name for name, known in TARGETS.items() if unused[0] in known.options]
+        raise InputError(
+            f"The setting {unused[0]!r} does not apply to the target {target}. "
+            f"It is for: {', '.join(takers)}."
+        )
+
+
+def _open_ours(name: str, controller: Controller, options: Mapping, film: bool) -> gym.Env:
+    target, task = TARGETS[name], controller.task
+    if task.family not in target.classes:
+        fitting = [each for each, known in TARGETS.items() if task.family in known.classes]
+        raise InputError(
+            f"A {task.name} policy does not fit the target {name}, which runs "
+            f"{' and '.join(target.classes)} policies. Try: {', '.join(fitting)}."
+        )
+    refuse_options(name, options, target.options)
+    try:
+        return gym.make(
+            f"rwojax_bridges:{target.classes[task.family]}",
+            disable_env_checker=True,
+            observe="state",
+            render_mode="rgb_array" if film else None,
+            **task.target_kwargs,
+            **options,
+        )
+    except ImportError as error:
+        raise missing_extra(f"The target {name}", target.extra, error) from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _open_foreign(env_id: str, film: bool) -> gym.Env:
+    try:
+        env = gym.make(env_id, **({"render_mode": "rgb_array"} if film else {}))  # type: ignore[arg-type]
+    except gym.error.DependencyNotInstalled:
+        raise
+    except (gym.error.Error, ImportError, ValueError) as error:
+        known = unknown("target", env_id, [SOURCE, *TARGETS])
+        raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
+    limited = env.spec is not None and env.spec.max_episode_steps is not None
+    return env if limited else gym.wrappers.TimeLimit(env, MAX_FOREIGN_STEPS)
+
+
+def _misfit(env: gym.Env, controller: Controller) -> str | None:
+    (low, high), space = controller.task.action_bounds, env.action_space
+    same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
+    if not (same_shape and np.allclose(space.low, low) and np.allclose(space.high, high)):  # type: ignore[attr-defined]
+        return f"its actions run from {low} to {high}, and the target's are {space}"
+    shape = controller.task.state_scale.shape
+    if controller.observe == "state" and env.observation_space.shape != shape:
+        return f"it reads a state of shape {shape}, and the target gives {env.observation_space}"
+    return None
+
+
+def open_target(name: str, controller: Controller, options: Mapping, film: bool) -> gym.Env:
+    """A Gymnasium environment that `controller` fits. Ours draw nothing unless they `film`."""
+    if name in TARGETS:
+        env = _open_ours(name, controller, options, film)
+    else:
+        refuse_options(name, options, ())
+        env = _open_foreign(name, film)
+    if misfit := _misfit(env, controller):
+        env.close()
+        raise InputError(f"This {controller.task.name} policy does not fit {name}: {misfit}.")
+    return env
