@@ -18,12 +18,13 @@ MAX_LENGTH = 250_000.0  # float32 still places a car to 0.02 units
 
 _DELIMITERS = "\t;| ,"  # the comma comes last, since it also splits decimal commas
 _HEAD_ROWS = 100  # in which the delimiter, the header and the first point are sought
-_FAR = 1000.0  # a track that starts further out is moved to the origin, to suit float32
+_FAR = 10_000.0  # a track that starts further out is moved to the origin, to suit float32
 _SHARP = np.radians(80)  # a bend this large at one point is a corner, not a sampled curve
 _LISTED_CORNERS = 5
 
 _NUMBER = r"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{1} ']\d{{3}})+|\d+)(?:[{0}]\d*)?|[{0}]\d+)(?:e[-+]?\d+)?"
 _NUMBERS = {".": re.compile(_NUMBER.format(".", ",")), ",": re.compile(_NUMBER.format(",", "."))}
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #N/A or #DIV/0!
 _TYPOGRAPHY = str.maketrans("−’\u00a0\u202f", "-'  ")
 _POSITION_WORDS = {"m", "meters", "metres", "units", "pos", "position", "center", "centre", "coord"}
 
@@ -84,7 +85,7 @@ def _read_points(path: Path) -> tuple[list[int], np.ndarray]:
     rows = [
         (line, [cells[column] if column < len(cells) else "" for column in columns])
         for line, cells in rows[start:]
-        if not cells[0].startswith("#")
+        if not _COMMENT.match(cells[0])
     ]
     return [line for line, _ in rows], _coordinates(rows, delimiter)
 
@@ -147,7 +148,7 @@ def _named_columns(line: int, cells: list[str]) -> list[int] | None:
 
 def _layout(rows: list[_Row]) -> tuple[int, list[int]]:
     """The index of the first row of points, and the x and y columns."""
-    numeric = [[] if cells[0].startswith("#") else _numeric_columns(cells) for _, cells in rows]
+    numeric = [[] if _COMMENT.match(cells[0]) else _numeric_columns(cells) for _, cells in rows]
     headers = [i for i, columns in enumerate(numeric) if len(columns) < 2]
     body = [i for i, columns in enumerate(numeric) if len(columns) > 1]
     if not body:
@@ -156,7 +157,15 @@ def _layout(rows: list[_Row]) -> tuple[int, list[int]]:
     for index in reversed([i for i in headers if i < body[len(body) // 2]]):
         if named := _named_columns(*rows[index]):
             # A second header row may hold the units.
-            return next(i for i in range(index + 1, len(rows)) if numeric[i]), named
+            start = next(i for i in range(index + 1, len(rows)) if numeric[i])
+            if len(numeric[start]) >= 2 * len(rows[index][1]) and all(
+                re.fullmatch(r"-?\d+", cell) for cell in rows[start][1]
+            ):
+                raise ValueError(
+                    f"line {rows[start][0]}: more numbers than the header has names, as if commas "
+                    "also marked decimals. Part the columns with semicolons, or name them all."
+                )
+            return start, named
 
     # A damaged first point is kept, so that it is reported instead of passing for a title.
     start, columns = body[0], numeric[body[0]]
@@ -249,21 +258,23 @@ def _check_length(length: float) -> None:
 def _curve(points: np.ndarray, closed: bool) -> np.ndarray:
     """A dense line [M, 2] through `points` [N, 2], in cubic Bézier pieces.
 
-    Each handle is sized by its shorter side, so a long straight does not bulge as a spline's would.
+    Short neighbours limit a piece's handles, so a long straight does not bulge as a spline would.
     """
     chords = np.diff(points, axis=0)
     sides = np.vstack([chords[-1 if closed else 0], chords, chords[0 if closed else -1]])
     lengths = np.linalg.norm(sides, axis=1, keepdims=True)
     before, after = (sides / lengths)[:-1], (sides / lengths)[1:]
     bend = np.sum(before * after, axis=1, keepdims=True)
-    tangents = (before + after) / np.sqrt(2 + 2 * bend.clip(0)) * (bend > np.cos(_SHARP))
-    handles = tangents * np.minimum(lengths[:-1], lengths[1:]) / 3
+    tangents = before * lengths[1:] + after * lengths[:-1]  # of the circle through three points
+    tangents *= (bend > np.cos(_SHARP)) / (np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-12)
+    leaving = tangents * np.minimum(lengths[1:], 2 * lengths[:-1]) / 3
+    arriving = tangents * np.minimum(lengths[:-1], 2 * lengths[1:]) / 3
 
     counts = np.ceil(2 * lengths[1:-1, 0]).astype(int)
     where = np.interp(np.arange(counts.sum()), np.append(0, counts.cumsum()), range(len(points)))
     i, t = where.astype(int), where[:, None] % 1
     curve = points[i] + t**2 * (3 - 2 * t) * chords[i]
-    curve += 3 * t * (1 - t) * ((1 - t) * handles[i] - t * handles[i + 1])
+    curve += 3 * t * (1 - t) * ((1 - t) * leaving[i] - t * arriving[i + 1])
     return np.vstack([curve, points[-1]])
 
 
