@@ -1,0 +1,41 @@
+"""Pictures of the environments, as pure functions to `jit` and `vmap`.
+
+Importing this package imports no JAX, so that host simulators can share its palettes.
+"""
+
+from numbers import Integral
+from typing import Any
+
+from envs_jax.arrays import Array
+from envs_jax.render.palettes import PALETTES, colours
+
+__all__ = ["PALETTES", "check_size", "draw"]
+
+MIN_SIZE, MAX_SIZE = 8, 2048
+
+
+def check_size(size: Any) -> None:
+    """Raise `ValueError` unless a picture can be `size` pixels wide."""
+    if not isinstance(size, Integral) or not MIN_SIZE <= int(size) <= MAX_SIZE:
+        raise ValueError(
+            f"size must be a whole number from {MIN_SIZE} to {MAX_SIZE}, not {size!r}."
+        )
+
+
+def draw(state: Any, params: Any, palette: str = "original", size: int = 64) -> Array:
+    """The uint8 picture [size, size, 3] of one state. Under `jit`, the last two are static."""
+    from envs_jax.car.env import CarState
+    from envs_jax.cartpole import CartpoleState
+    from envs_jax.pointmass import PointmassState
+    from envs_jax.render import car, cartpole, pointmass
+
+    check_size(size)
+    paint = colours(palette)
+    if isinstance(state, PointmassState):
+        return pointmass.draw(state.offset, paint, size)
+    if isinstance(state, CartpoleState):
+        return cartpole.draw(state.physics, paint, size)
+    if isinstance(state, CarState):
+        track = params.tracks.pick(state.track_index)
+        return car.draw(state.car, track, state.standing.next_index, paint, size)
+    raise TypeError(f"Only states of envs_jax can be drawn, not a {type(state).__name__}.")
