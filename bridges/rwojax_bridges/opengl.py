@@ -146,7 +146,7 @@ class Renderer:
 
     def _activate(self) -> None:
         if self._key in _CONTEXTS:
-            self._context.make_current()
+            _CONTEXTS[self._key][0].make_current()
             return
         for abandoned in [owner for owner in _CONTEXTS if owner() is None]:
             _free(abandoned)
@@ -156,7 +156,7 @@ class Renderer:
         model.vis.quality.offsamples = 4 if self._smooth else 0
         model.vis.quality.shadowsize = 2048 if self._shadows else 0
         model.vis.quality.numquads = 1
-        self._context, self._resources = _CONTEXTS[self._key] = _open(model, height, width)
+        _, self._resources = _CONTEXTS[self._key] = _open(model, height, width)
         # EGL shuts down at exit, and handlers run last in, first out: ours must run before that.
         atexit.unregister(_free_all)
         atexit.register(_free_all)

@@ -1,0 +1,1 @@
+"""Car racing in 3D: the source's tracks and dynamics, drawn by MuJoCo."""
