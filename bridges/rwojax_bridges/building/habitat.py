@@ -1,0 +1,208 @@
+"""The `habitat` target: the same routes and robot in Habitat-Sim, which runs in a worker."""
+
+import math
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.error import DependencyNotInstalled
+
+from envs_jax.car import rules
+from envs_jax.car.track import Track
+from rwojax_bridges.building import drive, insets, routes, urdf
+from rwojax_bridges.building.client import INSTALL, SceneError, Worker
+from rwojax_bridges.building.floors import Floors
+from rwojax_bridges.building.generator import generate_plan
+from rwojax_bridges.building.maps import load_map
+from rwojax_bridges.building.plan import Plan, Pose
+from rwojax_bridges.building.scene import to_glb
+from rwojax_bridges.building.target import BuildingTarget, check_range
+
+_LOADING = 10  # starting and loading a scene may take this many times `timeout`
+_CENTRE_BEHIND = 0.11  # the middle of the base, which the navmesh checks, is behind the axle
+_BLOCKED = 1e-3  # metres short of a step's end; float32 alone loses less
+_RAMP_PARTS = 10
+_HEAD, _OUTSIDE = 0, 1
+_CHASE_BEHIND, _CHASE_HEIGHT, _CHASE_FIELD = 1.7, 1.75, 85.0
+
+
+class Habitat(BuildingTarget):
+    """The building is a `scene` file, a ROS `map`, or else a new generated plan at every reset.
+
+    `scene_dataset` is a scene dataset's config file, as HM3D needs. `gpu` is a CUDA device, or -1
+    to let EGL choose; by default it is 0 if there is CUDA. The worker must answer within `timeout`
+    seconds, and load a scene within ten times that.
+
+    The other settings are those of `Stretch`.
+    """
+
+    def __init__(
+        self,
+        *,
+        scene: str | Path | None = None,
+        scene_dataset: str | Path | None = None,
+        map: str | Path | None = None,
+        route_length: float = routes.LENGTH,
+        clearance: float = routes.CLEARANCE,
+        size: int = 64,
+        gpu: int | None = None,
+        timeout: float = 30.0,
+        pace: float = rules.PACE,
+        observe: str = "pixels",
+        render_mode: str | None = None,
+        lap: bool = True,
+    ) -> None:
+        super().__init__(
+            route_length=route_length,
+            clearance=clearance,
+            size=size,
+            pace=pace,
+            observe=observe,
+            render_mode=render_mode,
+        )
+        if gpu is not None:
+            check_range("gpu", gpu, -1, 63, whole=True)
+        check_range("timeout", timeout, 0.1, 3600)
+        _check_files(scene, scene_dataset, map)
+        self._gpu, self._timeout = gpu, float(timeout)
+        self._generates = scene is None and map is None
+        plan = None if map is None else load_map(map)
+        self._worker = Worker(_LOADING * self._timeout)
+        try:
+            if render_mode and not self._worker.about["bullet"]:
+                raise DependencyNotInstalled(
+                    f"A video shows the robot, which needs a Habitat-Sim with Bullet. {INSTALL}"
+                )
+            if scene is not None:
+                self._open(str(scene), str(scene), scene_dataset)
+            elif plan is not None:
+                self._open_plan(str(map), plan)
+            else:
+                self._open_generated(np.random.default_rng(0))  # so that faults show now
+        except BaseException:
+            self.close()
+            raise
+
+    def _call(self, name: str, **arguments: Any) -> dict[str, Any]:
+        return self._worker.call(name, self._timeout, **arguments)
+
+    def _open(self, name: str, scene: str, dataset: str | Path | None = None) -> None:
+        """Load a scene, and find the floors of it that have routes."""
+        cameras = [(self.size, urdf.CAMERA_FIELD), (insets.FRAME, _CHASE_FIELD)]
+        seconds = _LOADING * self._timeout
+        try:
+            self._heights = self._worker.call(
+                "open",
+                seconds,
+                scene=scene,
+                dataset=None if dataset is None else str(dataset),
+                gpu=self._gpu,
+                cameras=cameras if self.render_mode else cameras[:1],
+                body=(drive.RADIUS, drive.HEIGHT),
+                urdf=urdf.for_habitat() if self.render_mode else None,
+            )["heights"]
+            grids = [self._worker.call("floor", seconds, height=at) for at in self._heights]
+        except SceneError as error:
+            raise ValueError(f"{name}: {error}.") from None
+        self._plans = [
+            Plan.from_free(grid["free"], grid["resolution"], Pose(*grid["corner"]))
+            for grid in grids
+        ]
+        self._floors = Floors(name, self._plans, self.route_length, self.clearance, drive.RADIUS)
+
+    def _open_plan(self, name: str, plan: Plan) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "plan.glb")
+            path.write_bytes(to_glb(plan))
+            self._open(name, str(path))
+
+    def _open_generated(self, rng: np.random.Generator) -> None:
+        self._open_plan("A generated plan", generate_plan(rng, self.route_length))
+
+    def _choose_route(self) -> tuple[Plan, Track]:
+        if self._generates:
+            self._open_generated(self.np_random)
+        floor, track = self._floors.draw(self.np_random)
+        self._height = self._heights[floor]
+        return self._plans[floor], track
+
+    def _in_scene(self, pose: Pose, above: float = 0.0) -> list[float]:
+        x, y, _ = self.plan.to_map(pose)
+        return [x, y, self._height + above]
+
+    def _place(self) -> None:
+        centre = self._in_scene(self.pose.moved(-_CENTRE_BEHIND))
+        self._height = self._call("snap", point=centre)["point"][2]
+
+    def _roll(self, action: np.ndarray) -> tuple[Pose, float, float, bool]:
+        """The wheels do not slip here: the robot follows its arc as far as the navmesh allows."""
+        wheels = self.drive.command(action, _RAMP_PARTS)
+        ahead, turn = (drive.STEP * rate for rate in drive.body_speeds(wheels.mean(axis=0)))
+        pose = self.pose.moved(0, turn=turn / 2).moved(ahead, turn=turn / 2)
+        start, end = (self._in_scene(at.moved(-_CENTRE_BEHIND)) for at in (self.pose, pose))
+        x, y, self._height = self._call("step", start=start, end=end)["point"]
+        speed, yaw_rate = drive.body_speeds(wheels[-1])
+        if blocked := math.hypot(x - end[0], y - end[1]) > _BLOCKED:
+            pose = pose._replace(x=pose.x + x - end[0], y=pose.y + y - end[1])
+            gone = (x - start[0]) * math.cos(pose.yaw) + (y - start[1]) * math.sin(pose.yaw)
+            speed = gone / drive.STEP
+        return pose, speed, yaw_rate, blocked
+
+    def _head_view(self) -> tuple[np.ndarray, np.ndarray]:
+        eye = self._in_scene(self.pose.moved(urdf.CAMERA_AHEAD), urdf.CAMERA_HEIGHT)
+        seen = self._call("look", camera=_HEAD, eye=eye, yaw=self.pose.yaw, tilt=urdf.CAMERA_TILT)
+        # Habitat gives depth 0 where it sees nothing, as through the holes in a scan.
+        return seen["rgb"], np.where(seen["depth"] > 0, seen["depth"], np.float32(urdf.MAX_DEPTH))
+
+    def _outside_view(self, bearing: float) -> np.ndarray:
+        """Scans cannot be cut away, so the camera slides along the navmesh to stay indoors."""
+        robot = self._in_scene(self.pose)
+        behind = self._in_scene(self.pose._replace(yaw=bearing).moved(-_CHASE_BEHIND))
+        x, y, _ = self._call("step", start=robot, end=behind)["point"]
+        east, north = robot[0] - x, robot[1] - y
+        return self._call(
+            "look",
+            camera=_OUTSIDE,
+            eye=[x, y, self._height + _CHASE_HEIGHT],
+            yaw=math.atan2(north, east),
+            tilt=math.atan2(_CHASE_HEIGHT - 0.6 * drive.HEIGHT, math.hypot(east, north)),
+            robot=[*robot, self.pose.yaw],
+        )["rgb"]
+
+    def close(self) -> None:
+        self._worker.close()
+
+
+def _check_files(
+    scene: str | Path | None, dataset: str | Path | None, map: str | Path | None
+) -> None:
+    if scene is not None and map is not None:
+        raise ValueError("Give a scene or a map, not both.")
+    if dataset is not None and scene is None:
+        raise ValueError("scene_dataset needs a scene: a file, or a name in that dataset.")
+    if dataset is not None and not Path(dataset).is_file():
+        raise ValueError(f"{dataset} is missing. scene_dataset is a .scene_dataset_config.json.")
+    if dataset is None and scene is not None and not Path(scene).is_file():
+        raise ValueError(f"The scene {scene} is missing. Give a GLB file, or a scene_dataset.")
+
+
+def check_worker() -> str:
+    """Start the worker, draw a small room, and describe it. Errors say how to mend them."""
+    worker = Worker(60.0)
+    try:
+        room = Plan.from_free(np.pad(np.ones((30, 30), bool), 2), 0.1, Pose())
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "room.glb")
+            path.write_bytes(to_glb(room))
+            scene = {"scene": str(path), "dataset": None, "gpu": None, "urdf": None}
+            body = drive.RADIUS, drive.HEIGHT
+            worker.call("open", 60.0, cameras=[(16, urdf.CAMERA_FIELD)], body=body, **scene)
+        worker.call("look", 60.0, camera=_HEAD, eye=[1.7, 1.7, 1.0], yaw=0.0, tilt=0.0)
+    except SceneError as error:
+        raise ChildProcessError(f"The Habitat worker failed on a test room: {error}.") from None
+    finally:
+        worker.close()
+    about = worker.about
+    bullet = "with Bullet" if about["bullet"] else "without Bullet, which videos need"
+    return f"habitat-sim {about['version']} on Python {about['python']}, {bullet}"
