@@ -16,6 +16,7 @@ _LONGEST = 2.0  # times the least length
 _TRIM = 3  # waypoints cut off each end, so that the robot's tail starts on checked ground
 _SLACK = 0.02  # metres; a smooth line cannot follow the very middle of a gap cell by cell
 _STARTS, _GOALS = 12, 4  # tries for a route, and for each start
+_NODES = 100_000
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
@@ -33,7 +34,10 @@ class RouteFinder:
         self._regions = ndimage.label(
             plan.free & (self._room >= clearance - 1e-4), np.ones((3, 3))
         )[0]
-        large = np.bincount(self._regions.ravel()) * plan.resolution * 2**0.5 >= self._path_length
+        large = (
+            np.bincount(self._regions.ravel(), minlength=1) * plan.resolution * 2**0.5
+            >= self._path_length
+        )
         large[0] = False
         self._starts = np.flatnonzero(large[self._regions])
 
@@ -88,11 +92,18 @@ class RouteFinder:
         reach = round(_LONGEST * self._path_length / self.plan.resolution)
         low = np.maximum(start - reach, 0)
         window = self._regions[low[0] : start[0] + reach, low[1] : start[1] + reach]
-        rows, columns = np.nonzero(window == self._regions[tuple(start)])
-        index = np.full(np.add(window.shape, 1), -1, np.int32)  # -1 wraps round to the spare column
+        drivable = window == self._regions[tuple(start)]
+        # A vast hall is searched at every few cells, though never so few as to step over a wall.
+        stride = int(np.sqrt(drivable.sum() / _NODES))
+        stride = max(1, min(stride, int(self._clearance / self.plan.resolution)))
+        skip = (start - low) % stride
+        drivable = drivable[skip[0] :: stride, skip[1] :: stride]
+        rows, columns = np.nonzero(drivable)
+        cells = low + skip + stride * np.column_stack([rows, columns])
+        index = np.full(np.add(drivable.shape, 1), -1, np.int32)  # column -1 is the spare one
         index[rows, columns] = np.arange(len(rows))
         # Shortest paths hug walls. This toll keeps them to the middle, and to the wider ways.
-        toll = 1 + (0.7 / self._room[rows + low[0], columns + low[1]]) ** 3
+        toll = 1 + (0.7 / self._room[tuple(cells.T)]) ** 3
         edges = []
         for down, across in _NEIGHBOURS:
             beside = index[rows + down, columns + across]
@@ -101,7 +112,7 @@ class RouteFinder:
             edges.append((cost, here, beside[here]))
         costs, tails, heads = map(np.concatenate, zip(*edges, strict=True))
         graph = sparse.csr_array((costs, (tails, heads)), shape=(len(rows),) * 2)
-        return np.column_stack([rows, columns]) + low, graph
+        return cells, graph
 
 
 def _tree(graph: sparse.csr_array, points: np.ndarray, root: np.intp) -> tuple[np.ndarray, ...]:

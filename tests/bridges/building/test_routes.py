@@ -59,6 +59,13 @@ def test_routes_on_the_willow_map(willow):
         assert_drivable(plan, track, 20, 0.35)
 
 
+def test_a_vast_hall_is_not_crossed_through_its_partition():
+    free = np.ones((900, 900), bool)
+    free[50:, 450] = False
+    plan = Plan.from_free(np.pad(free, 1), 0.05, Pose())
+    assert_drivable(plan, RouteFinder(plan, 45, 0.35).draw(np.random.default_rng(0)), 45, 0.35)
+
+
 def hall(width, length):
     return Plan.from_free(np.pad(np.ones((width, length), bool), 1), 0.1, Pose())
 
