@@ -43,6 +43,7 @@ class Config(Conditions):
     learned_noise: float = number(0.5, high=10)
     dither: float = number(0.01, high=10)
     dither_final: float = number(0.01, high=10)
+    sway: float = number(0.0, high=1)
 
     learning_rate: float = number(3e-3, 1e-9, 1e6)
     max_grad_norm: float = number(0.5, 1e-9)
@@ -107,8 +108,10 @@ def _check_together(config: Config) -> None:
         )
     if config.batch_size > MAX_BATCH:
         raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
-    if config.features not in ("raw", get_task(config.task).family):
+    if config.features.partition("-")[0] not in ("raw", get_task(config.task).family):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
+    if config.observe == "state" and (config.sway or config.features != "raw"):
+        raise InputError("sway and features are for reward policies, not for --observe state.")
     silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
     if silent and config.recipe != "analytic":
         raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")

@@ -56,7 +56,7 @@ def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
     try:
         vector = np.atleast_1d(np.asarray(value, np.float32))
     except (TypeError, ValueError):
-        vector = np.empty(0)
+        vector = np.empty(0, np.float32)
     if vector.shape != (size,) or not np.isfinite(vector).all():
         raise InputError(f"{name} must be {size} finite numbers, not {value!r}.")
     return vector

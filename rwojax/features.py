@@ -1,15 +1,16 @@
-"""Feature maps: fixed functions from a `History` to the LSTM's input [..., F].
+"""Feature maps: fixed functions from a `History` to the LSTM's input, and to the unit of its moves.
 
 They run in float32, since coarser types would erase the changes that carry the signal. Policy
 files refer to a map by name, so a released map never changes: add another instead.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.history import History
 
-FeatureMap = Callable[[Namespace, History], Array]
+SWAY_PERIOD = 40  # steps
 
 
 def _joined(xp: Namespace, history: History, scalars: list[Array], vectors: list[Array]) -> Array:
@@ -26,6 +27,14 @@ def _squash(xp: Namespace, value: Array) -> Array:
     return xp.where(value < 0, -squashed, squashed)
 
 
+def _sway_phase(xp: Namespace, history: History) -> Array:
+    return (2 * xp.pi * (history.steps % SWAY_PERIOD) / SWAY_PERIOD).astype(xp.float32)
+
+
+def _distance(xp: Namespace, reward: Array) -> Array:
+    return -xp.log(xp.clip(reward, 1e-12, 1.0))
+
+
 def raw(xp: Namespace, history: History) -> Array:
     """The paper's input: the last reward and action."""
     return xp.concatenate([history.reward[..., None], history.move], axis=-1)
@@ -36,20 +45,39 @@ def ranging(xp: Namespace, history: History) -> tuple[Array, Array]:
 
     The law of cosines gives the second from two distances in a row.
     """
-    distance, earlier = (
-        -xp.log(xp.clip(reward, 1e-12, 1.0)) for reward in (history.reward, history.earlier_reward)
-    )
+    distance, earlier = _distance(xp, history.reward), _distance(xp, history.earlier_reward)
     product = (distance**2 - earlier**2 + xp.sum(history.move**2, axis=-1)) / 2
     return distance, product * (history.steps > 1)
 
 
+def _reach(xp: Namespace, reward: Array, seen: Array) -> Array:
+    """About twice the distance to Pointmass's goal, and 1 when that is far or not yet `seen`."""
+    return xp.where(seen, xp.minimum(xp.tanh(2 * _distance(xp, reward)) + 0.003, 1.0), 1.0)
+
+
+def pointmass_reach(xp: Namespace, history: History) -> Array:
+    return _reach(xp, history.reward, history.steps > 0)
+
+
 def pointmass(xp: Namespace, history: History) -> Array:
-    """The distance to the goal, and the part of the offset that lies along the last move."""
+    """The distance to the goal, and the part of the offset that lies along the last move.
+
+    Lengths are in units of the reach, as the moves are, so homing in looks alike at every scale.
+    """
     distance, product = ranging(xp, history)
-    length = xp.sqrt(xp.sum(history.move**2, axis=-1) + 1e-6)
-    along = xp.clip(product / length, -distance, distance)
-    scalars = [history.reward, distance / 2, xp.log(distance + 0.01) / 2, along]
-    return _joined(xp, history, scalars, [history.move, (along / length)[..., None] * history.move])
+    reach = pointmass_reach(xp, history)
+    earlier_reach = _reach(xp, history.earlier_reward, history.steps > 1)
+    # The floor keeps gradients tame when the move is too short to have a direction.
+    length = xp.sqrt(xp.sum(history.move**2, axis=-1) + (0.2 * earlier_reach) ** 2)
+    along = xp.clip(product / length, -distance, distance) / reach
+    scalars = [
+        history.reward,
+        xp.minimum(distance, 8) / 2,
+        along,
+        xp.log(reach / earlier_reach) / 2,
+    ]
+    vectors = [history.move / earlier_reach[..., None], (along / length)[..., None] * history.move]
+    return _joined(xp, history, scalars, vectors)
 
 
 def cartpole(xp: Namespace, history: History) -> Array:
@@ -73,6 +101,17 @@ def cartpole(xp: Namespace, history: History) -> Array:
     return _joined(xp, history, scalars, [])
 
 
+def cartpole_lock_in(xp: Namespace, history: History) -> Array:
+    """For noisy rewards, whose changes say nothing: the reward times the phases of the sway."""
+    push = history.move[..., 0]
+    shortfall = 1 - history.reward / (1 - push**2 / 5)
+    squashed = _squash(xp, 40 * shortfall)
+    phase = _sway_phase(xp, history)
+    carriers = [xp.cos(phase), xp.sin(phase), push]
+    products = [squashed * carrier for carrier in carriers]
+    return _joined(xp, history, [squashed, 3 * shortfall, *carriers, *products], [])
+
+
 def car(xp: Namespace, history: History) -> Array:
     """The gap to the waypoint that the reward implies, and its change, on two scales."""
     gap, earlier = (
@@ -93,9 +132,29 @@ def car(xp: Namespace, history: History) -> Array:
     return _joined(xp, history, scalars, [2 * history.move])
 
 
-FEATURE_MAPS: dict[str, FeatureMap] = {
-    "raw": raw,
-    "pointmass": pointmass,
-    "cartpole": cartpole,
-    "car": car,
+def _full_reach(xp: Namespace, history: History) -> Array:
+    return xp.ones_like(history.reward)
+
+
+class FeatureMap(NamedTuple):
+    inputs: Callable[[Namespace, History], Array]  # [..., F]
+    reach: Callable[[Namespace, History], Array] = _full_reach  # [...], the unit of the moves
+
+    def move(self, xp: Namespace, history: History, sample: Array, sway: Array) -> Array:
+        """The move [..., A] that the network's unclipped `sample` stands for.
+
+        `sway` is the size of a cosine added to the first axis. A body with inertia barely follows
+        white noise, so against a noisy reward a slow wave reveals far more for the same effort.
+        """
+        first_axis = xp.arange(sample.shape[-1]) == 0
+        wave = sway * xp.cos(_sway_phase(xp, history))[..., None] * first_axis
+        return self.reach(xp, history)[..., None] * xp.clip(sample + wave, -1.0, 1.0)
+
+
+FEATURE_MAPS = {
+    "raw": FeatureMap(raw),
+    "pointmass": FeatureMap(pointmass, pointmass_reach),
+    "cartpole": FeatureMap(cartpole),
+    "cartpole-lock-in": FeatureMap(cartpole_lock_in),
+    "car": FeatureMap(car),
 }

@@ -17,7 +17,7 @@ class Policy(Controller):
     """`agent()` runs it. `provenance` records the command, config and versions that made it.
 
     `weights` holds `<layer>.kernel` and `<layer>.bias` for the layers that it has, `dither` (the
-    floor under its noise) and, for a state-based policy, `state_scale`.
+    floor under its noise), and `sway` for a reward policy or `state_scale` for a state-based one.
     """
 
     task: Task
@@ -42,7 +42,7 @@ class Policy(Controller):
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
         if self.observe == "reward":
-            summary = FEATURE_MAPS[self.features](xp, seen)
+            summary = FEATURE_MAPS[self.features].inputs(xp, seen)
         else:
             summary = seen * self.weights["state_scale"]
         if self._has("encoder"):
@@ -55,4 +55,7 @@ class Policy(Controller):
         std = self.weights["dither"]
         if self._has("log_std"):
             std = std + xp.exp(xp.minimum(self._dense("log_std", hidden), 0.0))
-        return memory, xp.clip(self._dense("mean", hidden) + std * noise, -1.0, 1.0)
+        sample = self._dense("mean", hidden) + std * noise
+        if self.observe == "state":
+            return memory, xp.clip(sample, -1.0, 1.0)
+        return memory, FEATURE_MAPS[self.features].move(xp, seen, sample, self.weights["sway"])

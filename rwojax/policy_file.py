@@ -99,7 +99,9 @@ def load_policy(source: str | os.PathLike) -> Controller:
     path, shipped = Path(source).expanduser(), shipped_policies()
     if isinstance(source, str) and source in shipped:
         if (path / RUN_FILE).exists():
-            warnings.warn(f"Using the shipped {source!r}. For the run, say ./{source}", stacklevel=2)
+            warnings.warn(
+                f"Using the shipped {source!r}. For the run, say ./{source}", stacklevel=2
+            )
         return read_policy(shipped[source])
     if path.is_dir():
         if not (path / POLICY_FILE).exists():

@@ -17,6 +17,7 @@ class _Simulator(CarRacing):
     """CarRacing that draws only when asked, and can reflect its track."""
 
     mirror = False
+    road: Any
 
     def _render(self, mode: str) -> None:
         """CarRacing calls this in every step, to draw 1000×800 pixels that no one may look at."""
@@ -36,7 +37,7 @@ class _Simulator(CarRacing):
 
         self.track = [(bearing, -angle, -x, y) for bearing, angle, x, y in self.track]
         self.road_poly: list = [(flip(corners), colour) for corners, colour in self.road_poly]
-        for tile in self.road or []:
+        for tile in self.road:
             old = tile.fixtures[0]
             self.fd_tile.shape.vertices = flip(old.shape.vertices)
             tile.DestroyFixture(old)
@@ -45,7 +46,7 @@ class _Simulator(CarRacing):
     def vary(self, factors: Factors) -> None:
         """Scale the mass, the road's grip and the engine of the car that `reset` has just built."""
         car: Any = self.car
-        for tile in self.road or []:
+        for tile in self.road:
             tile.road_friction = factors.grip
         if factors.mass != 1:
             for body in (car.hull, *car.wheels):

@@ -40,7 +40,7 @@ def _steer_through(gates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x, y, angle = np.full(len(pens), 1.5 * _RADIUS), np.zeros(len(pens)), np.zeros(len(pens))
     gate, laps, steps = np.zeros((3, len(pens)), int)
     below_axis = np.zeros(len(pens), bool)
-    trace = []
+    trace: list[np.ndarray] = []
     while (laps < _LAPS).any() and len(trace) < _MAX_WAYPOINTS:
         steps += laps < _LAPS
         bearing = np.arctan2(y, x)

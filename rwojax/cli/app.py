@@ -44,7 +44,9 @@ def _gather(config: Path | None, assignments: list[str] | None, **flags: Any) ->
 @app.command()
 def train(
     task: Annotated[str, Argument(help="pointmass, pointmass-<D>d, cartpole[-swingup] or car.")],
-    recipe: Annotated[str | None, Option(help="paper, ppo or analytic. [default: the best]")] = None,
+    recipe: Annotated[
+        str | None, Option(help="paper, ppo or analytic. [default: the best]")
+    ] = None,
     observe: Annotated[str | None, Option(help="reward or state. [default: reward]")] = None,
     seed: Annotated[str | None, Option(metavar="N", help="[default: 0]")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Rounded up to whole updates.")] = None,

@@ -35,7 +35,9 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
     """`summary` is from `Evaluation.to_dict`."""
     score = f"{summary['mean_return']:.2f}"
     if interval := summary["return_ci95"]:
-        score += f"  (95% CI {interval[0]:.2f} to {interval[1]:.2f}; sd {summary['std_return']:.2f})"
+        score += (
+            f"  (95% CI {interval[0]:.2f} to {interval[1]:.2f}; sd {summary['std_return']:.2f})"
+        )
     rows = [("return", score)]
     rows += [(label, f"{summary[key]:.2f}") for key, label in _MEANS.items() if key in summary]
     for key, label in _SHARES.items():

@@ -49,11 +49,11 @@ def video_writer(path: Path, steps_per_second: float) -> Iterator[Callable[[np.n
         replacing(path.absolute()) as partial,
         imageio.get_writer(
             partial,
-            format="FFMPEG",  # type: ignore[arg-type]
+            format="FFMPEG",
             fps=rate,
             codec=codec,
             pixelformat=pixel_format,
             macro_block_size=2,
         ) as writer,
     ):
-        yield writer.append_data  # type: ignore[attr-defined]
+        yield writer.append_data

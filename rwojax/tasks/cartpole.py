@@ -39,8 +39,8 @@ class CartpoleTask(Task):
         return {"steps": 4e6, "cutoff": UPRIGHT_ANGLE}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {
-            "steps": 6e6,
+        imitation = {
+            "steps": 8e6,
             "cutoff": UPRIGHT_ANGLE,
             "epochs": 1,
             "minibatches": 4,
@@ -51,6 +51,8 @@ class CartpoleTask(Task):
             "dither": 0.15,
             "dither_final": 0.08,
         }
+        swaying = {"features": "cartpole-lock-in", "sway": 0.7, "dither": 0.1, "dither_final": 0.05}
+        return imitation | swaying if noisy else imitation
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {"steps": 6e6, "envs": 32, "cutoff": UPRIGHT_ANGLE, "dither": 0.1}
@@ -85,7 +87,12 @@ class SwingupTask(CartpoleTask):
         return {"steps": 6e6, "episode_steps": 500}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {**self._paper_recipe(), "guidance_weight": 3.0, "guidance_final": 1.0, "dither": 0.1}
+        return {
+            **self._paper_recipe(),
+            "guidance_weight": 3.0,
+            "guidance_final": 1.0,
+            "dither": 0.1,
+        }
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {**super()._analytic_recipe(noisy), "cutoff": 0.0}

@@ -33,26 +33,39 @@ class PointmassTask(Task):
         return xp.sqrt(xp.sum(observation**2, axis=-1) + 1e-12)
 
     def _state_recipe(self) -> Recipe:
-        return {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
+        return {"steps": 2e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
 
     def _paper_recipe(self) -> Recipe:
         return {"steps": 4e6, "window": 32, "envs": 256, "episode_steps": 32, "discount": 0.9}
 
+    def _network(self) -> Recipe:
+        """Memory must hold a number for each axis, and the history that it was worked out from."""
+        width = 64 if self.move_size <= 8 else 96 if self.move_size <= 12 else 128
+        return {"memory_size": width, "hidden_size": width, "encoder_size": width // 2}
+
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         return {
-            **self._paper_recipe(),
-            "guidance_weight": 1.0,
-            "dither": 0.1,
-            "dither_final": 0.001,
+            **self._network(),
+            "steps": 1e6 * self.move_size,
+            "envs": 256,
+            "window": 16,
+            "episode_steps": 20 + 2 * self.move_size,
+            "discount": 0.8 if self.move_size <= 3 else 0.9,
+            "dither": 0.03,
+            "dither_final": 0.02,
         }
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
+        window = 12 + 2 * self.move_size
         return {
-            "steps": 4e6,
+            **self._network(),
+            "steps": 1e6 * (1 + self.move_size),
             "envs": 64,
-            "window": 24,
-            "episode_steps": 24,
+            "window": window,
+            "episode_steps": window,
             "shaping_weight": 0.2,
+            "belief_weight": 0.3,
             "dither": 0.1,
             "dither_final": 0.0,
+            "anneal_share": 0.5,
         }

@@ -1,12 +1,32 @@
 """One update by the gradient of the return, taken through a differentiable environment."""
 
+import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from rwojax.training.auxiliary import auxiliary_loss
 from rwojax.training.rollout import draw, episode_metrics, rollout
 from rwojax.training.state import Metrics, Rates, Setup, TrainState
+
+# The most that one move may be credited with, in reward per unit of move. Feedback through the
+# reward makes a few episodes chaotic, and their gradients would drown all the others.
+_MOVE_GRADIENT = 3.0
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _limit_gradient(move: jax.Array, limit: float) -> jax.Array:
+    """`move` [N, A] itself, but with each environment's gradient no longer than `limit`."""
+    return move
+
+
+def _shortened(limit: float, _: None, gradient: jax.Array) -> tuple[jax.Array]:
+    length = jnp.linalg.norm(gradient, axis=-1, keepdims=True)
+    return (gradient * limit / jnp.maximum(length, limit),)
+
+
+_limit_gradient.defvjp(lambda move, limit: (move, None), _shortened)
 
 
 def update(
@@ -18,10 +38,15 @@ def update(
     """
     draws = draw(setup, keys)
 
+    def limited(move: jax.Array) -> jax.Array:
+        return _limit_gradient(move, _MOVE_GRADIENT / draws.reward_normal.size)
+
     def loss(params: Any) -> tuple[jax.Array, tuple]:
-        actors, window = rollout(setup, env_params, params, rates.dither, state.actors, draws)
+        actors, window = rollout(
+            setup, env_params, params, rates.dither, state.actors, draws, limited
+        )
         auxiliary, metrics = auxiliary_loss(
-            setup, rates, setup.bind(params), window.summary, window.observation
+            setup, rates, setup.bind(params), window.summary, window.observation, window.reach
         )
         cost = (rates.shaping_weight * window.straying - window.reward).mean()
         return cost + auxiliary, (actors, metrics | episode_metrics(window))

@@ -1,6 +1,7 @@
 """The losses that use the true state, which both algorithms add to their own."""
 
 import jax
+import jax.numpy as jnp
 
 from rwojax.networks.actor_critic import ActorCritic
 from rwojax.training import losses
@@ -8,13 +9,19 @@ from rwojax.training.state import Metrics, Rates, Setup
 
 
 def auxiliary_loss(
-    setup: Setup, rates: Rates, network: ActorCritic, summary: jax.Array, observation: jax.Array
+    setup: Setup,
+    rates: Rates,
+    network: ActorCritic,
+    summary: jax.Array,
+    observation: jax.Array,
+    reach: jax.Array,
 ) -> tuple[jax.Array, Metrics]:
-    """Weighted guidance and belief losses, for `summary` [T, N, H] and `observation` [T, N, O]."""
-    total, metrics = jax.numpy.zeros(()), {}
+    """Weighted guidance and belief losses, for a `Window`'s fields of the same names."""
+    total, metrics = jnp.zeros(()), {}
     if setup.config.guided:
         mean = network.act(summary, rates.dither).mean
-        metrics["guidance_loss"] = losses.squared_error(mean, setup.expert(observation))
+        advice = jnp.clip(setup.expert(observation) / reach[..., None], -1.0, 1.0)
+        metrics["guidance_loss"] = losses.squared_error(mean, advice)
         total += rates.guidance_weight * metrics["guidance_loss"]
     if setup.config.belief_weight:
         state = setup.scaled(observation)[..., setup.task.belief_fields]

@@ -72,7 +72,9 @@ def save_actor(trainer: Trainer, state: TrainState, folder: Path, provenance: Ma
 
 def _with_train_return(metrics: dict[str, float]) -> dict[str, float]:
     ended, total = metrics.pop("ended"), metrics.pop("ended_return")
-    return metrics | {"train_return": total / ended, "train_length": 1 / ended} if ended else metrics
+    return (
+        metrics | {"train_return": total / ended, "train_length": 1 / ended} if ended else metrics
+    )
 
 
 def run_to_end(

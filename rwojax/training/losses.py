@@ -38,9 +38,9 @@ def clipped_surrogate(ratio: jax.Array, advantage: jax.Array, clip_range: jax.Ar
 
 def squared_error(prediction: jax.Array, target: jax.Array) -> jax.Array:
     """mean (prediction - target)²: the value loss, and the paper's guidance loss."""
-    return optax.squared_error(prediction, jax.lax.stop_gradient(target)).mean()
+    return optax.squared_error(prediction, target).mean()
 
 
 def belief_error(belief: jax.Array, state: jax.Array) -> jax.Array:
     """The mean Huber loss between a `belief` and the scaled true `state` [..., B]."""
-    return optax.huber_loss(belief, jax.lax.stop_gradient(state)).mean()
+    return optax.huber_loss(belief, state).mean()

@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     observation: jax.Array
     sample: jax.Array
     log_prob: jax.Array
+    reach: jax.Array
     done: jax.Array
     advantage: jax.Array  # normalised
     value_target: jax.Array
@@ -46,6 +47,7 @@ def make_batch(
         observation=window.observation,
         sample=window.sample,
         log_prob=window.log_prob,
+        reach=window.reach,
         done=window.done,
         advantage=centred * jax.lax.rsqrt(jax.lax.pmean((centred**2).mean(), AXIS) + 1e-16),
         value_target=advantage + value,
@@ -74,7 +76,9 @@ def loss(params: Any, setup: Setup, rates: Rates, batch: Batch) -> tuple[jax.Arr
     log_ratio = jnp.clip(distribution.log_prob(batch.sample) - batch.log_prob, -10.0, 10.0)
     ratio = jnp.exp(log_ratio)
     value = network.value(summary, setup.scaled(batch.observation))
-    auxiliary, metrics = auxiliary_loss(setup, rates, network, summary, batch.observation)
+    auxiliary, metrics = auxiliary_loss(
+        setup, rates, network, summary, batch.observation, batch.reach
+    )
     metrics |= {
         "policy_loss": losses.clipped_surrogate(ratio, batch.advantage, rates.clip_range),
         "value_loss": losses.squared_error(value, batch.value_target),

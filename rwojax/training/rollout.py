@@ -1,5 +1,6 @@
 """Run every environment for one window of steps."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -29,6 +30,7 @@ class Window(NamedTuple):
     summary: jax.Array  # [T, N, H], which the heads read
     sample: jax.Array  # [T, N, A], before clipping
     log_prob: jax.Array
+    reach: jax.Array  # the unit of the sample
     reward: jax.Array  # the true one
     straying: jax.Array  # after the step
     done: jax.Array
@@ -80,9 +82,18 @@ def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
 
 
 def rollout(
-    setup: Setup, env_params: Any, params: Any, dither: jax.Array, actors: Actors, draws: Draws
+    setup: Setup,
+    env_params: Any,
+    params: Any,
+    dither: jax.Array,
+    actors: Actors,
+    draws: Draws,
+    on_move: Callable[[jax.Array], jax.Array] = lambda move: move,
 ) -> tuple[Actors, Window]:
-    """Step `actors` through `draws`. Gradients flow through it if the environment keeps them."""
+    """Step `actors` through `draws`. Gradients flow through it if the environment keeps them.
+
+    Every move [N, A] passes through `on_move`, where `analytic` limits its gradient.
+    """
     config, task, env = setup.config, setup.task, setup.env
 
     def restart(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
@@ -98,7 +109,7 @@ def rollout(
         memory, summary = network.step(before.memory, inputs)
         distribution = network.act(summary, dither)
         sample = distribution.mean + distribution.std * draws.action_noise
-        move = jnp.clip(sample, -1.0, 1.0)
+        move = on_move(setup.features.move(jnp, before.history, sample, config.sway))
         observation, env_state, reward, terminated, _ = jax.vmap(env.step_env, (0, 0, 0, None))(
             draws.step_key, before.env_state, task.to_action(jnp, move), env_params
         )
@@ -129,6 +140,7 @@ def rollout(
             summary=summary,
             sample=sample,
             log_prob=distribution.log_prob(sample),
+            reach=setup.features.reach(jnp, before.history),
             reward=reward,
             straying=straying,
             done=done,

@@ -10,7 +10,7 @@ import optax
 
 from rwojax.conditions import RewardSensor
 from rwojax.config import Config
-from rwojax.features import FEATURE_MAPS
+from rwojax.features import FEATURE_MAPS, FeatureMap
 from rwojax.history import History
 from rwojax.networks.actor_critic import ActorCritic
 from rwojax.networks.lstm import Memory
@@ -44,6 +44,10 @@ class Setup:
             learned_noise=self.config.learned_noise,
         )
 
+    @property
+    def features(self) -> FeatureMap:
+        return FEATURE_MAPS[self.config.features]
+
     def bind(self, params: Any) -> ActorCritic:
         return self.network.bind({"params": params})
 
@@ -54,7 +58,7 @@ class Setup:
         """What the actor is given [N, F]."""
         if self.config.observe == "state":
             return self.scaled(actors.observation)
-        return FEATURE_MAPS[self.config.features](jnp, actors.history)
+        return self.features.inputs(jnp, actors.history)
 
 
 class Rates(NamedTuple):
@@ -83,7 +87,7 @@ class Rates(NamedTuple):
         floats = (jnp.float32(getattr(config, name)) for name in Rates._fields[1:])
         return Rates(jnp.int32(config.updates), *floats)
 
-    def at(self, update: jax.Array) -> "Rates":
+    def at(self, update: jax.Array | int) -> "Rates":
         """The rates in force at `update`, with every schedule applied."""
         progress = (update + 0.5) / self.updates
         annealed = jnp.minimum(progress / self.anneal_share, 1.0)

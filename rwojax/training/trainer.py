@@ -96,26 +96,31 @@ class Trainer:
     def __init__(self, config: Config, expert: Controller | None = None) -> None:
         self.config = config
         self.devices = training_devices(config.devices, config.envs, config.minibatches)
-        self.setup, env_params = make_setup(config, expert)
+        self.setup, self._env_params = make_setup(config, expert)
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
-        self._arguments = jax.device_put((env_params, Rates.of(config)), self._sharding(Spec()))
+        self._rates = Rates.of(config)
+        self._arguments = jax.device_put((self._env_params, self._rates), self._sharding(Spec()))
         self.chunk_updates = min(
             math.ceil(_CHUNK_STEPS / config.batch_size), math.ceil(config.updates / _LEAST_CHUNKS)
         )
-        self._init = jax.jit(functools.partial(init, self.setup, env_params))
+        # It runs once, so optimising it would cost more than it saves.
+        self._init = jax.jit(
+            functools.partial(init, self.setup),
+            compiler_options={"xla_backend_optimization_level": 0},
+        )
 
     def _sharding(self, specs: Any) -> Any:
         return jax.tree.map(lambda spec: NamedSharding(self._mesh, spec), specs)
 
     def state_shapes(self) -> TrainState:
-        return jax.eval_shape(self._init, jax.random.PRNGKey(0))
+        return jax.eval_shape(self._init, self._env_params, jax.random.PRNGKey(0))
 
     def place(self, state: TrainState) -> TrainState:
         """Spread a state over the devices, wherever it was saved."""
         return jax.device_put(jax.tree.map(np.array, state), self._sharding(_STATE_SPECS))
 
     def init(self) -> TrainState:
-        return self.place(self._init(jax.random.PRNGKey(self.config.seed)))
+        return self.place(self._init(self._env_params, jax.random.PRNGKey(self.config.seed)))
 
     def compile(self, state: TrainState) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
@@ -148,7 +153,8 @@ class Trainer:
             if layer in ACTOR_LAYERS and (probes or layer != "log_std")
         }
         if probes:
-            weights["dither"] = np.array(self._arguments[1].at(state.learner.update).dither)
+            weights["dither"] = np.array(self._rates.at(int(state.learner.update)).dither)
+            weights["sway"] = np.array(config.sway, np.float32)
         else:
             weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
         return Policy(task, config.observe, config.features, weights)

@@ -45,6 +45,7 @@ class EvalSettings(Conditions):
     map: str = ""
     scene: str = ""
     scene_dataset: str = ""
+    clearance: float = number(0.3, 0.2, 2)
     route_length: float = number(20.0, 1, 1000)
 
 

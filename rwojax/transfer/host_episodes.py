@@ -32,7 +32,7 @@ def play(
             on_step(length)
         observation, reward, terminated, truncated, info = env.step(action)
         total, length, done = total + float(reward), length + 1, terminated or truncated
-        if np.shape(info.get("state")) == controller.task.state_scale.shape:
+        if np.shape(info.get("state", ())) == controller.task.state_scale.shape:
             holding = controller.task.held(np, info["state"])
             held = {name: held.get(name, True) and bool(now) for name, now in holding.items()}
         sensor = sensor.measure(np, conditions, reward, rng.standard_normal(), rng.random())

@@ -17,7 +17,7 @@ MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of 
 _LOOKS = {"palette", *Variation._fields}
 _DRIVING = {"lap", "pace", "mirror", *Variation._fields}
 _TRACKS = {"track", "track_scale"}
-_ROUTES = {"lap", "pace", "route_length"}
+_ROUTES = {"lap", "pace", "route_length", "clearance"}
 SOURCE_OPTIONS = frozenset(_LOOKS | _DRIVING | _TRACKS)
 
 
@@ -98,6 +98,12 @@ def _open_ours(name: str, controller: Controller, options: Mapping, film: bool) 
         )
     except ImportError as error:
         raise missing_extra(f"The target {name}", target.extra, error) from error
+    except gym.error.DependencyNotInstalled as error:
+        if name != "box2d":
+            raise
+        # Gymnasium's own advice would install another set of packages than ours.
+        cause = ImportError("Box2D or pygame is missing")
+        raise missing_extra(f"The target {name}", target.extra, cause) from error
     except ValueError as error:
         raise InputError(str(error)) from error
 

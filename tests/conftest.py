@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Only this process has four simulated devices. The commands that it starts choose their own.
+jax.config.update("jax_num_cpu_devices", 4)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Tests and the commands that they start compile the same few programs, so share them."""
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    jax.config.update("jax_compilation_cache_dir", folder)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+
+
+@pytest.fixture
+def rwo(capsys, monkeypatch, tmp_path):
+    """Run a command in this process, in an empty folder, and return a `CompletedProcess`."""
+    from rwojax.cli.app import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rwo", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return subprocess.CompletedProcess(arguments, exit_.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def python():
+    """Run a script in a new interpreter, and return what it printed."""
+
+    def run(script, **environment):
+        command = [sys.executable, "-c", script]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
