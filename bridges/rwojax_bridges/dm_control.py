@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rwojax_bridges.checks import VIDEO_SIZE, checked_variation
+from rwojax_bridges.control import ControlTarget
 from rwojax_bridges.opengl import Renderer, import_simulator, mujoco
-from rwojax_bridges.source_pixels import VIDEO_SIZE, ControlTarget, checked_variation
 
 cartpole = import_simulator("dm_control.suite.cartpole")
 

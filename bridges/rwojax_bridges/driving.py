@@ -8,7 +8,7 @@ import numpy as np
 from envs_jax.car import dynamics, observation, rules
 from envs_jax.car.dynamics import Car
 from envs_jax.car.track import Track
-from envs_jax.variation import Variation
+from rwojax_bridges.checks import check_modes, checked_variation
 
 
 class DrivingTarget(gym.Env):
@@ -30,11 +30,10 @@ class DrivingTarget(gym.Env):
         pace: float = rules.PACE,
         **variation: float,
     ) -> None:
-        if observe not in ("pixels", "state"):
-            raise ValueError(f"observe must be 'pixels' or 'state', not {observe!r}.")
+        check_modes(observe, render_mode)
         rules.check_lap_pace(lap, pace)
         self.observe, self.render_mode, self.lap, self.pace = observe, render_mode, lap, pace
-        self.variation = Variation(**variation)
+        self.variation = checked_variation(**variation)
         self.action_space = gym.spaces.Box(dynamics.ACTION_LOW, dynamics.ACTION_HIGH)
         state_space = gym.spaces.Box(-np.inf, np.inf, (observation.SIZE,), np.float32)
         self.observation_space = picture_space if observe == "pixels" else state_space

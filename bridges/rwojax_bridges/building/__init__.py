@@ -2,11 +2,8 @@
 
 from importlib.util import find_spec
 
-from gymnasium.error import DependencyNotInstalled
-
+# Some of these load only with the first picture, which would be a late time to miss them.
 _NEEDED = ("mujoco", "PIL", "stretch_urdf", "trimesh", "yaml")
 
 if _missing := [name for name in _NEEDED if find_spec(name) is None]:
-    raise DependencyNotInstalled(
-        f"Buildings need {', '.join(_missing)}. Run `pip install 'rwojax[building]'`."
-    )
+    raise ModuleNotFoundError(f"Buildings need the modules {', '.join(_missing)}")

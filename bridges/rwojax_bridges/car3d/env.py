@@ -1,59 +1,24 @@
 """The 3D racing target."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from envs_jax.car import dynamics, rules
+from envs_jax.car import dynamics
 from envs_jax.car.dynamics import Car
 from envs_jax.car.track import Track
 from envs_jax.render.palettes import colours
+from rwojax_bridges.car2d import CarPixels
 from rwojax_bridges.car3d.stage import CAMERAS, Stage
-from rwojax_bridges.source_pixels import CarPixels
 
 
 class Car3D(CarPixels):
     """The same car and tracks as `CarPixels`, seen from a chase or an onboard camera."""
 
-    def __init__(
-        self,
-        *,
-        camera: str = "chase",
-        observe: str = "pixels",
-        render_mode: str | None = None,
-        palette: str = "original",
-        size: int = 64,
-        track: str | Path | None = None,
-        track_scale: float = 1.0,
-        mirror: bool = False,
-        lap: bool = False,
-        pace: float = rules.PACE,
-        mass_scale: float = 1.0,
-        grip_scale: float = 1.0,
-        motor_scale: float = 1.0,
-        mass_spread: float = 0.0,
-        grip_spread: float = 0.0,
-        motor_spread: float = 0.0,
-    ) -> None:
+    def __init__(self, *, camera: str = "chase", **settings: Any) -> None:
         if camera not in tuple(CAMERAS):
             raise ValueError(f"Unknown camera {camera!r}. Choose from: {', '.join(CAMERAS)}.")
-        super().__init__(
-            observe=observe,
-            render_mode=render_mode,
-            palette=palette,
-            size=size,
-            track=track,
-            track_scale=track_scale,
-            mirror=mirror,
-            lap=lap,
-            pace=pace,
-            mass_scale=mass_scale,
-            grip_scale=grip_scale,
-            motor_scale=motor_scale,
-            mass_spread=mass_spread,
-            grip_spread=grip_spread,
-            motor_spread=motor_spread,
-        )
+        super().__init__(**settings)
         self.camera = camera
         self._stage: Stage | None = None
 
