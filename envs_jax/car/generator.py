@@ -88,13 +88,16 @@ def circuits(rngs: Sequence[np.random.Generator]) -> list[Track]:
 
 
 def winding_road(rng: np.random.Generator, size: int = 400) -> Track:
-    """An open road of straights, sweeps, hairpins and chicanes, which circuits seldom have."""
-    turns = [0.0] * 3
+    """An open road of straights, sweeps, hairpins and chicanes, which circuits seldom have.
+
+    Unlike a circuit, it often starts in a bend, as a route through a building may.
+    """
+    turns = [0.0] * rng.choice([1, 2, 4])
     while len(turns) < size:
         rate = rng.choice([-1, 1]) * min(rng.uniform(0.03, 0.36), MAX_TURN)
         bend = [rate] * max(1, round(rng.uniform(0.2, np.pi) / abs(rate)))
         straight = rng.choice([3, 15, 60], p=[0.3, 0.5, 0.2])
-        turns += [0.0] * rng.integers(straight) + bend
+        turns += bend + [0.0] * rng.integers(straight)
     angles = np.cumsum(turns[:size])
     points = np.cumsum(SPACING * np.stack([-np.sin(angles), np.cos(angles)], axis=1), axis=0)
     return make_track(points, closed=False)

@@ -45,7 +45,10 @@ class EvalSettings(Conditions):
     map: str = ""
     scene: str = ""
     scene_dataset: str = ""
-    clearance: float = number(0.3, 0.2, 2)
+    gpu: int = number(-1, -1, 255)
+    timeout: float = number(30.0, 0.1, 3600)
+    mark_route: bool = False
+    clearance: float = number(0.35, 0.2, 2)
     route_length: float = number(20.0, 1, 1000)
 
 

@@ -17,7 +17,7 @@ MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of 
 _LOOKS = {"palette", *Variation._fields}
 _DRIVING = {"lap", "pace", "mirror", *Variation._fields}
 _TRACKS = {"track", "track_scale"}
-_ROUTES = {"lap", "pace", "route_length", "clearance"}
+_ROUTES = {"lap", "pace", "map", "route_length", "clearance"}
 SOURCE_OPTIONS = frozenset(_LOOKS | _DRIVING | _TRACKS)
 
 
@@ -50,13 +50,13 @@ TARGETS = {
         "a Stretch robot in a building, in MuJoCo",
         {"car": "Stretch-v0"},
         "building",
-        {*_ROUTES, "map"},
+        {*_ROUTES, "mark_route"},
     ),
     "habitat": Target(
         "a Stretch robot in a Habitat-Sim scene",
         {"car": "Habitat-v0"},
         "building",
-        {*_ROUTES, "scene", "scene_dataset"},
+        {*_ROUTES, "scene", "scene_dataset", "gpu", "timeout"},
     ),
 }
 
