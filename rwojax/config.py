@@ -55,11 +55,13 @@ class Config(Conditions):
     value_weight: float = number(1.0)
     entropy_weight: float = number(0.0)
     expert: str = "scripted"
+    expert_haste: float = number(1.0, 0.1, 10)
     expert_steps: int = number(0, high=10**11)
     guidance_weight: float = number(0.0)
     guidance_final: float = number(0.0)
     belief_weight: float = number(0.0)
     shaping_weight: float = number(0.0)
+    max_move_gradient: float = number(3.0, 1e-9)
     anneal_share: float = number(0.8, 1e-9, 1)
 
     devices: int = number(0, high=1 << 16)

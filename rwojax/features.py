@@ -10,7 +10,7 @@ from typing import NamedTuple
 from envs_jax.arrays import Array, Namespace
 from rwojax.history import History
 
-SWAY_PERIOD = 40  # steps
+_SWAY_PERIOD = 40  # steps
 
 
 def _joined(xp: Namespace, history: History, scalars: list[Array], vectors: list[Array]) -> Array:
@@ -28,7 +28,7 @@ def _squash(xp: Namespace, value: Array) -> Array:
 
 
 def _sway_phase(xp: Namespace, history: History) -> Array:
-    return (2 * xp.pi * (history.steps % SWAY_PERIOD) / SWAY_PERIOD).astype(xp.float32)
+    return (2 * xp.pi * (history.steps % _SWAY_PERIOD) / _SWAY_PERIOD).astype(xp.float32)
 
 
 def _distance(xp: Namespace, reward: Array) -> Array:
@@ -63,6 +63,8 @@ def pointmass(xp: Namespace, history: History) -> Array:
     """The distance to the goal, and the part of the offset that lies along the last move.
 
     Lengths are in units of the reach, as the moves are, so homing in looks alike at every scale.
+    A one-hot clock over one round of probes saves the LSTM from counting, and gives each
+    measurement a slot of its own.
     """
     distance, product = ranging(xp, history)
     reach = pointmass_reach(xp, history)
@@ -77,7 +79,9 @@ def pointmass(xp: Namespace, history: History) -> Array:
         xp.log(reach / earlier_reach) / 2,
     ]
     vectors = [history.move / earlier_reach[..., None], (along / length)[..., None] * history.move]
-    return _joined(xp, history, scalars, vectors)
+    period = history.move.shape[-1] + 4
+    clock = ((history.steps[..., None] % period) == xp.arange(period)).astype(xp.float32)
+    return _joined(xp, history, scalars, [*vectors, 2 * clock, clock * along[..., None]])
 
 
 def cartpole(xp: Namespace, history: History) -> Array:

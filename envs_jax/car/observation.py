@@ -22,7 +22,7 @@ FIELDS = (
 )
 LOOK_AHEAD = np.array([1, 2, 3, 5, 8, 12])  # waypoints past the next one
 SIZE = len(FIELDS) + 2 * len(LOOK_AHEAD)
-MAX_LEAD = 100.0
+MAX_LEAD = 30.0
 
 
 def observe(xp: Namespace, track: Track, car: Car, standing: Standing) -> Array:

@@ -9,10 +9,10 @@ from envs_jax.car.rules import PACE
 from envs_jax.car.track import SPACING
 from rwojax.tasks.task import Recipe, Task
 
-_ALONG, _OFFSET, _SPEED = (FIELDS.index(name) for name in ("along", "offset", "speed"))
+_ALONG, _OFFSET, _HEADING, _SPEED = map(FIELDS.index, ("along", "offset", "heading", "speed"))
 _AHEAD, _RIGHT = len(FIELDS), len(FIELDS) + len(LOOK_AHEAD)
 _WHEELBASE = float(np.ptp(dynamics.WHEEL_AHEAD))
-_CRUISE_OVER_PACE = 1.25
+_CRUISE_OVER_PACE = 1.35
 
 
 class CarTask(Task):
@@ -23,7 +23,7 @@ class CarTask(Task):
     env_id = "rwo/CarRacing-v0"
     move_size = 2
     state_scale = np.concatenate(
-        [[0.5, 1, 5, 0.1, 0.3, 0.5, 5, 2, 0.2, 0.03], 0.25 / (1 + LOOK_AHEAD), 0.7 / LOOK_AHEAD],
+        [[0.5, 1, 5, 0.1, 0.3, 0.5, 5, 2, 0.2, 0.1], 0.25 / (1 + LOOK_AHEAD), 0.7 / LOOK_AHEAD],
         dtype=np.float32,
     )
     belief_fields = np.array([*range(7), _RIGHT])
@@ -37,7 +37,11 @@ class CarTask(Task):
         return CarTask(pace)
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
-        """Pure pursuit of the point two waypoints' length ahead, at a steady speed."""
+        """Pure pursuit of the point two waypoints' length ahead, slowing when out of line.
+
+        A reward tells how far out of line the car is well before it tells to which side, so a
+        policy that copies this braking gains the time to find out.
+        """
         blend = xp.clip(-observation[..., _ALONG] / SPACING, 0.0, 1.0)
         ahead, right = (
             blend * observation[..., first] + (1 - blend) * observation[..., first + 1]
@@ -45,7 +49,9 @@ class CarTask(Task):
         )
         ahead = ahead - float(dynamics.WHEEL_AHEAD[-1])  # the arc starts at the rear axle
         steer = xp.arctan(2 * _WHEELBASE * right / (ahead**2 + right**2 + 1e-6))
-        pedal = xp.clip(0.1 * (self.cruise_speed - observation[..., _SPEED]), -0.5, 0.6)
+        astray = 1.2 * xp.abs(observation[..., _HEADING]) + 0.06 * xp.abs(observation[..., _OFFSET])
+        speed = self.cruise_speed * xp.maximum(1 - astray, 0.3)
+        pedal = xp.clip(0.1 * (speed - observation[..., _SPEED]), -0.5, 0.6)
         return xp.stack([xp.clip(steer, -1.0, 1.0), pedal], axis=-1)
 
     def straying(self, xp: Namespace, observation: Array) -> Array:
@@ -70,10 +76,28 @@ class CarTask(Task):
         return {"steps": 6e6, "learned_noise": 0.3}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {
-            "steps": 6e6,
-            "winding_share": 0.3,
+        # Short episodes give more starts, which are the hard part of a winding road.
+        clean = {
+            "steps": 8e6,
+            "winding_share": 0.4,
+            "episode_steps": 600,
             "learned_noise": 0.2,
+            "dither_final": 0.03,
             "guidance_weight": 3.0,
             "guidance_final": 0.5,
         }
+        # Under noise the car is out of line, and so braking, more often: it needs time in hand.
+        robust = {
+            "steps": 1.6e7,
+            "epochs": 1,
+            "episode_steps": 0,
+            "learned_noise": 0.1,
+            "dither": 0.1,
+            "dither_final": 0.1,
+            "guidance_weight": 5.0,
+            "guidance_final": 3.0,
+            "expert_haste": 1.12,
+            "grip_spread": 0.2,
+            "mass_spread": 0.1,
+        }
+        return clean | robust if noisy else clean

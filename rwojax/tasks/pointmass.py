@@ -41,12 +41,13 @@ class PointmassTask(Task):
     def _network(self) -> Recipe:
         """Memory must hold a number for each axis, and the history that it was worked out from."""
         width = 64 if self.move_size <= 8 else 96 if self.move_size <= 12 else 128
-        return {"memory_size": width, "hidden_size": width, "encoder_size": width // 2}
+        return {"memory_size": width, "hidden_size": width, "encoder_size": 0}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         return {
             **self._network(),
-            "steps": 1e6 * self.move_size,
+            "encoder_size": 32,
+            "steps": 1e6 * max(self.move_size, 3),
             "envs": 256,
             "window": 16,
             "episode_steps": 20 + 2 * self.move_size,
@@ -56,16 +57,15 @@ class PointmassTask(Task):
         }
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
-        window = 12 + 2 * self.move_size
+        window = self.move_size + 8
         return {
             **self._network(),
-            "steps": 1e6 * (1 + self.move_size),
-            "envs": 64,
+            "steps": 1e6 * (2 + self.move_size // 2),
+            "envs": 32,
             "window": window,
-            "episode_steps": window,
+            "episode_steps": 2 * window,
+            "learning_rate": 5e-3,
             "shaping_weight": 0.2,
-            "belief_weight": 0.3,
-            "dither": 0.1,
+            "dither": 0.05,
             "dither_final": 0.0,
-            "anneal_share": 0.5,
         }

@@ -1,6 +1,5 @@
 """One update by the gradient of the return, taken through a differentiable environment."""
 
-import functools
 from typing import Any
 
 import jax
@@ -10,23 +9,22 @@ from rwojax.training.auxiliary import auxiliary_loss
 from rwojax.training.rollout import draw, episode_metrics, rollout
 from rwojax.training.state import Metrics, Rates, Setup, TrainState
 
-# The most that one move may be credited with, in reward per unit of move. Feedback through the
-# reward makes a few episodes chaotic, and their gradients would drown all the others.
-_MOVE_GRADIENT = 3.0
 
+@jax.custom_vjp
+def _limit_gradient(move: jax.Array, limit: jax.Array) -> jax.Array:
+    """`move` [N, A] itself, but with each environment's gradient no longer than `limit`.
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
-def _limit_gradient(move: jax.Array, limit: float) -> jax.Array:
-    """`move` [N, A] itself, but with each environment's gradient no longer than `limit`."""
+    Feedback through the reward makes a few episodes chaotic, and they would drown the others.
+    """
     return move
 
 
-def _shortened(limit: float, _: None, gradient: jax.Array) -> tuple[jax.Array]:
+def _shortened(limit: jax.Array, gradient: jax.Array) -> tuple[jax.Array, None]:
     length = jnp.linalg.norm(gradient, axis=-1, keepdims=True)
-    return (gradient * limit / jnp.maximum(length, limit),)
+    return gradient * limit / jnp.maximum(length, limit), None
 
 
-_limit_gradient.defvjp(lambda move, limit: (move, None), _shortened)
+_limit_gradient.defvjp(lambda move, limit: (move, limit), _shortened)
 
 
 def update(
@@ -39,7 +37,7 @@ def update(
     draws = draw(setup, keys)
 
     def limited(move: jax.Array) -> jax.Array:
-        return _limit_gradient(move, _MOVE_GRADIENT / draws.reward_normal.size)
+        return _limit_gradient(move, rates.max_move_gradient / draws.reward_normal.size)
 
     def loss(params: Any) -> tuple[jax.Array, tuple]:
         actors, window = rollout(

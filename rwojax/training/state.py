@@ -78,6 +78,7 @@ class Rates(NamedTuple):
     guidance_final: jax.Array
     belief_weight: jax.Array
     shaping_weight: jax.Array
+    max_move_gradient: jax.Array
     dither: jax.Array
     dither_final: jax.Array
     anneal_share: jax.Array

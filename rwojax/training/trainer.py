@@ -77,7 +77,7 @@ def run_chunk(
 
 def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
-    task = get_task(config.task).at_pace(config.pace)
+    task = get_task(config.task).at_pace(config.pace * config.expert_haste)
     tracks = training_bank(winding_share=config.winding_share) if task.family == "car" else None
     env, env_params = make_source(task, config, tracks)
     if config.recipe == "analytic":
