@@ -30,11 +30,11 @@ class CarTask(Task):
     steps_per_second = 50
     foreign_settings = frozenset()
 
-    def __init__(self, pace: float = PACE) -> None:
-        self.cruise_speed = _CRUISE_OVER_PACE * max(pace, PACE)
+    def __init__(self, pace: float = PACE, haste: float = 1.0) -> None:
+        self.cruise_speed = haste * _CRUISE_OVER_PACE * max(pace, PACE)
 
-    def at_pace(self, pace: float) -> Task:
-        return CarTask(pace)
+    def at_pace(self, pace: float, haste: float = 1.0) -> Task:
+        return CarTask(pace, haste)
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """Pure pursuit of the point two waypoints' length ahead, slowing when out of line.
@@ -70,7 +70,20 @@ class CarTask(Task):
         return dynamics.ACTION_LOW, dynamics.ACTION_HIGH
 
     def _state_recipe(self) -> Recipe:
-        return {"steps": 3e6, "learned_noise": 0.3}
+        # On its own, PPO creeps along the pace limit and too often falls behind it. Light
+        # guidance holds the speed steady.
+        return {
+            "steps": 8e6,
+            "learned_noise": 0.3,
+            "dither": 0.2,
+            "dither_final": 0.05,
+            "learning_rate": 2e-3,
+            "discount": 0.988,
+            "value_weight": 10.0,
+            "guidance_weight": 0.1,
+            "guidance_final": 0.02,
+            "expert_haste": 0.9,
+        }
 
     def _paper_recipe(self) -> Recipe:
         return {"steps": 6e6, "learned_noise": 0.3}

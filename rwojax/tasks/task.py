@@ -10,7 +10,16 @@ from rwojax.errors import InputError
 
 Recipe = dict[str, Any]
 
-_DRIVING_SETTINGS = {"grip_scale", "grip_spread", "pace", "winding_share", "mirror", "lap", "track"}
+_DRIVING_SETTINGS = {
+    "grip_scale",
+    "grip_spread",
+    "pace",
+    "winding_share",
+    "expert_haste",
+    "mirror",
+    "lap",
+    "track",
+}
 
 
 class Task:
@@ -37,8 +46,8 @@ class Task:
         """For the Gymnasium targets, each of which serves a whole family of tasks."""
         return self.env_kwargs
 
-    def at_pace(self, pace: float) -> "Task":
-        """This task with a scripted controller that keeps up with `pace`."""
+    def at_pace(self, pace: float, haste: float = 1.0) -> "Task":
+        """This task with a scripted controller that keeps up with `pace`, times `haste`."""
         return self
 
     def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:

@@ -77,7 +77,7 @@ def run_chunk(
 
 def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
-    task = get_task(config.task).at_pace(config.pace * config.expert_haste)
+    task = get_task(config.task).at_pace(config.pace, config.expert_haste)
     tracks = training_bank(winding_share=config.winding_share) if task.family == "car" else None
     env, env_params = make_source(task, config, tracks)
     if config.recipe == "analytic":
@@ -138,6 +138,8 @@ class Trainer:
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
         state, metrics = self._chunk(state, *self._arguments)
+        # XLA hands empty arrays back unsharded. For every other leaf this does nothing.
+        state = jax.device_put(state, self._sharding(_STATE_SPECS))
         return state, {name: float(value) for name, value in jax.device_get(metrics).items()}
 
     def steps_done(self, state: TrainState) -> int:

@@ -14,13 +14,13 @@ from envs_jax.variation import Variation
 
 pytest.importorskip("Box2D", reason="needs the box2d extra")
 
-# Each is (the action at step t, the error allowed after 100 steps).
+# Each gives the action at step t.
 MANOEUVRES = {
-    "gentle": (lambda t: [0.05 * np.sin(t / 8), 0.2, 0], 0.25),
-    "hard braking": (lambda t: [0, 0.5, 0] if t < 60 else [0.1, 0, 0.8], 0.25),
-    "locked wheels": (lambda t: [0, 0.5, 0] if t < 60 else [0.1, 0, 1], 0.25),
-    "full lock": (lambda t: [0, 0.2, 0] if t < 20 else [1 if t // 20 % 2 else -1, 0.05, 0], 0.5),
-    "grass": (lambda t: [0.15, 0.25, 0], 1.5),
+    "gentle": lambda t: [0.05 * np.sin(t / 8), 0.2, 0],
+    "hard braking": lambda t: [0, 0.5, 0] if t < 60 else [0.1, 0, 0.8],
+    "locked wheels": lambda t: [0, 0.5, 0] if t < 60 else [0.1, 0, 1],
+    "full lock": lambda t: [0, 0.2, 0] if t < 20 else [1 if t // 20 % 2 else -1, 0.05, 0],
+    "grass": lambda t: [0.15, 0.25, 0],
 }
 
 
@@ -42,6 +42,8 @@ def drive_both(source, real, seed, action_at):
     bank = bank._replace(table=np.resize(bank.table, (512, 5)))  # one shape, one compilation
     params = params.replace(tracks=jax.tree.map(jnp.asarray, bank), variation=real.variation)
     state, reward_gaps = env.reset(key, params)[1], []
+    # Box2D's first step snaps the wheels to the hull, which nudges it. Start from there.
+    state = state.replace(car=jax.tree.map(np.float32, real.car))
     for t in range(100):
         action = np.float32(action_at(t))
         _, state, reward, *_ = step(key, state, action, params)
@@ -51,11 +53,10 @@ def drive_both(source, real, seed, action_at):
 
 @pytest.mark.parametrize("name", MANOEUVRES)
 def test_open_loop_drives_end_in_the_same_place(source, name):
-    action_at, allowed = MANOEUVRES[name]
-    real = box2d()
+    real, action_at = box2d(), MANOEUVRES[name]
     gaps, reward_gaps = np.transpose([drive_both(source, real, s, action_at) for s in range(5)])
     print(f"{name}: at most {gaps.max():.3f} units apart after {real.standing.distance:.0f}")
-    assert gaps.max() < allowed
+    assert gaps.max() < 0.25
     assert reward_gaps.max() < 0.02
     assert name != "grass" or abs(real.standing.offset) > HALF_WIDTH + 2
 

@@ -14,6 +14,14 @@ from rwojax.training.state import AXIS, Rates
 SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation():
+    """These programs run for a dozen steps, so compiling them is nearly all of the cost."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 class Harness:
     """One window of a real setup, with weights large enough for every input to matter."""
 

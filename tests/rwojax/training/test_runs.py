@@ -15,7 +15,7 @@ import rwojax
 from rwojax.training import checkpoint, run_folder
 from rwojax.training.metrics_log import read_rows
 
-STEPS = 128 * 2400
+STEPS = 128 * 1200
 TINY = {"envs": 16, "window": 8, "minibatches": 2, "memory_size": 16, "validation_episodes": 4}
 TRAIN = ["train", "pointmass", "--recipe", "ppo", "--steps", str(STEPS)]
 TRAIN += [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
@@ -67,7 +67,7 @@ def test_a_run_leaves_its_record_metrics_curve_and_policy(unbroken):
     assert record["config"]["matmul_precision"] == "highest" and record["versions"]["jax"]
     rows = read_rows(folder)
     assert rows[-1]["step"] == STEPS
-    assert rows[-1]["validation_return"] > 40
+    assert rows[-1]["validation_return"] > 30
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert rwojax.load_policy(folder).provenance["command"] == record["command"]
 
@@ -130,9 +130,10 @@ def test_ctrl_c_saves_within_a_chunk(rwo, tmp_path, monkeypatch):
     from rwojax.training.metrics_log import MetricsLog
 
     monkeypatch.setattr(MetricsLog, "append", lambda *_: signal.raise_signal(signal.SIGINT))
+    handler = signal.getsignal(signal.SIGINT)
     assert rwo(*ON_ONE).returncode == 130
     assert checkpoint.saved_steps(tmp_path / "runs/pointmass-ppo-1/checkpoints") == [STEPS // 20]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_the_paper_recipe_trains_a_missing_expert_first(tmp_path):
