@@ -57,14 +57,16 @@ class PointmassTask(Task):
         }
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
-        window = self.move_size + 8
+        # A window holds a round of probes and the way home, which is longer in more dimensions.
+        large = self.move_size > 12
+        window = self.move_size + (12 if large else 8)
         return {
             **self._network(),
-            "steps": 1e6 * (2 + self.move_size // 2),
+            "steps": 1e6 * (self.move_size if large else 2 + self.move_size // 2),
             "envs": 32,
             "window": window,
             "episode_steps": 2 * window,
-            "learning_rate": 5e-3,
+            "learning_rate": 2.5e-3 if large else 5e-3,
             "shaping_weight": 0.2,
             "dither": 0.05,
             "dither_final": 0.0,

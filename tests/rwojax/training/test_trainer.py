@@ -73,9 +73,9 @@ def test_the_numpy_policy_acts_as_the_flax_network_does(on_four):
     noise = np.random.default_rng(0).standard_normal((16, 2), np.float32)
     _, move = policy.act(np, actors.memory, History(*actors.history), noise)
     assert isinstance(move, np.ndarray) and move.dtype == np.float32
-    np.testing.assert_allclose(
-        move, np.clip(expected.mean + expected.std * noise, -1, 1), atol=1e-5
-    )
+    sample = expected.mean + expected.std * noise
+    wanted = trainer.setup.features.move(jax.numpy, actors.history, sample, 0.0)
+    np.testing.assert_allclose(move, wanted, atol=1e-5)
     assert not any(name.startswith(("critic", "belief")) for name in policy.weights)
 
 

@@ -1,0 +1,36 @@
+"""Every released format keeps opening. Never regenerate a fixture: add one for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rwojax
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+EXPECTED = json.loads((FIXTURES / "policies-v1/actions.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED["actions"])
+def test_a_version_1_policy_file_acts_as_it_did(name):
+    """There is one file for each feature map, so this also pins the features."""
+    policy = rwojax.load_policy(FIXTURES / "policies-v1" / f"{name}.npz")
+    agent = policy.agent(seed=0)
+    if policy.observe == "reward":
+        actions = [agent.reset(), *map(agent.step, EXPECTED["rewards"])]
+    else:
+        actions = [agent.reset(EXPECTED["rewards"][:2])]
+    np.testing.assert_allclose(actions, EXPECTED["actions"][name], atol=2e-3)
+
+
+def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
+    shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+    before = rwojax.load_policy("run")
+    done = rwo("train", "pointmass", "--out", "run", "--resume", "--steps", 96, "--set=devices=1")
+    assert done.returncode == 0 and "Resuming from step 64\n" in done.stderr
+    after = rwojax.load_policy("run")
+    assert (before.provenance["step"], after.provenance["step"]) == (64, 96)
+    change = np.abs(after.weights["gates.kernel"] - before.weights["gates.kernel"]).max()
+    assert 0 < change < 0.01
