@@ -14,7 +14,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 demo: setup
-	$(BIN)/rwo train car --steps 5e6 --out $(DEMO)
+	@$(BIN)/rwo eval car:idle --target box2d --episodes 1 >/dev/null  # fail now if Box2D is missing
+	$(BIN)/rwo train car --out $(DEMO)
 	$(BIN)/rwo eval $(DEMO) --target box2d --episodes 20 --video $(DEMO)/box2d.mp4
 
 test: setup

@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 
 def _at_pace(pace: int) -> Row:
-    return Row(f"car --set pace={pace}", evaluate=f"--lap --set pace={pace}")
+    return Row(f"car --set pace={pace} --steps 6e6", evaluate=f"--lap --set pace={pace}")
 
 
 ROWS = {
@@ -50,8 +50,8 @@ ROWS = {
     "pointmass-paper": Row("pointmass --recipe paper"),
     "cartpole-paper": Row("cartpole --recipe paper"),
     "car-paper": Row("car --recipe paper"),
-    "car-4096": Row("car --set envs=4096 --set minibatches=64 --steps 1.2e7"),
-    **{f"car-pace-{pace}": _at_pace(pace) for pace in (30, 35, 40)},
+    "car-4096": Row("car --set envs=4096"),
+    **{f"car-pace-{pace}": _at_pace(pace) for pace in (25, 30, 35)},
 }
 
 

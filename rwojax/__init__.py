@@ -8,14 +8,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rwojax.errors import InputError
+    from rwojax.errors import DivergedError, InputError
     from rwojax.policy_file import load_policy
     from rwojax.training.runner import train
     from rwojax.transfer.evaluate import evaluate
 
-__all__ = ["InputError", "evaluate", "load_policy", "train"]
+__all__ = ["DivergedError", "InputError", "evaluate", "load_policy", "train"]
 
 _HOMES = {
+    "DivergedError": "rwojax.errors",
     "InputError": "rwojax.errors",
     "evaluate": "rwojax.transfer.evaluate",
     "load_policy": "rwojax.policy_file",

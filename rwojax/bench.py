@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rwojax.config import resolve
-from rwojax.devices import core_count
 from rwojax.errors import InputError
 from rwojax.reporting import machine
+from rwojax.training.experts import existing_expert
 
 # `benchmarks/reference.toml` holds the same values for other programs; a test keeps them equal.
 REFERENCE = {
@@ -34,9 +34,12 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     config = resolve(workload)
     if config.updates < 2:
         raise InputError(f"A benchmark needs two updates: set steps to {2 * config.batch_size}.")
+    expert = existing_expert(config) if config.needs_trained_expert else None
+    if config.needs_trained_expert and expert is None:
+        raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
     from rwojax.training.trainer import Trainer
 
-    trainer = Trainer(config)
+    trainer = Trainer(config, expert)
     started = time.perf_counter()
     state = trainer.init()
     trainer.compile(state)
@@ -53,9 +56,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
         "fastest": max(rates[1:]),
         "compile_seconds": compile_seconds,
         "peak_memory_mb": machine.peak_memory_mb(),
-        "devices": [device.device_kind for device in trainer.devices],
-        "processor": machine.processor(),
-        "cores": core_count(),
+        **machine.hardware(trainer.devices),
         "versions": machine.versions(),
         "config": dataclasses.asdict(config),
     }

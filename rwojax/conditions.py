@@ -8,6 +8,8 @@ from envs_jax.car.rules import PACE
 from envs_jax.variation import Variation
 from rwojax.settings import number
 
+SENSOR_SETTINGS = ("reward_noise", "reward_quantum", "reward_delay", "reward_dropout")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Conditions:

@@ -3,18 +3,27 @@
 import dataclasses
 import math
 import shlex
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from rwojax import settings
-from rwojax.conditions import Conditions
+from rwojax.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.errors import InputError
 from rwojax.features import FEATURE_MAPS
+from rwojax.seeds import MAX_SEED
 from rwojax.settings import choice, number
 from rwojax.tasks import get_task
 
 MAX_BATCH = 1 << 24
-MAX_SEED = 2**32 - 1
+
+_PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
+_PPO_SETTINGS = (
+    *_PPO_TERM_SETTINGS,
+    *("imitation_share", "value_weight", "discount", "gae_lambda"),
+    *("epochs", "minibatches", "privileged_critic"),
+)
+_ANALYTIC_SETTINGS = ("shaping_weight", "max_move_gradient")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,6 +91,10 @@ class Config(Conditions):
     def guided(self) -> bool:
         return self.guidance_weight > 0 or self.guidance_final > 0
 
+    @property
+    def needs_trained_expert(self) -> bool:
+        return self.guided and self.expert != "scripted"
+
 
 def resolve(values: Mapping[str, Any]) -> Config:
     """The recipe that `values` selects, with `values` laid over it."""
@@ -97,9 +110,36 @@ def resolve(values: Mapping[str, Any]) -> Config:
         )
     noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
     defaults = task.recipe(recipe, observe, noisy)
+    usual = Config(**defaults)
+    if recipe != "analytic":
+        # More environments mean fewer updates, so take more gradient steps in each.
+        growth, remainder = divmod(given.get("envs", usual.envs), usual.envs)
+        defaults["minibatches"] = usual.minibatches * (1 if remainder else math.gcd(growth, 8))
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
+    for key, reason in _ignored(config).items():
+        if key in given and given[key] != getattr(usual, key):
+            warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size)
+
+
+def _ignored(config: Config) -> dict[str, str]:
+    """The settings that this config never reads, each with the reason."""
+    ignored: dict[str, str] = {}
+    if config.recipe == "analytic":
+        ignored |= dict.fromkeys(_PPO_SETTINGS, "in the analytic recipe; try --recipe ppo")
+    else:
+        ignored |= dict.fromkeys(_ANALYTIC_SETTINGS, "outside the analytic recipe")
+        if config.imitation_share == 1:
+            ignored |= dict.fromkeys(_PPO_TERM_SETTINGS, "while imitation_share is 1")
+    if not config.guided:
+        ignored |= dict.fromkeys(("expert", "expert_haste", "expert_steps"), "without guidance")
+    else:
+        unread = "expert_steps" if config.expert == "scripted" else "expert_haste"
+        ignored[unread] = f"with expert={config.expert}"
+    if config.observe == "state":
+        ignored |= dict.fromkeys((*SENSOR_SETTINGS, "recipe"), "on a state-based policy")
+    return ignored
 
 
 def _check_together(config: Config) -> None:
@@ -114,6 +154,12 @@ def _check_together(config: Config) -> None:
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
     if config.observe == "state" and (config.sway or config.features != "raw"):
         raise InputError("sway and features are for reward policies, not for --observe state.")
+    no_ppo = config.imitation_share == 1 or config.ppo_weight == 0
+    if no_ppo and not config.guided and config.recipe != "analytic":
+        raise InputError(
+            "Nothing would train the actions: there is no guidance, and no PPO term either. "
+            "Set imitation_share=0, and ppo_weight above 0."
+        )
     silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
     if silent and config.recipe != "analytic":
         raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")

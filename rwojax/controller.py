@@ -8,7 +8,8 @@ import numpy as np
 from envs_jax.arrays import Array, Namespace
 from rwojax.errors import InputError
 from rwojax.history import History
-from rwojax.seeds import agent_generator
+from rwojax.seeds import MAX_SEED, agent_generator
+from rwojax.settings import checked_number
 from rwojax.tasks import Task
 
 _LARGEST_REWARD = 1e6
@@ -39,7 +40,7 @@ class Controller:
 class _Agent:
     def __init__(self, controller: Controller, seed: int) -> None:
         self._controller, self._task = controller, controller.task
-        self._rng = agent_generator(seed)
+        self._rng = agent_generator(checked_number("seed", seed, int, 0, MAX_SEED))
         self._memory: Any = None
 
     def _require_reset(self) -> None:

@@ -6,14 +6,10 @@ import os
 import jax
 
 from rwojax.errors import InputError
+from rwojax.reporting.machine import core_count
 
 # Beyond this, a device's share of a default minibatch is a single environment.
 _MAX_CPU_DEVICES = 8
-
-
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def split_cpu() -> None:
@@ -30,10 +26,14 @@ def split_cpu() -> None:
         jax.config.update("jax_num_cpu_devices", count)
 
 
+def all_devices() -> list[jax.Device]:
+    split_cpu()
+    return jax.devices()
+
+
 def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Device]:
     """The first `wanted` devices, or all of them for 0, if they can share each minibatch."""
-    split_cpu()
-    devices = jax.devices()
+    devices = all_devices()
     if wanted > len(devices):
         raise InputError(f"devices is {wanted}, but JAX has only {len(devices)}.")
     devices = devices[: wanted or None]

@@ -1,9 +1,13 @@
 """Errors that the command line reports without a traceback."""
 
 import difflib
+import shlex
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 _MOST_LISTED = 12
+_LAST_PYTHON = {"box2d": (3, 13), "dm-control": (3, 12)}  # with wheels, as in pyproject.toml
 
 
 class InputError(ValueError):
@@ -17,9 +21,13 @@ class DivergedError(FloatingPointError):
 class Stopped(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped training, after its state was saved."""
 
-    def __init__(self, message: str, signal_number: int) -> None:
-        super().__init__(message)
-        self.signal_number = signal_number
+    def __init__(self, step: int, folder: Path, signal_number: int) -> None:
+        super().__init__(step, folder, signal_number)
+        self.step, self.folder, self.signal_number = step, folder, signal_number
+
+    def __str__(self) -> str:
+        out = shlex.quote(str(self.folder))
+        return f"Saved at step {self.step}. To go on, repeat the command with --out {out} --resume"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
@@ -35,7 +43,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def missing_extra(needed_for: str, extra: str, cause: Exception) -> InputError:
     """The error for an optional dependency that failed to import."""
-    return InputError(
-        f"{needed_for} needs the '{extra}' extra ({cause}). "
-        f'In the checkout, run `make setup` or `pip install ".[{extra}]"`.'
-    )
+    fix = f'In the checkout, run `make setup` or `pip install ".[{extra}]"`.'
+    if extra in _LAST_PYTHON and sys.version_info[:2] > _LAST_PYTHON[extra]:
+        fix += " It has no wheels for this Python, so use Python 3.12."
+    return InputError(f"{needed_for} needs the '{extra}' extra ({cause}). {fix}")

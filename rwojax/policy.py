@@ -11,6 +11,9 @@ from rwojax.features import FEATURE_MAPS
 from rwojax.networks.lstm import Memory, lstm_update
 from rwojax.tasks import Task
 
+LAYERS = ("encoder", "gates", "actor", "mean", "log_std")  # as `ActorCritic` names them
+SETTINGS = ("dither", "sway", "state_scale")
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy(Controller):

@@ -13,9 +13,10 @@ import numpy as np
 from rwojax.baselines import get_baseline
 from rwojax.controller import Controller
 from rwojax.errors import InputError, unknown
+from rwojax.features import FEATURE_MAPS
 from rwojax.files import replacing
 from rwojax.history import History
-from rwojax.policy import Policy
+from rwojax.policy import LAYERS, SETTINGS, Policy
 from rwojax.tasks import get_task
 
 FORMAT = "rwojax-policy"
@@ -54,7 +55,7 @@ def save_policy(policy: Policy, path: Path) -> None:
         "provenance": policy.provenance,
     }
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, header=json.dumps(header).encode(), **policy.weights)
+        np.savez(file, header=json.dumps(header).encode(), **policy.weights)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -77,11 +78,22 @@ def _check_runs(policy: Policy) -> None:
         raise ValueError(f"its actions do not fit {policy.task.name}")
 
 
+def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
+    """What a later release may have added, which this one must not run without."""
+    for key, known in (("features", FEATURE_MAPS), ("observe", ("reward", "state"))):
+        if header[key] not in known:
+            return f"{key}={header[key]!r}"
+    strange = [name for name in weights if name.partition(".")[0] not in (*LAYERS, *SETTINGS)]
+    return f"the array {strange[0]!r}" if strange else None
+
+
 def read_policy(path: Path) -> Policy:
     try:
         weights = _read_arrays(path)
         header = json.loads(weights.pop("header").item())
         check_format(path, header, FORMAT, VERSION)
+        if novelty := _novelty(header, weights):
+            raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
         task, provenance = get_task(header["task"]), dict(header["provenance"])
         policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
         _check_runs(policy)
@@ -96,7 +108,7 @@ def read_policy(path: Path) -> Policy:
 
 def load_policy(source: str | os.PathLike) -> Controller:
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`)."""
-    path, shipped = Path(source).expanduser(), shipped_policies()
+    path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
         if (path / RUN_FILE).exists():
             warnings.warn(

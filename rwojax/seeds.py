@@ -2,6 +2,8 @@
 
 import numpy as np
 
+MAX_SEED = 2**32 - 1
+
 # Streams 0 and 1 belong to the targets' physics and to the training tracks.
 _AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
 

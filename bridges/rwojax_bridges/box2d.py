@@ -12,6 +12,8 @@ from envs_jax.car.track import Track, make_track
 from envs_jax.variation import Factors
 from rwojax_bridges.driving import DrivingTarget
 
+_LEAST_GRIP = 0.6
+
 
 class _Simulator(CarRacing):
     """CarRacing that draws only when asked, and can reflect its track."""
@@ -67,6 +69,11 @@ class Box2DCar(DrivingTarget):
 
     def __init__(self, *, mirror: bool = False, **settings: Any) -> None:
         super().__init__(gym.spaces.Box(0, 255, (STATE_H, STATE_W, 3), np.uint8), **settings)
+        if self.variation.grip_scale * (1 - self.variation.grip_spread) < _LEAST_GRIP:
+            raise ValueError(
+                f"Box2D never grips less than its grass does, so keep grip_scale × "
+                f"(1 - grip_spread) at {_LEAST_GRIP} or more."
+            )
         self.simulator = _Simulator()
         self.simulator.mirror = mirror
 

@@ -31,7 +31,7 @@ class DrivingTarget(gym.Env):
         **variation: float,
     ) -> None:
         check_modes(observe, render_mode)
-        rules.check_lap_pace(lap, pace)
+        rules.check_pace(lap, pace)
         self.observe, self.render_mode, self.lap, self.pace = observe, render_mode, lap, pace
         self.variation = checked_variation(**variation)
         self.action_space = gym.spaces.Box(dynamics.ACTION_LOW, dynamics.ACTION_HIGH)

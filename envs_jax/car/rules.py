@@ -32,14 +32,16 @@ class Standing(NamedTuple):
 
     @property
     def failed(self) -> Array:
-        return self.off_road | (self.lead < 0)
+        return self.off_road | ~(self.lead >= 0)  # so that a NaN ends the episode too
 
     @property
     def completed(self) -> Array:
         return self.finished & ~self.failed
 
 
-def check_lap_pace(lap: bool, pace: float) -> None:
+def check_pace(lap: bool, pace: float) -> None:
+    if not 0 <= pace < float("inf"):
+        raise ValueError(f"pace must be a number from 0, not {pace!r}.")
     if lap and not pace >= MIN_LAP_PACE:
         raise ValueError(
             f"Lap mode needs a pace of at least {MIN_LAP_PACE:g}: it has no other time limit."

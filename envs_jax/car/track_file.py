@@ -39,7 +39,7 @@ def load_track(path: str | Path, scale: float = 1.0) -> Track:
     if isinstance(scale, bool) or not isinstance(scale, int | float) or not 0 < scale < math.inf:
         raise ValueError(f"The track's scale must be a number above 0, not {scale!r}.")
     try:
-        lines, points = _read_points(Path(path).expanduser())
+        lines, points = _read_points(Path(path))
         with np.errstate(all="ignore"):  # an overflow is reported as a track that is too long
             scaled = scale * points
             waypoints, closed = _resample(scaled)

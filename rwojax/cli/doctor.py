@@ -21,10 +21,9 @@ _EXTRAS = {
 def _jax() -> str:
     import jax
 
-    from rwojax.devices import split_cpu
+    from rwojax.devices import all_devices
 
-    split_cpu()
-    devices = jax.devices()
+    devices = all_devices()
     jax.numpy.ones(2).sum().block_until_ready()
     versions = ", ".join(f"{name} {version}" for name, version in machine.versions().items())
     return f"{len(devices)} × {devices[0].device_kind}; {versions}"

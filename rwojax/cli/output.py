@@ -1,8 +1,9 @@
 """What the commands print for people."""
 
 import contextlib
+import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rwojax.baselines import baselines_of
@@ -20,9 +21,18 @@ _MEANS = {
 }
 
 
-def stdout_kept_clean() -> contextlib.AbstractContextManager:
-    """Send to stderr whatever a simulator prints."""
-    return contextlib.redirect_stdout(sys.stderr)
+@contextlib.contextmanager
+def stdout_kept_clean() -> Iterator[None]:
+    """Send to stderr whatever a simulator prints, from Python or from native code."""
+    sys.stdout.flush()
+    real_stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(real_stdout, 1)
+        os.close(real_stdout)
 
 
 def _table(title: str, rows: Iterable[tuple[str, str]]) -> str:
@@ -40,8 +50,11 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
         )
     rows = [("return", score)]
     rows += [(label, f"{summary[key]:.2f}") for key, label in _MEANS.items() if key in summary]
+    step_limited = "lap" not in summary["settings"] and "mean_route_metres" not in summary
     for key, label in _SHARES.items():
-        if key in summary:
+        if key == "completed" and summary.get(key) == 0 and step_limited:
+            rows.append((label, "none within the step limit; --lap drives whole laps"))
+        elif key in summary:
             low, high = summary[f"{key}_ci95"]
             rows.append((label, f"{summary[key]:.1%}  (95% CI {low:.1%} to {high:.1%})"))
     settings = "".join(f", {key}={value}" for key, value in summary["settings"].items())

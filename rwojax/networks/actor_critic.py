@@ -1,6 +1,6 @@
 """The one network of every recipe: encoder, LSTM, and heads for the action, value and belief.
 
-`rwojax.policy` runs the actor without Flax, from the layers named in `ACTOR_LAYERS`.
+`rwojax.policy` runs the actor without Flax, from the layers that it names in `LAYERS`.
 """
 
 import math
@@ -11,8 +11,6 @@ import jax
 import jax.numpy as jnp
 
 from rwojax.networks.lstm import Memory, lstm_update
-
-ACTOR_LAYERS = ("encoder", "gates", "actor", "mean", "log_std")
 
 
 class Gaussian(NamedTuple):

@@ -2,9 +2,12 @@
 
 import contextlib
 import importlib.metadata
+import os
 import platform
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 _PACKAGES = ("rwojax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "gymnax", "numpy")
 
@@ -17,7 +20,18 @@ def versions() -> dict[str, str]:
     return found
 
 
-def processor() -> str:
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def hardware(devices: Iterable[Any]) -> dict[str, Any]:
+    """`devices` are the JAX devices in use."""
+    kinds = [device.device_kind for device in devices]
+    return {"devices": kinds, "processor": _processor(), "cores": core_count()}
+
+
+def _processor() -> str:
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

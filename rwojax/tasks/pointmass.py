@@ -50,7 +50,8 @@ class PointmassTask(Task):
             "steps": 1e6 * max(self.move_size, 3),
             "envs": 256,
             "window": 16,
-            "episode_steps": 20 + 2 * self.move_size,
+            # In few dimensions the goal is soon found, and what is left to learn is staying there.
+            "episode_steps": 64 if self.move_size <= 3 else 20 + 2 * self.move_size,
             "discount": 0.8 if self.move_size <= 3 else 0.9,
             "dither": 0.03,
             "dither_final": 0.02,

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,10 +16,10 @@ _KEPT = 2
 _WRITTEN_MARK = "_CHECKPOINT_METADATA"
 
 
-def _named_arrays(state: TrainState) -> dict[str, np.ndarray]:
+def named_leaves(state: TrainState) -> dict[str, Any]:
     """The leaves by path, less the empty ones, which Orbax refuses."""
     leaves = jax.tree.leaves_with_path(state)
-    return {_name(path): np.asarray(leaf) for path, leaf in leaves if leaf.size}
+    return {_name(path): leaf for path, leaf in leaves if leaf.size}
 
 
 def _name(path: tuple) -> str:
@@ -40,7 +41,7 @@ def saved_steps(folder: Path) -> list[int]:
 
 def save(folder: Path, step: int, state: TrainState) -> None:
     """Save `state`, then remove old checkpoints and the remains of half-written ones."""
-    arrays = _named_arrays(state)
+    arrays = jax.device_get(named_leaves(state))
     with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
         item = {"state": arrays, "sha256": _digest(arrays)}
         checkpointer.save(folder.absolute() / str(step), item, force=True)

@@ -84,7 +84,7 @@ def run_to_end(
     folder: Path,
     provenance: Mapping[str, Any],
     shown: bool,
-) -> TrainState:
+) -> None:
     """Train from `state` until the config's steps are done."""
     config, step = trainer.config, trainer.steps_done(state)
     saved_step, score = step, None
@@ -114,13 +114,12 @@ def run_to_end(
             log.append(step, row)
             progress.update(step, score)
 
-            stopping = bool(stop)
             overdue = time.monotonic() + chunk_seconds - saved_at >= config.checkpoint_seconds
-            if stopping or overdue or step == config.steps:
+            if stop or overdue or step == config.steps:
                 checkpoint.save(folder / CHECKPOINTS, step, state)
                 save_actor(trainer, state, folder, provenance)
                 saved_step, saved_at = step, time.monotonic()
-            if stopping and step < config.steps:
-                message = f"Saved at step {step}. To go on, add: --out {folder} --resume"
-                raise Stopped(message, stop[0])
-    return state
+                if stop:
+                    break
+    if stop:
+        raise Stopped(step, folder, stop[0])

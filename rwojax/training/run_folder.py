@@ -28,16 +28,16 @@ _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds")
 def new_folder(config: Config) -> Path:
     """Create a folder under `runs/` with a name that no other run has."""
     kind = "state" if config.observe == "state" else config.recipe
-    folders = (Path("runs", f"{config.task}-{kind}-{count}") for count in itertools.count(1))
-    while True:
-        folder = next(folders)
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise _unwritable(folder, error) from error
-        return folder
+    runs, counts = Path("runs"), itertools.count(1)
+    try:
+        runs.mkdir(exist_ok=True)
+        while True:
+            folder = runs / f"{config.task}-{kind}-{next(counts)}"
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                return folder
+    except OSError as error:
+        raise _unwritable(runs, error) from error
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
@@ -64,7 +64,7 @@ def stored_record(folder: Path, resume: bool) -> dict[str, Any] | None:
     check_format(path, record, FORMAT, VERSION)
     if not isinstance(record.get("config"), dict):
         raise InputError(f"{path} is damaged: it has no config.")
-    return record
+    return {key: value for key, value in record.items() if key not in ("format", "version")}
 
 
 def resumed_config(record: Mapping[str, Any] | None, values: Mapping[str, Any]) -> Config:
@@ -80,8 +80,7 @@ def resumed_config(record: Mapping[str, Any] | None, values: Mapping[str, Any]) 
                 "Leave the setting out, or choose another --out."
             )
     steps = math.ceil(given.get("steps", stored.steps) / stored.batch_size) * stored.batch_size
-    # The devices belong to the machine, which may be another one now.
-    return dataclasses.replace(stored, **{"devices": 0, **given, "steps": steps})
+    return dataclasses.replace(stored, **{**given, "steps": steps})
 
 
 @contextlib.contextmanager

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rwojax.config import Config, command_for
-from rwojax.devices import core_count, training_devices
-from rwojax.errors import InputError
+from rwojax.devices import all_devices, training_devices
+from rwojax.errors import InputError, Stopped
 from rwojax.policy import Policy
 from rwojax.policy_file import POLICY_FILE, read_policy, save_policy
 from rwojax.reporting import machine
@@ -37,7 +37,7 @@ def train(
     override those of the TOML file `config`.
     """
     values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
-    folder = run(values, None if out is None else Path(out).expanduser(), resume, progress)
+    folder = run(values, None if out is None else Path(out), resume, progress)
     return read_policy(folder / POLICY_FILE)
 
 
@@ -45,46 +45,49 @@ def run(values: Mapping[str, Any], out: Path | None, resume: bool, shown: bool) 
     """Check all that can be checked, and only then touch the folder and train. Returns it."""
     if resume and out is None:
         raise InputError("--resume needs --out, to say which run to resume.")
-    record = run_folder.stored_record(out, resume) if out else None
-    config = run_folder.resumed_config(record, values)
-    needs_expert = config.guided and config.expert != "scripted"
-    if needs_expert and out and (out / EXPERT_FILE).exists():
+    stored = run_folder.stored_record(out, resume) if out else None
+    config = run_folder.resumed_config(stored, values)
+    if stored and "devices" not in values and config.devices > len(all_devices()):
+        config = dataclasses.replace(config, devices=0)  # it began on a larger machine
+    if config.needs_trained_expert and out and (out / EXPERT_FILE).exists():
         expert: Policy | None = read_policy(out / EXPERT_FILE)
     else:
-        expert = existing_expert(config) if needs_expert else None
+        expert = existing_expert(config) if config.needs_trained_expert else None
     devices = training_devices(config.devices, config.envs, config.minibatches)
+    launch = {
+        "command": command_for(values),
+        "versions": machine.versions(),
+        "hardware": machine.hardware(devices),
+    }
+    record = stored or {**launch, "config": dataclasses.asdict(config)}
 
     folder = out or run_folder.new_folder(config)
-    provenance = {
-        "command": (record or {}).get("command", command_for(values)),
-        "config": dataclasses.asdict(config),
-        "versions": machine.versions(),
-        "hardware": {
-            "devices": [device.device_kind for device in devices],
-            "processor": machine.processor(),
-            "cores": core_count(),
-        },
-    }
     with run_folder.claimed(folder):
-        if record is None:
-            run_folder.write_record(folder, provenance)
-        if needs_expert and expert is None:
-            if shown:
-                say(f"This recipe needs a state-based expert: training one in {folder / 'expert'}")
-            expert_folder = folder / "expert"
-            run(expert_settings(config), expert_folder, expert_folder.exists(), shown)
-            expert = read_policy(expert_folder / POLICY_FILE)
-        if expert:
-            save_policy(expert, folder / EXPERT_FILE)  # so that a resumed run has the same one
-        _train_in(folder, config, expert, provenance, resume, shown)
+        if stored is None:
+            run_folder.write_record(folder, record)
+        try:
+            if config.needs_trained_expert:
+                expert = expert or _train_expert(folder / "expert", config, shown)
+                save_policy(expert, folder / EXPERT_FILE)  # so that a resumed run has the same one
+            _train_in(folder, config, expert, record, launch if stored else None, resume, shown)
+        except Stopped as stop:
+            stop.folder = folder  # and not the expert's
+            raise
     return folder
+
+
+def _train_expert(folder: Path, config: Config, shown: bool) -> Policy:
+    if shown:
+        say(f"This recipe needs a state-based expert: training one in {folder}")
+    return read_policy(run(expert_settings(config), folder, folder.exists(), shown) / POLICY_FILE)
 
 
 def _train_in(
     folder: Path,
     config: Config,
     expert: Policy | None,
-    provenance: Mapping[str, Any],
+    record: Mapping[str, Any],
+    relaunch: Mapping[str, Any] | None,
     resume: bool,
     shown: bool,
 ) -> None:
@@ -95,28 +98,37 @@ def _train_in(
     from rwojax.training.trainer import Trainer
 
     tell = say if shown else lambda message: None
-    trainer, checkpoints = Trainer(config, expert), folder / loop.CHECKPOINTS
-    if saved := checkpoint.saved_steps(checkpoints):
-        if saved[-1] > config.steps:
-            raise InputError(f"This run is at step {saved[-1]}, past --steps {config.steps}.")
-        state = trainer.place(checkpoint.restore(checkpoints, saved[-1], trainer.state_shapes()))
-        tell(f"Resuming from step {saved[-1]}")
+    checkpoints = folder / loop.CHECKPOINTS
+    step = max(checkpoint.saved_steps(checkpoints), default=0)
+    if step > config.steps:
+        raise InputError(f"This run is at step {step}, past --steps {config.steps}.")
+    if not step and (folder / POLICY_FILE).exists():
+        raise InputError(
+            f"{folder} has a policy but no checkpoint, so resuming would start again and overwrite "
+            f"it. Choose another --out, or move {POLICY_FILE} away."
+        )
+    trainer = Trainer(config, expert)
+    if step:
+        state = trainer.place(checkpoint.restore(checkpoints, step, trainer.state_shapes()))
     else:
-        if resume:
-            tell("Resuming from step 0: there is no checkpoint yet")
         state = trainer.init()
-    run_folder.write_record(folder, provenance)
+    if resume:
+        tell(f"Resuming from step {step}" + ("" if step else ": there is no checkpoint yet"))
 
     title = f"{config.task}, from {config.observe}, {config.recipe} recipe, seed {config.seed}"
-    if trainer.steps_done(state) < config.steps:
+    if step < config.steps:
+        if relaunch:
+            resumes = [*record.get("resumes", []), {"step": step, **relaunch}]
+            record = {**record, "config": dataclasses.asdict(config), "resumes": resumes}
+            run_folder.write_record(folder, record)
         devices = f"{len(trainer.devices)} × {trainer.devices[0].device_kind}"
         tell(f"Training {title}, in {folder}\nCompiling for {devices} ...")
         started = time.monotonic()
         trainer.compile(state)
         validator = loop.compile_validator(trainer, state)
         tell(f"Compiled in {time.monotonic() - started:.1f} s")
-        loop.run_to_end(trainer, state, validator, folder, provenance, shown)
+        loop.run_to_end(trainer, state, validator, folder, record, shown)
     else:  # a kill may have come between the last checkpoint and the policy file
-        loop.save_actor(trainer, state, folder, provenance)
+        loop.save_actor(trainer, state, folder, record)
     save_learning_curve(read_rows(folder), title, folder / CURVE_FILE)
     tell(f"Done. The policy is {folder / POLICY_FILE}, and its curve {folder / CURVE_FILE}")

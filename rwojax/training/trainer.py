@@ -17,8 +17,7 @@ from rwojax.baselines import Scripted
 from rwojax.config import Config
 from rwojax.controller import Controller
 from rwojax.devices import training_devices
-from rwojax.networks.actor_critic import ACTOR_LAYERS
-from rwojax.policy import Policy
+from rwojax.policy import LAYERS, Policy
 from rwojax.source import make_source
 from rwojax.tasks import get_task
 from rwojax.training import analytic, ppo
@@ -152,7 +151,7 @@ class Trainer:
         weights = {
             f"{layer}.{name}": np.array(value)
             for (layer, name), value in traverse_util.flatten_dict(state.learner.params).items()
-            if layer in ACTOR_LAYERS and (probes or layer != "log_std")
+            if layer in LAYERS and (probes or layer != "log_std")
         }
         if probes:
             weights["dither"] = np.array(self._rates.at(int(state.learner.update)).dither)

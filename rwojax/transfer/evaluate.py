@@ -10,26 +10,20 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from envs_jax.car.rules import check_lap_pace
+from envs_jax.car.rules import check_pace
 from envs_jax.render.palettes import PALETTES
-from envs_jax.variation import Variation
-from rwojax.conditions import Conditions
-from rwojax.config import MAX_SEED
+from rwojax.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.controller import Controller
 from rwojax.errors import InputError
 from rwojax.policy_file import load_policy
 from rwojax.reporting.progress import Progress
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
-from rwojax.seeds import episode_seeds
+from rwojax.seeds import MAX_SEED, episode_seeds
 from rwojax.settings import checked, checked_number, choice, number
 from rwojax.transfer import host_episodes, targets
 from rwojax.transfer.results import Evaluation
 
 MAX_EPISODES = 10_000
-_SENSOR_SETTINGS = {field.name for field in dataclasses.fields(Conditions)} - {
-    "pace",
-    *Variation._fields,
-}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,11 +39,11 @@ class EvalSettings(Conditions):
     map: str = ""
     scene: str = ""
     scene_dataset: str = ""
-    gpu: int = number(-1, -1, 255)
+    gpu: int = number(-1, -1, 63)
     timeout: float = number(30.0, 0.1, 3600)
     mark_route: bool = False
     clearance: float = number(0.35, 0.2, 2)
-    route_length: float = number(20.0, 1, 1000)
+    route_length: float = number(20.0, 2, 200)
 
 
 def evaluate(
@@ -76,12 +70,12 @@ def evaluate(
         raise InputError("track_scale scales a track file, so it needs --track.")
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
-    film = None if video is None else Path(video).expanduser()
+    film = None if video is None else Path(video)
     if film:
         check_video_path(film)
 
     controller, target = controller.at_pace(chosen.pace), targets.canonical_name(target)
-    options = {key: value for key, value in given.items() if key not in _SENSOR_SETTINGS}
+    options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
     seeds = episode_seeds(seed, episodes)
     if target == targets.SOURCE:
         targets.refuse_options(target, options, targets.SOURCE_OPTIONS)
@@ -100,7 +94,7 @@ def _on_source(
     from envs_jax.car.track_file import load_track
 
     try:
-        check_lap_pace(chosen.lap, chosen.pace)
+        check_pace(chosen.lap, chosen.pace)
         track = load_track(chosen.track, chosen.track_scale) if chosen.track else None
     except ValueError as error:
         raise InputError(str(error)) from error

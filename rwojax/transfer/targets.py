@@ -109,11 +109,18 @@ def _open_ours(name: str, controller: Controller, options: Mapping, film: bool) 
 
 
 def _open_foreign(env_id: str, film: bool) -> gym.Env:
+    if env_id.partition("-")[0] == "CarRacing":
+        raise InputError(
+            f"{env_id} pays Gymnasium's own reward, which tells our policies nothing. "
+            "Use --target box2d: the same simulator under the car task's reward."
+        )
     try:
         env = gym.make(env_id, **({"render_mode": "rgb_array"} if film else {}))  # type: ignore[arg-type]
     except gym.error.DependencyNotInstalled:
         raise
-    except (gym.error.Error, ImportError, ValueError) as error:
+    except (gym.error.Error, ImportError, ValueError, TypeError) as error:
+        if env_id in gym.registry:
+            raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
         known = unknown("target", env_id, [SOURCE, *TARGETS])
         raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
     limited = env.spec is not None and env.spec.max_episode_steps is not None

@@ -44,7 +44,16 @@ def test_laps_are_judged_by_our_rule():
     assert 1 <= result.per_episode["laps"][0] < 1.001
 
 
-@pytest.mark.parametrize("settings", [{"mass_scale": 0}, {"render_mode": "ansi"}, {"observe": "x"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"mass_scale": 0},
+        {"grip_scale": 0.5},
+        {"pace": np.nan},
+        {"render_mode": "ansi"},
+        {"observe": "x"},
+    ],
+)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_bad_settings_are_refused_by_name(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

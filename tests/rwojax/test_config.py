@@ -19,6 +19,7 @@ KEYS = [field.name for field in dataclasses.fields(Config)]
 
 
 @pytest.mark.parametrize("task", [*TASK_NAMES, "pointmass-1d", "pointmass-16d", "pointmass-64d"])
+@pytest.mark.filterwarnings("ignore:The setting")
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_every_recipe_is_within_the_limits_and_fits_eight_devices(task, noise):
     choices = [{"recipe": "paper"}, {"recipe": "ppo"}, {"observe": "state"}]
@@ -37,6 +38,12 @@ def test_the_paper_recipe_has_none_of_our_additions(task):
     assert not config.sway
 
 
+def test_a_setting_that_the_recipe_never_reads_gets_a_warning():
+    with pytest.warns(UserWarning, match="'discount' has no effect in the analytic recipe"):
+        resolve({"task": "pointmass", "discount": 0.5})
+
+
+@pytest.mark.filterwarnings("ignore:The setting")
 @given(st.sampled_from(KEYS), st.text(max_size=8) | st.floats() | st.integers() | st.booleans())
 def test_any_value_gives_a_config_or_a_clear_error(key, value):
     try:

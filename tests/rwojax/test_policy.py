@@ -103,6 +103,9 @@ def test_newer_misshapen_and_pickled_files_are_refused(tmp_path):
     np.savez(path, header=np.array({"a": "pickle"}, object))
     with pytest.raises(rwojax.InputError, match="not a policy file"):
         read_policy(path)
+    save_policy(dataclasses.replace(policy, features="from-the-future"), path)
+    with pytest.raises(rwojax.InputError, match="Upgrade"):
+        read_policy(path)
     save_policy(dataclasses.replace(policy, features="raw"), path)
     with pytest.raises(rwojax.InputError, match="damaged"):
         read_policy(path)

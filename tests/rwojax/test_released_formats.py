@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import rwojax
+from rwojax.config import resolve
+from rwojax.training import checkpoint
+from rwojax.training.trainer import Trainer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EXPECTED = json.loads((FIXTURES / "policies-v1/actions.json").read_text())
@@ -34,3 +37,11 @@ def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
     assert (before.provenance["step"], after.provenance["step"]) == (64, 96)
     change = np.abs(after.weights["gates.kernel"] - before.weights["gates.kernel"]).max()
     assert 0 < change < 0.01
+
+
+@pytest.mark.parametrize("task", ["cartpole", "car"])
+def test_version_1_checkpoints_of_the_other_tasks_still_fit_the_state(task):
+    """If this fails, the state has changed: raise the run format's version and migrate."""
+    stored = json.loads((FIXTURES / "checkpoint-arrays-v1.json").read_text())
+    state = Trainer(resolve({"task": task, "devices": 1})).state_shapes()
+    assert sorted(checkpoint.named_leaves(state)) == stored[task]

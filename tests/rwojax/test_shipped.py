@@ -51,7 +51,8 @@ def test_the_robust_car_finishes_its_laps_under_noise():
 def test_the_car_drives_the_real_box2d_both_ways():
     pytest.importorskip("Box2D", reason="needs the box2d extra")
     assert rwojax.evaluate("car", "box2d", episodes=3, seed=SEED).mean_return > 700
-    assert rwojax.evaluate("car", "box2d", episodes=2, seed=SEED, lap=True, mirror=True).completed
+    clockwise = rwojax.evaluate("car", "box2d", episodes=2, seed=SEED, lap=True, mirror=True)
+    assert clockwise.completed == 1
 
 
 def test_the_cartpole_balances_the_real_dm_control():

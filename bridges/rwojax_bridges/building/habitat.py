@@ -58,6 +58,7 @@ class Habitat(BuildingTarget):
             clearance=clearance,
             size=size,
             pace=pace,
+            lap=lap,
             observe=observe,
             render_mode=render_mode,
         )

@@ -17,7 +17,7 @@ class Stretch(BuildingTarget):
     """`map` is a ROS map's YAML file. Without one, every reset generates a new plan.
 
     Routes are at least `route_length` metres long and keep `clearance` metres from the walls.
-    `mark_route` shows the route to the head camera, as tape on the floor. `lap` is ignored.
+    `mark_route` shows the route to the head camera, as tape on the floor.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class Stretch(BuildingTarget):
             clearance=clearance,
             size=size,
             pace=pace,
+            lap=lap,
             observe=observe,
             render_mode=render_mode,
         )

@@ -31,8 +31,17 @@ class BuildingTarget(DrivingTarget):
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / drive.STEP)}  # noqa: RUF012
 
     def __init__(
-        self, *, route_length: float, clearance: float, size: int, pace: float, **settings: Any
+        self,
+        *,
+        route_length: float,
+        clearance: float,
+        size: int,
+        pace: float,
+        lap: bool,
+        **settings: Any,
     ) -> None:
+        if not lap:
+            raise ValueError("lap cannot be false: a route always runs in lap mode.")
         check_range("route_length", route_length, 2, 200)
         check_range("clearance", clearance, 0.2, 2)
         check_range("size", size, 8, 1024, whole=True)

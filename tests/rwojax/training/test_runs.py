@@ -105,6 +105,8 @@ def test_a_run_stopped_then_killed_then_resumed_ends_bit_for_bit_alike(unbroken,
     assert process.returncode == 0
     assert final_digest(folder) == final_digest(unbroken[0])
     assert untimed(folder) == untimed(unbroken[0])
+    resumes = json.loads((folder / "run.json").read_text())["resumes"]
+    assert [each["step"] for each in resumes] == [saved, saved]
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(rwo, tmp_path, monkeypatch):
@@ -167,10 +169,24 @@ def test_a_damaged_checkpoint_is_reported_and_left_alone(rwo, copy):
 )
 def test_a_run_is_never_changed_by_a_command_that_does_not_fit_it(rwo, copy, edit, more, message):
     (copy / "run.json").write_text(edit((copy / "run.json").read_text()))
-    before = {path: path.read_bytes() for path in copy.rglob("*.*") if path.is_file()}
+    before = {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
     done = rwo(*ON_ONE, "--out", copy, *more)
     assert done.returncode == 2 and message in done.stderr
     assert all(path.read_bytes() == held for path, held in before.items())
+
+
+def test_resuming_never_overwrites_a_policy_whose_checkpoints_are_gone(rwo, copy):
+    shutil.rmtree(copy / "checkpoints")
+    before = (copy / "policy.npz").read_bytes(), read_rows(copy)
+    done = rwo(*ON_ONE, "--out", copy, "--resume")
+    assert done.returncode == 2 and "no checkpoint" in done.stderr
+    assert ((copy / "policy.npz").read_bytes(), read_rows(copy)) == before
+
+
+def test_resuming_a_finished_run_keeps_its_record(rwo, copy):
+    before = (copy / "run.json").read_text(), rwojax.load_policy(copy).provenance
+    assert rwo(*ON_ONE, "--out", copy, "--resume").returncode == 0
+    assert ((copy / "run.json").read_text(), rwojax.load_policy(copy).provenance) == before
 
 
 @pytest.mark.parametrize("more", [[], ["--resume"]])

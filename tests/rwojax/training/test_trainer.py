@@ -64,6 +64,15 @@ def test_chunks_donate_their_state_never_recompile_and_stop_at_the_last_update(o
     assert trainer.steps_done(state) == trainer.config.steps
 
 
+def test_memory_is_flat_in_the_length_of_a_run(on_four):
+    trainer, folder, _ = on_four
+    state, held = trainer.place(checkpoint.restore(folder, 1, trainer.state_shapes())), []
+    for _ in range(10):
+        state, _ = trainer.advance(state)
+        held.append(len(jax.live_arrays()))
+    assert held[-1] <= held[0]
+
+
 def test_the_numpy_policy_acts_as_the_flax_network_does(on_four):
     trainer, _, state = on_four
     policy, actors = trainer.policy(state), jax.device_get(state.actors)

@@ -5,8 +5,11 @@ from scipy import stats
 
 import rwojax
 from envs_jax.car.generator import circuits, training_bank
+from rwojax.baselines import Idle
+from rwojax.history import History
 from rwojax.reporting.statistics import mean_interval, share_interval
 from rwojax.seeds import episode_seeds, validation_seeds
+from rwojax.tasks import get_task
 
 
 @pytest.mark.parametrize(
@@ -79,6 +82,22 @@ def test_any_gymnasium_id_with_matching_actions_is_a_target():
     assert rwojax.evaluate("cartpole", "FallsOver-v0", episodes=2).returns.tolist() == [3, 3]
     with pytest.raises(rwojax.InputError, match="reads a state of shape"):
         rwojax.evaluate("cartpole:scripted", "FallsOver-v0")
+
+
+@pytest.mark.parametrize("target", ["source", "pixels"])
+def test_evaluation_shows_a_reward_policy_nothing_of_the_state(target):
+    """It is handed a `History` alone, and with every reading dropped that holds no reward."""
+    seen_kinds = set()
+
+    class Spy(Idle):
+        def act(self, xp, memory, seen, noise):
+            seen_kinds.add(type(seen))
+            return memory, xp.zeros_like(noise) + seen.reward
+
+    spy, idle = Spy(get_task("pointmass")), "pointmass:idle"
+    blind, still = (rwojax.evaluate(p, target, episodes=2, reward_dropout=1) for p in (spy, idle))
+    np.testing.assert_allclose(blind.returns, still.returns)
+    assert seen_kinds == {History}
 
 
 def test_a_video_of_the_source_follows_the_palette_and_changes_no_score(tmp_path):
