@@ -16,6 +16,7 @@ from rwojax.settings import choice, number
 from rwojax.tasks import get_task
 
 MAX_BATCH = 1 << 24
+_LEAST_UPDATES = 150
 
 _PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
 _PPO_SETTINGS = (
@@ -111,16 +112,24 @@ def resolve(values: Mapping[str, Any]) -> Config:
     noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
     defaults = task.recipe(recipe, observe, noisy)
     usual = Config(**defaults)
-    if recipe != "analytic":
-        # More environments mean fewer updates, so take more gradient steps in each.
-        growth, remainder = divmod(given.get("envs", usual.envs), usual.envs)
-        defaults["minibatches"] = usual.minibatches * (1 if remainder else math.gcd(growth, 8))
+    if given.get("envs", 0) > usual.envs:
+        defaults |= _for_more_envs(usual, given["envs"], recipe)
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
     for key, reason in _ignored(config).items():
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size)
+
+
+def _for_more_envs(usual: Config, envs: int, recipe: str) -> dict[str, int]:
+    """Defaults that keep a recipe learning with more `envs`, which would leave it few updates."""
+    window, minibatches = usual.window, usual.minibatches
+    if recipe != "analytic" and envs % usual.envs == 0:
+        minibatches *= math.gcd(envs // usual.envs, 8)
+        window = min(window, 16) if envs >= 16 * usual.envs else window
+    steps = max(usual.steps, _LEAST_UPDATES * envs * window)
+    return {"window": window, "minibatches": minibatches, "steps": steps}
 
 
 def _ignored(config: Config) -> dict[str, str]:
