@@ -9,7 +9,7 @@ from rwojax.errors import unknown
 from rwojax.features import ranging
 from rwojax.tasks import Task
 
-_PROBE = 0.25
+_PROBE = 0.7  # a shorter probe magnifies rounding errors from one axis to the next
 
 
 @dataclasses.dataclass(frozen=True)

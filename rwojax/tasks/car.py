@@ -73,15 +73,15 @@ class CarTask(Task):
         # On its own, PPO creeps along the pace limit and too often falls behind it. Light
         # guidance holds the speed steady.
         return {
-            "steps": 8e6,
+            "steps": 6e6,
             "learned_noise": 0.3,
             "dither": 0.2,
-            "dither_final": 0.05,
+            "dither_final": 0.04,
             "learning_rate": 2e-3,
-            "discount": 0.988,
+            "discount": 0.985,
             "value_weight": 10.0,
             "guidance_weight": 0.1,
-            "guidance_final": 0.02,
+            "guidance_final": 0.04,
             "expert_haste": 0.9,
         }
 

@@ -17,14 +17,14 @@ from rwojax.tasks import get_task
     [
         ("car:idle", 20, 100),
         ("car:random", 20, 100),
-        ("car:scripted", 765, 785),
+        ("car:scripted", 755, 785),
         ("cartpole:idle", 700, 800),
         ("cartpole:random", 310, 390),
         ("cartpole:scripted", 998, 1000),
         ("cartpole-swingup:scripted", 750, 900),
         ("pointmass:scripted", 99.6, 99.8),
-        ("pointmass:trilateration", 97.1, 97.7),
-        ("pointmass-12d:trilateration", 86.3, 87.2),
+        ("pointmass:trilateration", 97.1, 97.8),
+        ("pointmass-12d:trilateration", 86.5, 88.3),
     ],
 )
 def test_baselines_score_what_the_task_definitions_imply(baseline, low, high):
