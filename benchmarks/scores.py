@@ -47,11 +47,8 @@ ROWS = {
     "cartpole-state": Row("cartpole --observe state"),
     "cartpole-swingup-state": Row("cartpole-swingup --observe state"),
     "car-state": Row("car --observe state", 3),
-    "pointmass-paper": Row("pointmass --recipe paper"),
-    "cartpole-paper": Row("cartpole --recipe paper"),
-    "car-paper": Row("car --recipe paper"),
     "car-4096": Row("car --set envs=4096"),
-    **{f"car-pace-{pace}": _at_pace(pace) for pace in (25, 30, 35)},
+    **{f"car-pace-{pace}": _at_pace(pace) for pace in (30, 35)},
 }
 
 
