@@ -40,7 +40,7 @@ ROWS = {
     "cartpole-swingup": Row("cartpole-swingup"),
     "car": Row("car", 3),
     "cartpole-robust": Row("cartpole --set reward_noise=0.005", 3, "--set reward_noise=0.005"),
-    "car-robust": Row("car --set reward_noise=0.01", 3, "--lap --set reward_noise=0.01"),
+    "car-robust": Row("car --set reward_noise=0.01", 2, "--lap --set reward_noise=0.01"),
     "pointmass-state": Row("pointmass --observe state"),
     "pointmass-6d-state": Row("pointmass-6d --observe state"),
     "pointmass-12d-state": Row("pointmass-12d --observe state"),
