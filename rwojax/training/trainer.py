@@ -74,6 +74,16 @@ def run_chunk(
     return state, metrics | {"weight_norm": optax.tree.norm(state.learner.params)}
 
 
+def _without_empty(state: TrainState) -> TrainState:
+    """`state` with None for its empty arrays, which XLA cannot be trusted to shard."""
+    return jax.tree.map(lambda leaf: leaf if leaf.size else None, state)
+
+
+def _refilled(state: TrainState, blanks: TrainState) -> TrainState:
+    """Undo `_without_empty`, taking the empty arrays from `blanks`."""
+    return jax.tree.map(lambda blank, leaf: blank if leaf is None else leaf, blanks, state)
+
+
 def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = get_task(config.task).at_pace(config.pace, config.expert_haste)
@@ -123,22 +133,32 @@ class Trainer:
 
     def compile(self, state: TrainState) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
+
+        def on_device(shard: TrainState, *arguments: Any) -> tuple[TrainState, Metrics]:
+            envs = len(shard.keys)
+            blanks = jax.tree.map(
+                lambda leaf: 0 if leaf.size else jnp.zeros((envs, 0), leaf.dtype), state
+            )
+            shard = _refilled(shard, blanks)
+            shard, metrics = run_chunk(self.setup, self.chunk_updates, shard, *arguments)
+            return _without_empty(shard), metrics
+
         sharded = jax.shard_map(
-            functools.partial(run_chunk, self.setup, self.chunk_updates),
+            on_device,
             mesh=self._mesh,
             in_specs=(_STATE_SPECS, Spec(), Spec()),
             out_specs=(_STATE_SPECS, Spec()),
             check_vma=False,
         )
         with jax.default_matmul_precision(self.config.matmul_precision):
-            lowered = jax.jit(sharded, donate_argnums=0).lower(state, *self._arguments)
+            chunk = jax.jit(sharded, donate_argnums=0)
+            lowered = chunk.lower(_without_empty(state), *self._arguments)
         self._chunk = lowered.compile()
 
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
-        state, metrics = self._chunk(state, *self._arguments)
-        # XLA hands empty arrays back unsharded. For every other leaf this does nothing.
-        state = jax.device_put(state, self._sharding(_STATE_SPECS))
+        advanced, metrics = self._chunk(_without_empty(state), *self._arguments)
+        state = _refilled(advanced, state)
         return state, {name: float(value) for name, value in jax.device_get(metrics).items()}
 
     def steps_done(self, state: TrainState) -> int:
