@@ -13,7 +13,8 @@ from rwojax.errors import InputError
 from rwojax.features import FEATURE_MAPS
 from rwojax.seeds import MAX_SEED
 from rwojax.settings import choice, number
-from rwojax.tasks import get_task
+from rwojax.tasks import Task, get_task
+from rwojax.training import run_folder
 
 MAX_BATCH = 1 << 24
 _LEAST_UPDATES = 150
@@ -79,6 +80,9 @@ class Config(Conditions):
     validation_episodes: int = number(32, high=4096)
     checkpoint_seconds: float = number(20.0, high=86_400)
 
+    def make_task(self) -> Task:
+        return get_task(self.task).at_pace(self.pace, self.expert_haste)
+
     @property
     def batch_size(self) -> int:
         """Environment steps in one update."""
@@ -120,6 +124,12 @@ def resolve(values: Mapping[str, Any]) -> Config:
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size)
+
+
+def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
+    """The config in a run's `record`, which `values` may repeat but may hardly change."""
+    task = get_task(str(values.get("task")))
+    return run_folder.resumed(Config, record, {**values, "task": task.name})
 
 
 def _for_more_envs(usual: Config, envs: int, recipe: str) -> dict[str, int]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.errors import InputError
+from rwojax.features import FEATURE_MAPS, FeatureMap
 
 Recipe = dict[str, Any]
 
@@ -75,6 +76,17 @@ class Task:
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         raise NotImplementedError
+
+    def feature_map(self, name: str) -> FeatureMap:
+        return FEATURE_MAPS[name]
+
+    def scaled(self, observation: Array) -> Array:
+        """`observation` [..., O] with each variable at about unit size."""
+        return observation * self.state_scale
+
+    def training_reward(self, reward: Array) -> Array:
+        """`reward` [...] at about unit size, for the critic. The actor's input is not touched."""
+        return reward
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """A hand-designed controller's move [..., A] for `observation` [..., O]."""

@@ -10,13 +10,14 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from rwojax.errors import InputError
-from rwojax.training.state import TrainState
+
+FOLDER = "checkpoints"  # within a run folder
 
 _KEPT = 2
 _WRITTEN_MARK = "_CHECKPOINT_METADATA"
 
 
-def named_leaves(state: TrainState) -> dict[str, Any]:
+def named_leaves(state: Any) -> dict[str, Any]:
     """The leaves by path, less the empty ones, which Orbax refuses."""
     leaves = jax.tree.leaves_with_path(state)
     return {_name(path): leaf for path, leaf in leaves if leaf.size}
@@ -39,7 +40,7 @@ def saved_steps(folder: Path) -> list[int]:
     return sorted(int(name) for name in whole if name.isdecimal())
 
 
-def save(folder: Path, step: int, state: TrainState) -> None:
+def save(folder: Path, step: int, state: Any) -> None:
     """Save `state`, then remove old checkpoints and the remains of half-written ones."""
     arrays = jax.device_get(named_leaves(state))
     with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
@@ -50,7 +51,7 @@ def save(folder: Path, step: int, state: TrainState) -> None:
         shutil.rmtree(path)
 
 
-def restore(folder: Path, step: int, shapes: TrainState) -> TrainState:
+def restore(folder: Path, step: int, shapes: Any) -> Any:
     """The state saved at `step`, on the host, checked against its digest and `shapes`."""
     path = folder.absolute() / str(step)
 

@@ -10,17 +10,17 @@ def advantages(
     value: jax.Array,
     last_value: jax.Array,
     done: jax.Array,
-    time_out_value: jax.Array,
+    end_value: jax.Array,
     discount: jax.Array,
     gae_lambda: jax.Array,
 ) -> jax.Array:
     """Generalised advantages [T, N]: A(t) = δ(t) + γλ·A(t+1), cut at the end of an episode.
 
-    δ(t) = r(t) + γ·V(t+1) - V(t). Where `done`, V(t+1) is `time_out_value`, which is 0 after a
-    termination. `last_value` [N] follows the window; the other arrays are [T, N].
+    δ(t) = r(t) + γ·V(t+1) - V(t). Where `done`, V(t+1) is `end_value`. `last_value` [N]
+    follows the window; the other arrays are [T, N].
     """
     following = jnp.concatenate([value[1:], last_value[None]])
-    surprise = reward + discount * jnp.where(done, time_out_value, following) - value
+    surprise = reward + discount * jnp.where(done, end_value, following) - value
 
     def accumulate(later: jax.Array, step: tuple) -> tuple[jax.Array, jax.Array]:
         surprise, done = step

@@ -9,14 +9,14 @@ from rwojax.networks.lstm import Memory
 from rwojax.training import losses
 from rwojax.training.auxiliary import auxiliary_loss
 from rwojax.training.rollout import Window, draw, episode_metrics, next_value, rollout
-from rwojax.training.state import AXIS, Actors, Learner, Metrics, Rates, Setup, TrainState
+from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
 
 
 class Batch(NamedTuple):
     """A window, ready to learn from. Shapes start with [T, N]."""
 
     memory: Memory  # [1, N, H], before the window's first step
-    inputs: jax.Array
+    inputs: Any  # an array [T, N, F], or whatever tree of arrays the network encodes
     observation: jax.Array
     sample: jax.Array
     log_prob: jax.Array
@@ -27,22 +27,23 @@ class Batch(NamedTuple):
 
 
 def make_batch(
-    setup: Setup, rates: Rates, params: Any, before: Actors, window: Window, after: Actors
+    setup: Setup, rates: Rates, params: Any, memory: Memory, window: Window, last_value: jax.Array
 ) -> Batch:
+    """`memory` [N, H] came before the window, and `last_value` [N] comes after it."""
     value = setup.bind(params).value(window.summary, setup.scaled(window.observation))
     # Scaling by 1 - γ keeps values as large as rewards. The actor's reward input is not touched.
     advantage = losses.advantages(
-        (1 - rates.discount) * window.reward,
+        (1 - rates.discount) * setup.task.training_reward(window.reward),
         value,
-        next_value(setup, params, after),
+        last_value,
         window.done,
-        window.time_out_value,
+        window.end_value,
         rates.discount,
         rates.gae_lambda,
     )
     centred = advantage - jax.lax.pmean(advantage.mean(), AXIS)
     return Batch(
-        memory=jax.tree.map(lambda leaf: leaf[None], before.memory),
+        memory=jax.tree.map(lambda leaf: leaf[None], memory),
         inputs=window.inputs,
         observation=window.observation,
         sample=window.sample,
@@ -103,22 +104,30 @@ def minibatch_members(keys: jax.Array, epochs: int, minibatches: int) -> jax.Arr
     return members.transpose(0, 2, 1).reshape(epochs * minibatches, -1)
 
 
-def update(
-    setup: Setup, env_params: Any, rates: Rates, state: TrainState, keys: jax.Array
-) -> tuple[TrainState, Metrics]:
-    """Collect a window, then take a gradient step on each minibatch. `keys` is [N, 2]."""
-    config, params = setup.config, state.learner.params
-    rollout_keys, shuffle_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
-    draws = draw(setup, rollout_keys)
-    actors, window = rollout(setup, env_params, params, rates.dither, state.actors, draws)
-    batch = make_batch(setup, rates, params, state.actors, window, actors)
+def learn(
+    setup: Setup, rates: Rates, learner: Learner, batch: Batch, keys: jax.Array
+) -> tuple[Learner, Metrics]:
+    """A gradient step on each minibatch of each epoch. `keys` [N, 2] deal out the environments."""
 
-    def learn(learner: Learner, members: jax.Array) -> tuple[Learner, Metrics]:
+    def step(learner: Learner, members: jax.Array) -> tuple[Learner, Metrics]:
         minibatch = jax.tree.map(lambda leaf: leaf[:, members], batch)
         gradients, metrics = jax.grad(loss, has_aux=True)(learner.params, setup, rates, minibatch)
         return learner.descend(gradients, rates), metrics
 
-    members = minibatch_members(shuffle_keys, config.epochs, config.minibatches)
-    learner, metrics = jax.lax.scan(learn, state.learner, members)
-    metrics = jax.tree.map(jnp.mean, metrics) | episode_metrics(window)
-    return state._replace(learner=learner, actors=actors), metrics
+    members = minibatch_members(keys, setup.config.epochs, setup.config.minibatches)
+    learner, metrics = jax.lax.scan(step, learner, members)
+    return learner, jax.tree.map(jnp.mean, metrics)
+
+
+def update(
+    setup: Setup, env_params: Any, rates: Rates, state: TrainState, keys: jax.Array
+) -> tuple[TrainState, Metrics]:
+    """Collect a window, then learn from it. `keys` is [N, 2]."""
+    params = state.learner.params
+    rollout_keys, shuffle_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
+    draws = draw(setup, rollout_keys)
+    actors, window = rollout(setup, env_params, params, rates.dither, state.actors, draws)
+    last_value = next_value(setup, params, actors)
+    batch = make_batch(setup, rates, params, state.actors.memory, window, last_value)
+    learner, metrics = learn(setup, rates, state.learner, batch, shuffle_keys)
+    return state._replace(learner=learner, actors=actors), metrics | episode_metrics(window)

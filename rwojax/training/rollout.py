@@ -34,7 +34,7 @@ class Window(NamedTuple):
     reward: jax.Array  # the true one
     straying: jax.Array  # after the step
     done: jax.Array
-    time_out_value: jax.Array  # of the final state if the episode timed out, else 0
+    end_value: jax.Array  # where done: of the final state after a time-out, else of no more reward
     episode_return: jax.Array  # so far
 
 
@@ -98,7 +98,7 @@ def rollout(
 
     def restart(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
         # The value is taken before the reset, from the final input and the memory that led to it.
-        value = jnp.where(timed_out, next_value(setup, params, actors), 0.0)
+        value = jnp.where(timed_out, next_value(setup, params, actors), task.training_reward(0.0))
         return _where(done, fresh_actors(setup, env_params, keys), actors), value
 
     def carry_on(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
@@ -131,7 +131,7 @@ def rollout(
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
         # Most steps end no episode, and then skip the resets and the second pass of the network.
-        actors, time_out_value = jax.lax.cond(
+        actors, end_value = jax.lax.cond(
             done.any(), restart, carry_on, after, draws.reset_key, done, timed_out
         )
         return actors, Window(
@@ -144,7 +144,7 @@ def rollout(
             reward=reward,
             straying=straying,
             done=done,
-            time_out_value=time_out_value,
+            end_value=end_value,
             episode_return=after.episode_return,
         )
 

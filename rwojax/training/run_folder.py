@@ -5,34 +5,35 @@ import dataclasses
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 
 from rwojax import settings
-from rwojax.config import Config, resolve
 from rwojax.errors import InputError
 from rwojax.files import PARTIAL_PREFIX, replacing
-from rwojax.policy_file import RUN_FILE, check_format
-from rwojax.tasks import get_task
+from rwojax.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
-VERSION = 1
+VERSION = 2  # 1 had no `kind`, since every run was a training run
 
 _LOCK_FILE = ".lock"
-_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds")
+_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
+
+Settings = TypeVar("Settings")
 
 
-def new_folder(config: Config) -> Path:
+def new_folder(stem: str) -> Path:
     """Create a folder under `runs/` with a name that no other run has."""
-    kind = "state" if config.observe == "state" else config.recipe
+    stem = re.sub(r"[^\w.]+", "-", stem)
     runs, counts = Path("runs"), itertools.count(1)
     try:
         runs.mkdir(exist_ok=True)
         while True:
-            folder = runs / f"{config.task}-{kind}-{next(counts)}"
+            folder = runs / f"{stem}-{next(counts)}"
             with contextlib.suppress(FileExistsError):
                 folder.mkdir()
                 return folder
@@ -44,7 +45,7 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.")
 
 
-def stored_record(folder: Path, resume: bool) -> dict[str, Any] | None:
+def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, Any] | None:
     """The record of the run to resume in `folder`, or None if the folder is free for a new one."""
     path = folder / RUN_FILE
     try:
@@ -62,25 +63,45 @@ def stored_record(folder: Path, resume: bool) -> dict[str, Any] | None:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}).") from error
     check_format(path, record, FORMAT, VERSION)
+    if (found := record.get("kind", "train")) != kind:
+        raise InputError(f"{folder} holds another kind of run ({found}). Choose another --out.")
     if not isinstance(record.get("config"), dict):
         raise InputError(f"{path} is damaged: it has no config.")
     return {key: value for key, value in record.items() if key not in ("format", "version")}
 
 
-def resumed_config(record: Mapping[str, Any] | None, values: Mapping[str, Any]) -> Config:
-    """The stored config, which `values` may repeat but may hardly change; or else a new one."""
-    if record is None:
-        return resolve(values)
-    stored, given = Config(**settings.checked(Config, record["config"])), dict(values)
-    given = settings.checked(Config, given | {"task": get_task(str(given.get("task"))).name})
+def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) -> Settings:
+    """The stored config, which `values` may repeat but may hardly change."""
+    stored: Any = schema(**settings.checked(schema, record["config"]))
+    given = settings.checked(schema, values)
     for key, value in given.items():
         if key not in _FREE_ON_RESUME and value != getattr(stored, key):
             raise InputError(
                 f"This run has {key}={getattr(stored, key)}, so it cannot resume with {value}. "
                 "Leave the setting out, or choose another --out."
             )
-    steps = math.ceil(given.get("steps", stored.steps) / stored.batch_size) * stored.batch_size
-    return dataclasses.replace(stored, **{**given, "steps": steps})
+    if "steps" in given:
+        given["steps"] = math.ceil(given["steps"] / stored.batch_size) * stored.batch_size
+    return dataclasses.replace(stored, **given)
+
+
+def check_resumable(folder: Path, step: int, steps: int) -> None:
+    """Refuse to go on from the checkpoint of `step` (0 for none) if that would lose work."""
+    if step > steps:
+        raise InputError(f"This run is at step {step}, past --steps {steps}.")
+    if not step and (folder / POLICY_FILE).exists():
+        raise InputError(
+            f"{folder} has a policy but no checkpoint, so resuming would start again and overwrite "
+            f"it. Choose another --out, or move {POLICY_FILE} away."
+        )
+
+
+def note_resume(folder: Path, record: Mapping, config: Any, launch: Mapping) -> dict[str, Any]:
+    """Add a later `launch` to the folder's record, and return the new record."""
+    resumes = [*record.get("resumes", []), launch]
+    record = {**record, "config": dataclasses.asdict(config), "resumes": resumes}
+    write_record(folder, record)
+    return record
 
 
 @contextlib.contextmanager
@@ -101,7 +122,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def write_record(folder: Path, provenance: Mapping[str, Any]) -> None:
-    record = {"format": FORMAT, "version": VERSION, **provenance}
+    record = {"format": FORMAT, "version": VERSION, "kind": "train", **provenance}
     try:
         with replacing(folder / RUN_FILE) as partial:
             partial.write_text(json.dumps(record, indent=2) + "\n")

@@ -3,13 +3,14 @@
 import dataclasses
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rwojax.config import Config, command_for
+from rwojax.config import Config, command_for, resolve, resumed
 from rwojax.devices import all_devices, training_devices
 from rwojax.errors import InputError, Stopped
+from rwojax.own_code import with_names
 from rwojax.policy import Policy
 from rwojax.policy_file import POLICY_FILE, read_policy, save_policy
 from rwojax.reporting import machine
@@ -23,7 +24,7 @@ CURVE_FILE = "curve.png"
 
 
 def train(
-    task: str,
+    task: str | Callable,
     *,
     out: str | os.PathLike | None = None,
     resume: bool = False,
@@ -37,7 +38,7 @@ def train(
     override those of the TOML file `config`.
     """
     values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
-    folder = run(values, None if out is None else Path(out), resume, progress)
+    folder = run(with_names(values), None if out is None else Path(out), resume, progress)
     return read_policy(folder / POLICY_FILE)
 
 
@@ -46,7 +47,7 @@ def run(values: Mapping[str, Any], out: Path | None, resume: bool, shown: bool) 
     if resume and out is None:
         raise InputError("--resume needs --out, to say which run to resume.")
     stored = run_folder.stored_record(out, resume) if out else None
-    config = run_folder.resumed_config(stored, values)
+    config = resumed(stored, values) if stored else resolve(values)
     if stored and "devices" not in values and config.devices > len(all_devices()):
         config = dataclasses.replace(config, devices=0)  # it began on a larger machine
     if config.needs_trained_expert and out and (out / EXPERT_FILE).exists():
@@ -61,7 +62,8 @@ def run(values: Mapping[str, Any], out: Path | None, resume: bool, shown: bool) 
     }
     record = stored or {**launch, "config": dataclasses.asdict(config)}
 
-    folder = out or run_folder.new_folder(config)
+    kind = "state" if config.observe == "state" else config.recipe
+    folder = out or run_folder.new_folder(f"{config.task}-{kind}")
     with run_folder.claimed(folder):
         if stored is None:
             run_folder.write_record(folder, record)
@@ -95,18 +97,13 @@ def _train_in(
     from rwojax.reporting.plots import save_learning_curve
     from rwojax.training import checkpoint, loop
     from rwojax.training.metrics_log import read_rows
+    from rwojax.training.source_job import SourceJob
     from rwojax.training.trainer import Trainer
 
     tell = say if shown else lambda message: None
-    checkpoints = folder / loop.CHECKPOINTS
+    checkpoints = folder / checkpoint.FOLDER
     step = max(checkpoint.saved_steps(checkpoints), default=0)
-    if step > config.steps:
-        raise InputError(f"This run is at step {step}, past --steps {config.steps}.")
-    if not step and (folder / POLICY_FILE).exists():
-        raise InputError(
-            f"{folder} has a policy but no checkpoint, so resuming would start again and overwrite "
-            f"it. Choose another --out, or move {POLICY_FILE} away."
-        )
+    run_folder.check_resumable(folder, step, config.steps)
     trainer = Trainer(config, expert)
     if step:
         state = trainer.place(checkpoint.restore(checkpoints, step, trainer.state_shapes()))
@@ -116,19 +113,17 @@ def _train_in(
         tell(f"Resuming from step {step}" + ("" if step else ": there is no checkpoint yet"))
 
     title = f"{config.task}, from {config.observe}, {config.recipe} recipe, seed {config.seed}"
+    if relaunch and step < config.steps:
+        record = run_folder.note_resume(folder, record, config, {"step": step, **relaunch})
+    job = SourceJob(trainer, state, folder, record)
     if step < config.steps:
-        if relaunch:
-            resumes = [*record.get("resumes", []), {"step": step, **relaunch}]
-            record = {**record, "config": dataclasses.asdict(config), "resumes": resumes}
-            run_folder.write_record(folder, record)
         devices = f"{len(trainer.devices)} × {trainer.devices[0].device_kind}"
         tell(f"Training {title}, in {folder}\nCompiling for {devices} ...")
         started = time.monotonic()
-        trainer.compile(state)
-        validator = loop.compile_validator(trainer, state)
+        job.compile()
         tell(f"Compiled in {time.monotonic() - started:.1f} s")
-        loop.run_to_end(trainer, state, validator, folder, record, shown)
+        loop.run_to_end(job, folder, config.checkpoint_seconds, shown)
     else:  # a kill may have come between the last checkpoint and the policy file
-        loop.save_actor(trainer, state, folder, record)
+        job.save_actor()
     save_learning_curve(read_rows(folder), title, folder / CURVE_FILE)
     tell(f"Done. The policy is {folder / POLICY_FILE}, and its curve {folder / CURVE_FILE}")

@@ -10,7 +10,7 @@ import optax
 
 from rwojax.conditions import RewardSensor
 from rwojax.config import Config
-from rwojax.features import FEATURE_MAPS, FeatureMap
+from rwojax.features import FeatureMap
 from rwojax.history import History
 from rwojax.networks.actor_critic import ActorCritic
 from rwojax.networks.lstm import Memory
@@ -46,13 +46,13 @@ class Setup:
 
     @property
     def features(self) -> FeatureMap:
-        return FEATURE_MAPS[self.config.features]
+        return self.task.feature_map(self.config.features)
 
     def bind(self, params: Any) -> ActorCritic:
         return self.network.bind({"params": params})
 
     def scaled(self, observation: jax.Array) -> jax.Array:
-        return observation * self.task.state_scale
+        return self.task.scaled(observation)
 
     def inputs(self, actors: "Actors") -> jax.Array:
         """What the actor is given [N, F]."""

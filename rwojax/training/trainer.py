@@ -19,7 +19,6 @@ from rwojax.controller import Controller
 from rwojax.devices import training_devices
 from rwojax.policy import LAYERS, Policy
 from rwojax.source import make_source
-from rwojax.tasks import get_task
 from rwojax.training import analytic, ppo
 from rwojax.training.rollout import fresh_actors
 from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
@@ -86,7 +85,7 @@ def _refilled(state: TrainState, blanks: TrainState) -> TrainState:
 
 def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
-    task = get_task(config.task).at_pace(config.pace, config.expert_haste)
+    task = config.make_task()
     tracks = training_bank(winding_share=config.winding_share) if task.family == "car" else None
     env, env_params = make_source(task, config, tracks)
     if config.recipe == "analytic":

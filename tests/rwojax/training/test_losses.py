@@ -13,8 +13,8 @@ def test_advantages_match_a_case_worked_by_hand():
     reward = jnp.tile(jnp.array([[1.0], [2.0], [3.0]]), 3)
     value = jnp.tile(jnp.array([[4.0], [6.0], [8.0]]), 3)
     done = jnp.zeros((3, 3), bool).at[1, 1:].set(True)
-    time_out_value = jnp.zeros((3, 3)).at[1, 2].set(20.0)
-    result = losses.advantages(reward, value, jnp.full(3, 2.0), done, time_out_value, 0.5, 0.5)
+    end_value = jnp.zeros((3, 3)).at[1, 2].set(20.0)
+    result = losses.advantages(reward, value, jnp.full(3, 2.0), done, end_value, 0.5, 0.5)
     # δ0 = 1 + 3 - 4 = 0. δ1 = 2 + (4, 0 or 10) - 6. δ2 = 3 + 1 - 8 = -4. γλ = 1/4.
     np.testing.assert_allclose(result, [[-0.25, -1, 1.5], [-1, -4, 6], [-4, -4, -4]])
 

@@ -55,15 +55,15 @@ def test_a_time_out_bootstraps_from_the_final_input_and_the_memory_before_the_re
     network, scaled = pointmass.setup.bind(pointmass.params), pointmass.setup.scaled
     expected = network.value(unbroken.summary[5], scaled(unbroken.observation[5]))
     assert window.done[4].all() and window.done.sum() == 8
-    np.testing.assert_allclose(window.time_out_value[4], expected, atol=1e-5)
-    assert np.count_nonzero(window.time_out_value) == 8
+    np.testing.assert_allclose(window.end_value[4], expected, atol=1e-5)
+    assert np.count_nonzero(window.end_value) == 8
 
 
 def test_a_termination_does_not_bootstrap(pointmass):
     config = dataclasses.replace(pointmass.config, cutoff=1e-6)
     actors = pointmass.actors._replace(steps_left=jnp.ones(8, jnp.int32))
     _, window = pointmass.run(actors, setup=dataclasses.replace(pointmass.setup, config=config))
-    assert window.done.all() and not window.time_out_value.any()
+    assert window.done.all() and not window.end_value.any()
 
 
 def test_changing_episode_one_leaves_episode_two_unchanged():
@@ -109,7 +109,8 @@ def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
     setup, params, rates = pointmass.setup, pointmass.params, pointmass.rates
 
     def divergence(_):
-        batch = ppo.make_batch(setup, rates, params, before, window, after)
+        last_value = rollout.next_value(setup, params, after)
+        batch = ppo.make_batch(setup, rates, params, before.memory, window, last_value)
         forgetful = batch._replace(memory=jax.tree.map(jnp.zeros_like, batch.memory))
         return [ppo.loss(params, setup, rates, each)[1]["approx_kl"] for each in (batch, forgetful)]
 

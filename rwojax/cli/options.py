@@ -1,0 +1,32 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from rwojax.errors import InputError
+
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any other setting; see docs/configuration.md."),
+]
+ConfigFile = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings from a file.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="[default: new, under runs/]")]
+Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out.")]
+Seed = Annotated[str | None, Option(metavar="N", help="[default: 0]")]
+Steps = Annotated[str | None, Option(metavar="N", help="Rounded up to whole updates.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
+    from rwojax.settings import read_toml
+
+    values = read_toml(config) if config else {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        values[key.strip()] = value.strip()
+    return values | {key: value for key, value in flags.items() if value is not None}
