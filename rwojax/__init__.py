@@ -9,15 +9,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rwojax.errors import DivergedError, InputError
+    from rwojax.pixels.commands import distill, estimate
+    from rwojax.pixels.viewer_file import load_student
     from rwojax.policy_file import load_policy
     from rwojax.training.runner import train
     from rwojax.transfer.evaluate import evaluate
 
-__all__ = ["DivergedError", "InputError", "evaluate", "load_policy", "train"]
+__all__ = [
+    "DivergedError",
+    "InputError",
+    "distill",
+    "estimate",
+    "evaluate",
+    "load_policy",
+    "load_student",
+    "train",
+]
 
 _HOMES = {
     "DivergedError": "rwojax.errors",
     "InputError": "rwojax.errors",
+    "distill": "rwojax.pixels.commands",
+    "estimate": "rwojax.pixels.commands",
+    "load_student": "rwojax.pixels.viewer_file",
     "evaluate": "rwojax.transfer.evaluate",
     "load_policy": "rwojax.policy_file",
     "train": "rwojax.training.runner",

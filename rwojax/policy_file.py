@@ -1,10 +1,12 @@
 """The policy file (arrays and JSON in an `.npz`, never a pickle), and finding policies by name."""
 
+import contextlib
 import json
 import os
 import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +19,20 @@ from rwojax.features import FEATURE_MAPS
 from rwojax.files import replacing
 from rwojax.history import History
 from rwojax.policy import LAYERS, SETTINGS, Policy
-from rwojax.tasks import get_task
+from rwojax.tasks import Task, get_task
 
 FORMAT = "rwojax-policy"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 30
 POLICY_FILE = "policy.npz"  # its name in a run folder
 RUN_FILE = "run.json"
 
 _SHIPPED = Path(__file__).with_name("pretrained")
+_KINDS = {
+    "policy": "it is a reward or state policy, for load_policy",
+    "student": "it is a student, for load_student",
+    "estimator": "it is an estimator, for --estimator",
+}
 _DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, MemoryError, zlib.error)
 
 
@@ -45,17 +52,28 @@ def check_format(path: Path, header: Any, name: str, version: int) -> None:
         )
 
 
+def task_header(task: Task) -> dict[str, Any]:
+    """The entries of a header that `task_in` reads, with the lowest version that holds them."""
+    return {"version": 1, "task": task.name}
+
+
+def task_in(header: Mapping[str, Any]) -> Task:
+    return get_task(header["task"])
+
+
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, header=json.dumps({"format": FORMAT, **header}).encode(), **arrays)
+
+
 def save_policy(policy: Policy, path: Path) -> None:
     header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "task": policy.task.name,
+        **task_header(policy.task),
         "observe": policy.observe,
         "features": policy.features,
         "provenance": policy.provenance,
     }
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, header=json.dumps(header).encode(), **policy.weights)
+    write_arrays(path, header, policy.weights)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -66,11 +84,15 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def _check_runs(policy: Policy) -> None:
-    """Take a step, so that missing or misshapen layers fail now and not in mid-episode."""
-    for name, value in policy.weights.items():
+def check_finite(weights: Mapping[str, np.ndarray]) -> None:
+    for name, value in weights.items():
         if value.dtype != np.float32 or not np.isfinite(value).all():
             raise ValueError(f"{name} is not an array of finite float32")
+
+
+def _check_runs(policy: Policy) -> None:
+    """Take a step, so that missing or misshapen layers fail now and not in mid-episode."""
+    check_finite(policy.weights)
     size = policy.task.move_size
     seen = {"reward": History.blank(np, size), "state": policy.task.state_scale}[policy.observe]
     policy.act(np, policy.blank_memory(np), seen, np.zeros(size))
@@ -87,22 +109,31 @@ def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     return f"the array {strange[0]!r}" if strange else None
 
 
-def read_policy(path: Path) -> Policy:
+@contextlib.contextmanager
+def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]]]:
+    """Yield the header and arrays of a file of this `kind`. A failure in the block is damage."""
     try:
         weights = _read_arrays(path)
         header = json.loads(weights.pop("header").item())
         check_format(path, header, FORMAT, VERSION)
-        if novelty := _novelty(header, weights):
-            raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
-        task, provenance = get_task(header["task"]), dict(header["provenance"])
-        policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
-        _check_runs(policy)
+        if (found := header.get("kind", "policy")) != kind:
+            raise InputError(f"{path} is no {kind}: {_KINDS.get(found, 'upgrade rwojax')}.")
+        yield header, weights
     except InputError:
         raise
     except (OSError, zipfile.BadZipFile, *_DAMAGE) as error:
         raise InputError(
             f"{path} is damaged or is not a policy file ({type(error).__name__}: {error})."
         ) from error
+
+
+def read_policy(path: Path) -> Policy:
+    with reading(path, "policy") as (header, weights):
+        if novelty := _novelty(header, weights):
+            raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
+        task, provenance = task_in(header), dict(header["provenance"])
+        policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
+        _check_runs(policy)
     return policy
 
 

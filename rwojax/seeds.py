@@ -6,6 +6,7 @@ MAX_SEED = 2**32 - 1
 
 # Streams 0 and 1 belong to the targets' physics and to the training tracks.
 _AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
+_TARGET_STREAM = 6
 
 
 def episode_seeds(seed: int, count: int) -> np.ndarray:
@@ -25,3 +26,8 @@ def agent_generator(seed: int) -> np.random.Generator:
 def sensor_generator(seed: int) -> np.random.Generator:
     """For the faults in a target's reward."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_SENSOR_STREAM))
+
+
+def target_generator(seed: int, step: int) -> np.random.Generator:
+    """For learning on a target. A run that resumes at `step` does not replay its first episodes."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_TARGET_STREAM, step)))

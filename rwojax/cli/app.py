@@ -38,6 +38,8 @@ def _reporting_stops(command: Callable) -> Callable:
 _COMMANDS: dict[str, Callable] = {
     "train": training.train,
     "eval": transfer.evaluate,
+    "distill": transfer.distill,
+    "estimate": transfer.estimate,
     **own_tasks.COMMANDS,
     "bench": training.bench,
     "scene": tools.scene,

@@ -6,13 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rwojax.cli.options import AsJson, Assignments, gather
+from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
 from rwojax.reporting.progress import say
+
+_TARGET = "A name from `rwo list`, or a Gymnasium id."
+_ERROR_KEYS = ("rms_error", "spread")
 
 
 def evaluate(
     policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
-    target: Annotated[str, Option(help="A name from `rwo list`, or a Gymnasium id.")] = "source",
+    target: Annotated[str | None, Option(help=f"{_TARGET} [default: source]")] = None,
     episodes: int = 50,
     seed: int = 0,
     lap: Annotated[bool | None, Option("--lap", help="Drive a lap, with no step limit.")] = None,
@@ -20,6 +23,7 @@ def evaluate(
     map_: Annotated[Path | None, Option("--map", metavar="YAML", help="For stretch.")] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="For habitat.")] = None,
     palette: Annotated[str | None, Option(help="original or swapped.")] = None,
+    estimator: Annotated[Path | None, Option(metavar="DIR", help="Feed it estimates.")] = None,
     assignments: Assignments = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film the first episode.")] = None,
     as_json: AsJson = False,
@@ -27,14 +31,81 @@ def evaluate(
     """Score a policy on episodes that training never saw."""
     from rwojax.cli import output
     from rwojax.settings import checked
-    from rwojax.transfer.evaluate import EvalSettings, evaluate
+    from rwojax.transfer.evaluate import evaluate
+    from rwojax.transfer.target_settings import TargetSettings
 
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
-    settings = checked(EvalSettings, gather(None, assignments, **flags))
+    settings = checked(TargetSettings, gather(None, assignments, **flags))
     with output.stdout_kept_clean():
         summary = evaluate(
-            policy, target, episodes=episodes, seed=seed, video=video, progress=True, **settings
+            policy,
+            target,
+            episodes=episodes,
+            seed=seed,
+            video=video,
+            estimator=estimator,
+            progress=True,
+            **settings,
         ).to_dict()
     if video:
         say(f"Wrote {video}")
     print(json.dumps({"policy": policy, **summary}) if as_json else output.scores(policy, summary))
+
+
+def distill(
+    policy: Annotated[str, Argument(help="The teacher: a name, run folder or policy file.")],
+    target: Annotated[str, Option(help=_TARGET)],
+    seed: Seed = None,
+    steps: Steps = None,
+    out: Out = None,
+    resume: Resume = False,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+) -> None:
+    """Teach a student to act from a target's observations, and print its run folder."""
+    from rwojax.cli import output
+    from rwojax.pixels.commands import distill
+    from rwojax.pixels.config import DistillConfig
+    from rwojax.settings import checked
+
+    flags = {"target": target, "seed": seed, "steps": steps}
+    settings = checked(DistillConfig, gather(config, assignments, **flags))
+    with output.stdout_kept_clean():
+        student = distill(policy, out=out, resume=resume, **settings)
+    assert student.path is not None
+    print(student.path.parent)
+
+
+def estimate(
+    task: Annotated[str, Argument(help="The task whose reward and state are estimated.")],
+    target: Annotated[str, Option(help=_TARGET)],
+    predict: Annotated[str | None, Option(help="reward or state. [default: both]")] = None,
+    samples: Annotated[str | None, Option(metavar="N", help="[default: 100000]")] = None,
+    driver: Annotated[
+        list[str] | None,
+        Option(metavar="POLICY", help="Gathers samples; repeatable. [default: shipped ones]"),
+    ] = None,
+    seed: Seed = None,
+    out: Out = None,
+    resume: Resume = False,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+) -> None:
+    """Learn to read the reward and the state from a target's pictures, and print the folder."""
+    from rwojax.cli import output
+    from rwojax.pixels.commands import estimate, held_out_errors
+    from rwojax.pixels.config import EstimateConfig
+    from rwojax.settings import checked
+
+    flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
+    settings = checked(EstimateConfig, gather(config, assignments, **flags))
+    with output.stdout_kept_clean():
+        folder = estimate(drivers=driver or (), out=out, resume=resume, **settings)
+    errors = held_out_errors(folder)
+    for name, measured in errors.items():
+        sizes, spreads = (", ".join(f"{x:.2g}" for x in measured[key]) for key in _ERROR_KEYS)
+        say(f"Held-out {name}: rms error {sizes}; the truth's own spread is {spreads}")
+    if "reward" in errors:
+        noise = f"reward_noise={errors['reward']['rms_error'][0]:.2g}"
+        say(f"A policy must be trained for that error: rwo train {task} --set {noise}")
+    print(folder)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from rwojax.files import replacing
 
@@ -13,14 +14,25 @@ _CURVES = {
 }
 
 
+_ERRORS = ("reward_error", "state_error")  # in the rows of an estimator's run
+
+
 def save_learning_curve(rows: Sequence[dict], title: str, path: Path) -> None:
-    """Draw the returns in `rows` from `metrics.jsonl`."""
+    """Draw the returns in `rows` from `metrics.jsonl`, or else an estimator's errors."""
     figure = Figure(figsize=(7, 4), dpi=120, layout="constrained")
     axes = figure.subplots()
-    for name, style in _CURVES.items():
+    errors = (
+        {name: {"label": name.replace("_", " ")} for name in _ERRORS if name in rows[-1]}
+        if rows
+        else {}
+    )
+    for name, style in (errors or _CURVES).items():
         known = [row for row in rows if name in row]
-        axes.plot([row["step"] / 1e6 for row in known], [row[name] for row in known], **style)  # type: ignore[arg-type]
-    axes.set(title=title, xlabel="environment steps (millions)", ylabel="return", xlim=0)
+        axes.plot([row["step"] for row in known], [row[name] for row in known], **style)  # type: ignore[arg-type]
+    axes.set(title=title, xlabel="environment steps", ylabel="return", xlim=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if errors:
+        axes.set(ylabel="rms error on each new round, before learning from it", yscale="log")
     axes.grid(alpha=0.3)
     axes.legend()
     with replacing(path) as partial:

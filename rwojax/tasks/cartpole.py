@@ -13,6 +13,11 @@ UPRIGHT_ANGLE = 0.5
 _BALANCE_GAINS = np.array([0.69, 0, 5.31, 0.77, 1.40], np.float32)
 
 
+def action_penalty(move: Array) -> Array:
+    """The factor [...] by which the push in `move` [..., 1] lowers the reward."""
+    return 1 - move[..., 0] ** 2 / 5
+
+
 class CartpoleTask(Task):
     name = "cartpole"
     family = "cartpole"

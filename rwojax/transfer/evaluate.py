@@ -1,9 +1,9 @@
 """Scoring a policy on the JAX source or on a target."""
 
 import contextlib
-import dataclasses
+import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +11,53 @@ import gymnasium as gym
 import numpy as np
 
 from envs_jax.car.rules import check_pace
-from envs_jax.render.palettes import PALETTES
-from rwojax.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.conditions import SENSOR_SETTINGS
 from rwojax.controller import Controller
 from rwojax.errors import InputError
+from rwojax.pixels.senses import Senses
+from rwojax.pixels.viewer_file import is_student, load_estimator, load_student
+from rwojax.pixels.viewers import Estimator, Student, Viewer
 from rwojax.policy_file import load_policy
 from rwojax.reporting.progress import Progress
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
 from rwojax.seeds import MAX_SEED, episode_seeds
-from rwojax.settings import checked, checked_number, choice, number
+from rwojax.settings import checked, checked_number
 from rwojax.transfer import host_episodes, targets
 from rwojax.transfer.results import Evaluation
+from rwojax.transfer.target_settings import LOOKS, TargetSettings
 
 MAX_EPISODES = 10_000
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class EvalSettings(Conditions):
-    """Only the settings that a user gives are passed on, so targets keep their own defaults."""
-
-    lap: bool = False
-    mirror: bool = False
-    palette: str = choice(*PALETTES)
-    track: str = ""
-    track_scale: float = number(1.0, 1e-6)
-    camera: str = choice("chase", "onboard")
-    map: str = ""
-    scene: str = ""
-    scene_dataset: str = ""
-    gpu: int = number(-1, -1, 63)
-    timeout: float = number(30.0, 0.1, 3600)
-    mark_route: bool = False
-    clearance: float = number(0.35, 0.2, 2)
-    route_length: float = number(20.0, 2, 200)
-
-
 def evaluate(
     policy: Controller | str | os.PathLike,
-    target: str = targets.SOURCE,
+    target: str | None = None,
     *,
     episodes: int = 50,
     seed: int = 0,
     video: str | os.PathLike | None = None,
+    estimator: str | os.PathLike | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
     """Do what `rwo eval` does. `video` films the first episode.
 
+    `target` defaults to the JAX source, or to where a student or the `estimator` learned.
     `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
     Conditions are the standard ones unless they are set here, whatever the policy trained under.
     """
-    controller = policy if isinstance(policy, Controller) else load_policy(policy)
-    given = checked(EvalSettings, {key: each for key, each in settings.items() if each is not None})
+    controller = _loaded(policy)
+    reader = None if estimator is None else _estimator_for(controller, estimator)
+    viewer = controller if isinstance(controller, Student) else reader
+    target = targets.canonical_name(target or _home_of(viewer))
+    if viewer and target == targets.SOURCE:
+        raise InputError(f"The JAX source has no pictures. Try --target {viewer.target}.")
+    settings = {key: each for key, each in settings.items() if each is not None}
+    looks = viewer.looks if viewer and viewer.target == target else {}
+    given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **settings})
     given = {key: value for key, value in given.items() if value is not False}
     controller.task.refuse_foreign(given)
-    chosen = EvalSettings(**given)
+    chosen = TargetSettings(**given)
     if "track_scale" in given and not chosen.track:
         raise InputError("track_scale scales a track file, so it needs --track.")
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
@@ -74,22 +66,54 @@ def evaluate(
     if film:
         check_video_path(film)
 
-    controller, target = controller.at_pace(chosen.pace), targets.canonical_name(target)
+    controller = controller.at_pace(chosen.pace)
     options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
     seeds = episode_seeds(seed, episodes)
     if target == targets.SOURCE:
         targets.refuse_options(target, options, targets.SOURCE_OPTIONS)
         outcomes = _on_source(controller, chosen, seeds, film)
     else:
-        try:
-            outcomes = _on_host(controller, target, chosen, options, seeds, film, progress)
-        except gym.error.DependencyNotInstalled as error:
-            raise InputError(str(error)) from error
+        observe = "pixels" if viewer else controller.observe
+        env = targets.open_target(target, controller.task, options, observe, bool(film))
+        with contextlib.closing(env), targets.missing_parts_reported():
+            if viewer and (senses := Senses.of(env.observation_space)) != viewer.senses:
+                raise InputError(
+                    f"It learned to read {viewer.senses}, but {target} gives {senses}."
+                )
+            play = functools.partial(host_episodes.play, env, controller, chosen, estimator=reader)
+            rate = env.metadata.get("render_fps") or controller.task.steps_per_second
+            first = functools.partial(_play_on_film, play, env, rate, film) if film else play
+            outcomes = _play_all(first, play, seeds, progress)
     return Evaluation(controller.task.name, target, seed, given, outcomes)
 
 
+def _loaded(policy: Controller | str | os.PathLike) -> Controller:
+    if isinstance(policy, Controller):
+        return policy
+    return load_student(policy) if is_student(policy) else load_policy(policy)
+
+
+def _estimator_for(controller: Controller, folder: str | os.PathLike) -> Estimator:
+    if isinstance(controller, Student):
+        raise InputError("A student reads the pictures itself, so it takes no estimator.")
+    estimator = load_estimator(folder, controller.observe)
+    if estimator.task.name != controller.task.name:
+        raise InputError(
+            f"The estimator in {folder} is for {estimator.task.name}, not {controller.task.name}."
+        )
+    return estimator
+
+
+def _home_of(viewer: Viewer | None) -> str:
+    if viewer is None:
+        return targets.SOURCE
+    if viewer.target not in targets.TARGETS:  # making it could import a module that a file names
+        raise InputError(f"Name the target with --target. It learned on {viewer.target!r}.")
+    return viewer.target
+
+
 def _on_source(
-    controller: Controller, chosen: EvalSettings, seeds: np.ndarray, film: Path | None
+    controller: Controller, chosen: TargetSettings, seeds: np.ndarray, film: Path | None
 ) -> dict[str, np.ndarray]:
     from envs_jax.car.track_file import load_track
 
@@ -113,38 +137,25 @@ def _on_source(
     return source.play(controller)
 
 
-def _on_host(
-    controller: Controller,
-    target: str,
-    conditions: Conditions,
-    options: Mapping[str, Any],
-    seeds: np.ndarray,
-    film: Path | None,
-    shown: bool,
+def _play_all(
+    first: Callable, later: Callable, seeds: np.ndarray, shown: bool
 ) -> dict[str, np.ndarray]:
     rows = []
-    with (
-        contextlib.closing(targets.open_target(target, controller, options, bool(film))) as env,
-        Progress(len(seeds), "episodes", shown=shown) as progress,
-    ):
+    with Progress(len(seeds), "episodes", shown=shown) as progress:
         for index, seed in enumerate(seeds.tolist()):
-            if film and index == 0:
-                rows.append(_play_on_film(env, controller, conditions, seed, film))
-            else:
-                rows.append(host_episodes.play(env, controller, conditions, seed))
+            rows.append((later if index else first)(seed))
             progress.update(index + 1, float(np.mean([row["return"] for row in rows])))
     everywhere = [name for name in rows[0] if all(name in row for row in rows)]
     return {name: np.array([row[name] for row in rows]) for name in everywhere}
 
 
 def _play_on_film(
-    env: gym.Env, controller: Controller, conditions: Conditions, seed: int, path: Path
+    play: Callable, env: gym.Env, rate: int, path: Path, seed: int
 ) -> dict[str, float]:
-    rate = env.metadata.get("render_fps") or controller.task.steps_per_second
     with video_writer(path, rate) as append:
 
         def film(step: int) -> None:
             if step % frame_stride(rate) == 0:
                 append(np.asarray(env.render()))
 
-        return host_episodes.play(env, controller, conditions, seed, film)
+        return play(seed, film)

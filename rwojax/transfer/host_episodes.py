@@ -7,6 +7,7 @@ import numpy as np
 
 from rwojax.conditions import Conditions, RewardSensor
 from rwojax.controller import Controller
+from rwojax.pixels.viewers import Estimator, Watch, known_factor
 from rwojax.seeds import sensor_generator
 
 # What our targets put in the last `info` of an episode.
@@ -19,23 +20,41 @@ def play(
     conditions: Conditions,
     seed: int,
     on_step: Callable[[int], None] | None = None,
+    estimator: Estimator | None = None,
 ) -> dict[str, float]:
-    """One episode's return, length and task-specific results. `on_step` gets the step count."""
-    agent, from_reward = controller.agent(seed), controller.observe == "reward"
+    """One episode's return, length and task-specific results. `on_step` gets the step count.
+
+    With an `estimator`, the controller gets its estimates, and the true reward is only scored.
+    """
+    task, agent, from_reward = (
+        controller.task,
+        controller.agent(seed),
+        controller.observe == "reward",
+    )
     rng, sensor = sensor_generator(seed), RewardSensor.blank(np, conditions)
     observation, info = env.reset(seed=seed)
+    if watch := estimator and Watch(estimator):
+        observation = watch.look(observation, np.zeros(task.move_size, np.float32))
     action = agent.reset() if from_reward else agent.reset(observation)
-    total, length, done = 0.0, 0, False
+    total, length, done, errors = 0.0, 0, False, []
     held: dict[str, bool] = {}
     while not done:
         if on_step:
             on_step(length)
         observation, reward, terminated, truncated, info = env.step(action)
         total, length, done = total + float(reward), length + 1, terminated or truncated
-        if np.shape(info.get("state", ())) == controller.task.state_scale.shape:
-            holding = controller.task.held(np, info["state"])
+        if np.shape(info.get("state", ())) == task.state_scale.shape:
+            holding = task.held(np, info["state"])
             held = {name: held.get(name, True) and bool(now) for name, now in holding.items()}
+        if watch:
+            move = task.to_move(np, action)
+            observation = watch.look(observation, move)
+            if from_reward:
+                truth, reward = reward, observation[0] * known_factor(task, move)
+                errors.append(float(reward) - float(truth))
         sensor = sensor.measure(np, conditions, reward, rng.standard_normal(), rng.random())
         action = agent.step(sensor.reading if from_reward else observation)
     reported = {name: info[name] for name in _REPORTED if name in info}
+    if errors:
+        reported["reward_error"] = np.sqrt(np.mean(np.square(errors)))
     return {"return": total, "length": length, **held, **reported}

@@ -1,15 +1,16 @@
 """The named targets, and opening any Gymnasium id for a controller."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from envs_jax.variation import Variation
-from rwojax.controller import Controller
 from rwojax.errors import InputError, missing_extra, unknown
+from rwojax.tasks import Task
 
 SOURCE = "source"
 MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of its own
@@ -78,8 +79,17 @@ def refuse_options(target: str, given: Mapping[str, Any], taken: Any) -> None:
         )
 
 
-def _open_ours(name: str, controller: Controller, options: Mapping, film: bool) -> gym.Env:
-    target, task = TARGETS[name], controller.task
+@contextlib.contextmanager
+def missing_parts_reported() -> Iterator[None]:
+    """A target finds out that OpenGL is missing only when it first draws."""
+    try:
+        yield
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(str(error)) from error
+
+
+def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool) -> gym.Env:
+    target = TARGETS[name]
     if task.family not in target.classes:
         fitting = [each for each, known in TARGETS.items() if task.family in known.classes]
         raise InputError(
@@ -91,7 +101,7 @@ def _open_ours(name: str, controller: Controller, options: Mapping, film: bool) 
         return gym.make(
             f"rwojax_bridges:{target.classes[task.family]}",
             disable_env_checker=True,
-            observe="state",
+            observe="pixels" if observe == "pixels" else "state",
             render_mode="rgb_array" if film else None,
             **task.target_kwargs,
             **options,
@@ -127,25 +137,31 @@ def _open_foreign(env_id: str, film: bool) -> gym.Env:
     return env if limited else gym.wrappers.TimeLimit(env, MAX_FOREIGN_STEPS)
 
 
-def _misfit(env: gym.Env, controller: Controller) -> str | None:
-    (low, high), space = controller.task.action_bounds, env.action_space
+def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
+    (low, high), space = task.action_bounds, env.action_space
     same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
     if not (same_shape and np.allclose(space.low, low) and np.allclose(space.high, high)):  # type: ignore[attr-defined]
         return f"its actions run from {low} to {high}, and the target's are {space}"
-    shape = controller.task.state_scale.shape
-    if controller.observe == "state" and env.observation_space.shape != shape:
+    shape = task.state_scale.shape
+    if observe == "state" and env.observation_space.shape != shape:
         return f"it reads a state of shape {shape}, and the target gives {env.observation_space}"
     return None
 
 
-def open_target(name: str, controller: Controller, options: Mapping, film: bool) -> gym.Env:
-    """A Gymnasium environment that `controller` fits. Ours draw nothing unless they `film`."""
-    if name in TARGETS:
-        env = _open_ours(name, controller, options, film)
-    else:
-        refuse_options(name, options, ())
-        env = _open_foreign(name, film)
-    if misfit := _misfit(env, controller):
+def open_target(
+    name: str, task: Task, options: Mapping, observe: str, film: bool = False
+) -> gym.Env:
+    """A Gymnasium environment for a policy of `task` that observes the reward, state or pixels.
+
+    Ours draw only for pixels, or to `film`.
+    """
+    with missing_parts_reported():
+        if name in TARGETS:
+            env = _open_ours(name, task, options, observe, film)
+        else:
+            refuse_options(name, options, ())
+            env = _open_foreign(name, film)
+    if misfit := _misfit(env, task, observe):
         env.close()
-        raise InputError(f"This {controller.task.name} policy does not fit {name}: {misfit}.")
+        raise InputError(f"This {task.name} policy does not fit {name}: {misfit}.")
     return env

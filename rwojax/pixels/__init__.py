@@ -1,0 +1,1 @@
+"""Learning from a target's own observations: DAgger students, estimators and the PPO baseline."""

@@ -1,0 +1,137 @@
+"""The three ways to learn on a target, as the commands and the Python interface call them."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rwojax.errors import InputError
+from rwojax.pixels.config import DistillConfig, EstimateConfig, ScratchConfig
+from rwojax.pixels.runner import Plan, run
+from rwojax.pixels.viewer_file import estimator_file, load_estimator, load_student
+from rwojax.pixels.viewers import Student
+from rwojax.policy import Policy
+from rwojax.policy_file import load_policy, shipped_policies
+from rwojax.settings import read_toml
+from rwojax.tasks import get_task
+
+PolicySource = Policy | str | os.PathLike
+Place = str | os.PathLike | None
+
+
+def _trained(source: PolicySource) -> Policy:
+    policy = load_policy(source) if isinstance(source, str | os.PathLike) else source
+    if not isinstance(policy, Policy):
+        raise InputError(f"Only a trained policy can teach or drive, which {source} is not.")
+    return policy
+
+
+def _name(source: PolicySource) -> str:
+    return str(source.path or "POLICY") if isinstance(source, Policy) else os.fspath(source)
+
+
+def _digest(policy: Policy) -> str:
+    arrays = (policy.weights[name].tobytes() for name in sorted(policy.weights))
+    return hashlib.sha256(b"".join(arrays)).hexdigest()
+
+
+def _shipped(*names: str) -> list[str]:
+    return [name for name in names if name in shipped_policies()]
+
+
+def _start(
+    plan: Plan, out: Place, resume: bool, config: Place, shown: bool, values: Mapping[str, Any]
+) -> Path:
+    values = {**(read_toml(Path(config)) if config else {}), **values}
+    return run(plan, values, None if out is None else Path(out), resume, shown)
+
+
+def distill(
+    policy: PolicySource,
+    target: str,
+    *,
+    out: Place = None,
+    resume: bool = False,
+    config: Place = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Student:
+    """Do what `rwo distill` does, and return the student. `student.path.parent` is the run folder.
+
+    `settings` are `seed`, `steps` and any other key that `--set` takes.
+    """
+    teacher = _trained(policy)
+    if teacher.observe != "reward":
+        raise InputError(
+            f"The teacher must be a reward policy, and {_name(policy)} is state-based."
+        )
+    expert = next(map(_trained, _shipped(f"{teacher.task.name}-state")), None)
+
+    def make_job(config: DistillConfig, site: Any) -> Any:
+        from rwojax.pixels.dagger import Dagger
+
+        return Dagger(config, site, teacher, expert)
+
+    words = ["distill", _name(policy)]
+    plan = Plan("distill", DistillConfig, teacher.task, words, make_job, [_digest(teacher)])
+    return load_student(_start(plan, out, resume, config, progress, {"target": target, **settings}))
+
+
+def estimate(
+    task: str,
+    target: str,
+    *,
+    samples: int | str | None = None,
+    drivers: Sequence[PolicySource] = (),
+    out: Place = None,
+    resume: bool = False,
+    config: Place = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Path:
+    """Do what `rwo estimate` does, and return the folder, which `evaluate` takes as `estimator`.
+
+    `settings` are `predict`, `seed` and any other key that `--set` takes.
+    """
+    given = [drivers] if isinstance(drivers, Policy | str | os.PathLike) else list(drivers)
+    policies = [_trained(each) for each in given]
+    name = task if any(each.task.name == task for each in policies) else get_task(task).name
+    # A policy that was trained under noise moves as one that reads an estimator will have to.
+    usual = _shipped(f"{name}-robust", name)[:1] + _shipped(f"{name}-state")
+    policies = policies or [_trained(each) for each in usual]
+    if not policies or any(each.task.name != name for each in policies):
+        raise InputError(f"Name trained {name} policies to gather the samples, with --driver.")
+
+    def make_job(config: EstimateConfig, site: Any) -> Any:
+        from rwojax.pixels.estimation import Estimation
+
+        return Estimation(config, site, policies)
+
+    words = ["estimate", name, *(word for each in given for word in ("--driver", _name(each)))]
+    digests = [_digest(each) for each in policies]
+    plan = Plan("estimate", EstimateConfig, policies[0].task, words, make_job, digests)
+    values = {"target": target, **settings} | ({} if samples is None else {"steps": samples})
+    return _start(plan, out, resume, config, progress, values)
+
+
+def held_out_errors(folder: Path) -> dict[str, dict[str, list[float]]]:
+    """The measured errors of each estimator in the folder of a finished run."""
+    found = [name for name in ("reward", "state") if estimator_file(folder, name).exists()]
+    return {name: load_estimator(folder, name).provenance["held_out"] for name in found}
+
+
+def train_from_scratch(
+    values: Mapping[str, Any], out: Path | None, resume: bool, shown: bool
+) -> Path:
+    """Do what `rwo train TASK --target NAME` does, and return the run folder."""
+    values = dict(values)
+    task = get_task(str(values.pop("task")))
+
+    def make_job(config: ScratchConfig, site: Any) -> Any:
+        from rwojax.pixels.scratch import Scratch
+
+        return Scratch(config, site)
+
+    plan = Plan("scratch", ScratchConfig, task, ["train", task.name], make_job)
+    return run(plan, values, out, resume, shown)

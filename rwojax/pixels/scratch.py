@@ -1,0 +1,133 @@
+"""The baseline: the student's CNN-LSTM, trained on the target by our PPO with no teacher."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from rwojax.config import Config
+from rwojax.networks.cnn_lstm import CnnLstm
+from rwojax.networks.lstm import Memory
+from rwojax.networks.vision import Sight
+from rwojax.pixels.config import ScratchConfig
+from rwojax.pixels.episodes import cleared
+from rwojax.pixels.job import Site, TargetJob
+from rwojax.pixels.viewers import Student
+from rwojax.pixels.weights import first_params, make_network, viewer_weights
+from rwojax.policy_file import POLICY_FILE
+from rwojax.training import ppo
+from rwojax.training.rollout import Window
+from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _PixelSetup(Setup):
+    cnn_lstm: CnnLstm
+
+    @property
+    def network(self) -> CnnLstm:
+        return self.cnn_lstm
+
+
+def _ppo_config(config: ScratchConfig) -> Config:
+    shared = {field.name for field in dataclasses.fields(Config)}
+    values = {key: value for key, value in dataclasses.asdict(config).items() if key in shared}
+    return Config(**values, dither_final=config.dither)
+
+
+def _act(setup: Setup, params: Any, memory: Memory, sight: Sight, noise: jax.Array) -> tuple:
+    network = setup.bind(params)
+    memory, summary = network.step(memory, sight)
+    distribution = network.act(summary, jax.numpy.float32(setup.config.dither))
+    sample = distribution.mean + distribution.std * noise
+    value = network.value(summary, summary)  # the critic is not privileged, so it reads no state
+    return memory, summary, sample, distribution.log_prob(sample), value
+
+
+def _learn(
+    setup: Setup,
+    learner: Learner,
+    memory: Memory,
+    window: Window,
+    last_value: jax.Array,
+    keys: jax.Array,
+) -> tuple[Learner, Metrics]:
+    count = learner.update
+    rates = Rates.of(setup.config).at(count)
+    batch = ppo.make_batch(setup, rates, learner.params, memory, window, last_value)
+    learner, metrics = ppo.learn(setup, rates, learner, batch, keys)
+    return learner._replace(update=count + 1), metrics
+
+
+class Scratch(TargetJob):
+    def __init__(self, config: ScratchConfig, site: Site) -> None:
+        super().__init__(config, site)
+        self._config = config
+        network = make_network(config, site.task.move_size, config.learned_noise)
+        setup = _PixelSetup(_ppo_config(config), site.task, None, lambda state: state, network)
+        mesh, whole = Mesh(np.array(jax.local_devices()[:1]), (AXIS,)), PartitionSpec()
+        learner = jax.jit(Learner.of)(first_params(network, config.seed, self._episodes.sight))
+        self._learner = jax.device_put(self._restored(learner), NamedSharding(mesh, whole))
+        self._memory = Memory.blank(np, config.memory_size, (config.envs,))
+        self._compiled_act = jax.jit(functools.partial(_act, setup))
+
+        @jax.jit
+        def learn(*arguments: Any) -> tuple[Learner, Metrics]:
+            # The arguments are closed over because some are empty, and XLA cannot shard those.
+            on_device = functools.partial(_learn, setup, *arguments)
+            return jax.shard_map(
+                on_device, mesh=mesh, in_specs=(), out_specs=whole, check_vma=False
+            )()
+
+        self._learn = learn
+
+    def _act(self, sight: Sight, noise: np.ndarray) -> tuple:
+        return jax.device_get(self._compiled_act(self._learner.params, self._memory, sight, noise))
+
+    def _step(self) -> Window:
+        """One row [N, ...] of a window. What only the JAX source knows is left at 0."""
+        task, sight = self._site.task, self._episodes.sight
+        noise = self._rng.standard_normal(sight.move.shape, np.float32)
+        self._memory, summary, sample, log_prob, _ = self._act(sight, noise)
+        outcome = self._episodes.step(sample.clip(-1.0, 1.0))
+        zeros = np.zeros_like(log_prob)
+        end_value = zeros + task.training_reward(0.0)
+        if outcome.timed_out.any():
+            end_value = np.where(outcome.timed_out, self._act(outcome.sight, noise)[-1], end_value)
+        self._memory = cleared(self._memory, outcome.done)
+        row = dict.fromkeys(Window._fields, zeros) | {
+            "inputs": sight,
+            "observation": zeros[:, None] * task.state_scale,
+            "summary": summary,
+            "sample": sample,
+            "log_prob": log_prob,
+            "reward": outcome.reward,
+            "done": outcome.done,
+            "end_value": end_value,
+        }
+        return Window(**row)
+
+    def advance(self) -> dict[str, float]:
+        memory, rows = self._memory, [self._step() for _ in range(self._config.window)]
+        window = jax.tree.map(lambda *column: np.stack(column), *rows)
+        last_value = self._act(self._episodes.sight, rows[0].sample)[-1]
+        keys = self._rng.integers(2**32, size=(self._config.envs, 2), dtype=np.uint32)
+        self._learner, metrics = self._learn(self._learner, memory, window, last_value, keys)
+        self.step += self._config.batch_size
+        return {name: float(value) for name, value in metrics.items()} | self._episodes.summary()
+
+    def _student(self) -> Student:
+        weights = viewer_weights(self._learner.params)
+        return dataclasses.replace(self._blank(Student), weights=weights)
+
+    def validate(self, before: int) -> dict[str, float]:
+        return self._score(self._student(), self._config.validation_episodes, before)
+
+    def save(self) -> None:
+        self._checkpoint(self._learner)
+
+    def save_product(self) -> None:
+        self._publish(self._student(), self._site.folder / POLICY_FILE)
