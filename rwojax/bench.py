@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rwojax.config import resolve
+from rwojax.devices import split_cpu
 from rwojax.errors import InputError
 from rwojax.reporting import machine
 from rwojax.training.experts import existing_expert
@@ -37,6 +38,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     expert = existing_expert(config) if config.needs_trained_expert else None
     if config.needs_trained_expert and expert is None:
         raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
+    split_cpu()  # first, since importing gymnax starts JAX
     from rwojax.training.trainer import Trainer
 
     trainer = Trainer(config, expert)

@@ -5,6 +5,7 @@ import os
 
 import jax
 
+from rwojax.compilation_cache import keep_compiled_programs
 from rwojax.errors import InputError
 from rwojax.reporting.machine import core_count
 
@@ -16,8 +17,10 @@ def split_cpu() -> None:
     """Ask for one CPU device a core, unless the caller has set a count or has started JAX.
 
     XLA's own threads barely help operations this small. The count is rounded down to a power of
-    two, so that it divides the recipes' minibatches.
+    two, so that it divides the recipes' minibatches. Every command calls this before it uses JAX,
+    so it also turns on the compilation cache.
     """
+    keep_compiled_programs()
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.config.values["jax_num_cpu_devices"] > 0 or "host_platform_device_count" in flags:
         return

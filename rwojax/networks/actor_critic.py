@@ -4,13 +4,15 @@
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from rwojax.networks.dense import dense
 from rwojax.networks.lstm import Memory, lstm_update
+from rwojax.networks.lstm_sequence import lstm_sequence
 
 
 class Gaussian(NamedTuple):
@@ -27,7 +29,7 @@ class Gaussian(NamedTuple):
 
 def _small(size: int, bias: float = 0.0) -> nn.Dense:
     """An output layer that starts close to `bias`."""
-    return nn.Dense(
+    return dense(
         size, kernel_init=nn.initializers.normal(1e-3), bias_init=nn.initializers.constant(bias)
     )
 
@@ -48,13 +50,13 @@ class ActorCritic(nn.Module):
     learned_noise: float  # the starting size of the state-dependent noise; 0 for none
 
     def setup(self) -> None:
-        self.encoder = nn.Dense(self.encoder_size)
-        self.gates = nn.Dense(4 * self.memory_size, bias_init=_open_forget_gate)
-        self.actor = nn.Dense(self.hidden_size)
+        self.encoder = dense(self.encoder_size)
+        self.gates = dense(4 * self.memory_size, bias_init=_open_forget_gate)
+        self.actor = dense(self.hidden_size)
         self.mean = _small(self.move_size)
         self.log_std = _small(self.move_size, math.log(self.learned_noise or 1.0))
-        self.critic_state = nn.Dense(self.hidden_size)
-        self.critic = nn.Dense(self.hidden_size)
+        self.critic_state = dense(self.hidden_size)
+        self.critic = dense(self.hidden_size)
         self.critic_out = _small(1)
         self.belief_out = _small(self.belief_size)
 
@@ -72,6 +74,14 @@ class ActorCritic(nn.Module):
     def step(self, memory: Memory, inputs: jax.Array) -> tuple[Memory, jax.Array]:
         """One time step of `inputs` [N, F]."""
         return self.remember(memory, self.encode(inputs))
+
+    def replay(self, memory: Memory, inputs: Any, done: jax.Array) -> jax.Array:
+        """The summaries [T, N, H] of `inputs` [T, N, F], with the memory cleared where `done`."""
+        encoded = self.encode(inputs)
+        if not self.memory_size:
+            return encoded
+        gates = self.variables["params"]["gates"]
+        return lstm_sequence(gates["kernel"], gates["bias"], memory, encoded, done)
 
     def act(self, summary: jax.Array, dither: jax.Array) -> Gaussian:
         """The distribution of moves. `dither` is a floor under its noise."""

@@ -43,8 +43,10 @@ def update(
         actors, window = rollout(
             setup, env_params, params, rates.dither, state.actors, draws, limited
         )
+        network = setup.bind(params)
+        mean = network.act(window.summary, rates.dither).mean
         auxiliary, metrics = auxiliary_loss(
-            setup, rates, setup.bind(params), window.summary, window.observation, window.reach
+            setup, rates, network, window.summary, mean, window.observation, window.reach
         )
         cost = (rates.shaping_weight * window.straying - window.reward).mean()
         return cost + auxiliary, (actors, metrics | episode_metrics(window))

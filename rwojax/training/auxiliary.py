@@ -13,13 +13,16 @@ def auxiliary_loss(
     rates: Rates,
     network: ActorCritic,
     summary: jax.Array,
+    mean: jax.Array,
     observation: jax.Array,
     reach: jax.Array,
 ) -> tuple[jax.Array, Metrics]:
-    """Weighted guidance and belief losses, for a `Window`'s fields of the same names."""
+    """Weighted guidance and belief losses. `mean` [T, N, A] is the actor's, given `summary`.
+
+    The other arrays are a `Window`'s fields of the same names.
+    """
     total, metrics = jnp.zeros(()), {}
     if setup.config.guided:
-        mean = network.act(summary, rates.dither).mean
         advice = jnp.clip(setup.expert(observation) / reach[..., None], -1.0, 1.0)
         metrics["guidance_loss"] = losses.squared_error(mean, advice)
         total += rates.guidance_weight * metrics["guidance_loss"]

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from rwojax.errors import InputError
 
@@ -34,6 +33,12 @@ def _digest(arrays: dict[str, np.ndarray]) -> np.ndarray:
     return np.frombuffer(digest.digest(), np.uint8)
 
 
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # slow, and a new run does not need it before its first save
+
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+
+
 def saved_steps(folder: Path) -> list[int]:
     """The steps with a checkpoint, in order. Orbax gives a folder its name once it is whole."""
     whole = (mark.parent.name for mark in folder.glob(f"*/{_WRITTEN_MARK}"))
@@ -43,7 +48,7 @@ def saved_steps(folder: Path) -> list[int]:
 def save(folder: Path, step: int, state: Any) -> None:
     """Save `state`, then remove old checkpoints and the remains of half-written ones."""
     arrays = jax.device_get(named_leaves(state))
-    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+    with _checkpointer() as checkpointer:
         item = {"state": arrays, "sha256": _digest(arrays)}
         checkpointer.save(folder.absolute() / str(step), item, force=True)
     old = [folder / str(old) for old in saved_steps(folder)[:-_KEPT]]
@@ -62,7 +67,7 @@ def restore(folder: Path, step: int, shapes: Any) -> Any:
         return leaf.astype(shape.dtype)
 
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+        with _checkpointer() as checkpointer:
             item = checkpointer.restore(path)
         if not np.array_equal(item["sha256"], _digest(item["state"])):
             raise ValueError("its checksum is wrong")

@@ -55,30 +55,16 @@ def make_batch(
     )
 
 
-def _replay(setup: Setup, params: Any, batch: Batch) -> jax.Array:
-    """The summaries [T, N, H] that `params` would have made of the batch's inputs."""
-
-    def step(memory: Memory, row: tuple) -> tuple[Memory, jax.Array]:
-        encoded, done = row
-        memory, summary = setup.bind(params).remember(memory, encoded)
-        return jax.tree.map(lambda leaf: jnp.where(done[:, None], 0.0, leaf), memory), summary
-
-    encoded = setup.bind(params).encode(batch.inputs)
-    if not setup.config.memory_size:
-        return encoded
-    memory = jax.tree.map(lambda leaf: leaf[0], batch.memory)
-    return jax.lax.scan(step, memory, (encoded, batch.done))[1]
-
-
 def loss(params: Any, setup: Setup, rates: Rates, batch: Batch) -> tuple[jax.Array, Metrics]:
-    network, summary = setup.bind(params), _replay(setup, params, batch)
+    network, memory = setup.bind(params), jax.tree.map(lambda leaf: leaf[0], batch.memory)
+    summary = network.replay(memory, batch.inputs, batch.done)
     distribution = network.act(summary, rates.dither)
     # While PPO's weight is 0 nothing holds the ratio near 1, so keep it from overflowing.
     log_ratio = jnp.clip(distribution.log_prob(batch.sample) - batch.log_prob, -10.0, 10.0)
     ratio = jnp.exp(log_ratio)
     value = network.value(summary, setup.scaled(batch.observation))
     auxiliary, metrics = auxiliary_loss(
-        setup, rates, network, summary, batch.observation, batch.reach
+        setup, rates, network, summary, distribution.mean, batch.observation, batch.reach
     )
     metrics |= {
         "policy_loss": losses.clipped_surrogate(ratio, batch.advantage, rates.clip_range),

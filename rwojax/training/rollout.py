@@ -81,6 +81,26 @@ def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
     return jax.tree.map(select, chosen, other)
 
 
+def _valued_time_outs(
+    setup: Setup, params: Any, afters: Actors, timed_out: jax.Array, end_value: jax.Array
+) -> jax.Array:
+    """`end_value` [T, N], but where `timed_out` the value of `afters`: the actors before the reset.
+
+    A round values each environment's next time-out. There is seldom more than one in a window,
+    so this costs one pass of the network, and not one a step.
+    """
+    steps, envs = timed_out.shape
+
+    def value_next(carry: tuple) -> tuple[jax.Array, jax.Array]:
+        waiting, end_value = carry
+        step = waiting.argmax(axis=0)
+        actors = jax.tree.map(lambda leaf: leaf[step, jnp.arange(envs)], afters)
+        valued = waiting & (jnp.arange(steps)[:, None] == step)
+        return waiting & ~valued, jnp.where(valued, next_value(setup, params, actors), end_value)
+
+    return jax.lax.while_loop(lambda carry: carry[0].any(), value_next, (timed_out, end_value))[1]
+
+
 def rollout(
     setup: Setup,
     env_params: Any,
@@ -96,15 +116,10 @@ def rollout(
     """
     config, task, env = setup.config, setup.task, setup.env
 
-    def restart(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
-        # The value is taken before the reset, from the final input and the memory that led to it.
-        value = jnp.where(timed_out, next_value(setup, params, actors), task.training_reward(0.0))
-        return _where(done, fresh_actors(setup, env_params, keys), actors), value
+    def restart(actors: Actors, keys: jax.Array, done: jax.Array) -> Actors:
+        return _where(done, fresh_actors(setup, env_params, keys), actors)
 
-    def carry_on(actors: Actors, keys: jax.Array, done: jax.Array, timed_out: jax.Array) -> tuple:
-        return actors, jnp.zeros(done.shape)
-
-    def step(before: Actors, draws: Draws) -> tuple[Actors, Window]:
+    def step(before: Actors, draws: Draws) -> tuple[Actors, tuple]:
         network, inputs = setup.bind(params), setup.inputs(before)
         memory, summary = network.step(before.memory, inputs)
         distribution = network.act(summary, dither)
@@ -130,11 +145,11 @@ def rollout(
             terminated |= straying > config.cutoff
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
-        # Most steps end no episode, and then skip the resets and the second pass of the network.
-        actors, end_value = jax.lax.cond(
-            done.any(), restart, carry_on, after, draws.reset_key, done, timed_out
+        # Many steps end no episode, and then skip the resets.
+        actors = jax.lax.cond(
+            done.any(), restart, lambda actors, *_: actors, after, draws.reset_key, done
         )
-        return actors, Window(
+        window = Window(
             inputs=inputs,
             observation=before.observation,
             summary=summary,
@@ -144,11 +159,18 @@ def rollout(
             reward=reward,
             straying=straying,
             done=done,
-            end_value=end_value,
+            end_value=jnp.full(done.shape, task.training_reward(0.0), jnp.float32),
             episode_return=after.episode_return,
         )
+        return actors, (window, after, timed_out)
 
-    return jax.lax.scan(step, actors, draws)
+    actors, (window, afters, timed_out) = jax.lax.scan(step, actors, draws)
+    # Only the memory's cell need be stored for this, since its output is the summary.
+    if config.memory_size:
+        afters = afters._replace(memory=afters.memory._replace(output=window.summary))
+    known = jax.lax.stop_gradient((params, afters))
+    end_value = _valued_time_outs(setup, *known, timed_out, window.end_value)
+    return actors, window._replace(end_value=end_value)
 
 
 def episode_metrics(window: Window) -> Metrics:

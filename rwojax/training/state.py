@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
+from envs_jax.arrays import Namespace
 from rwojax.conditions import RewardSensor
 from rwojax.config import Config
 from rwojax.features import FeatureMap
@@ -85,16 +88,16 @@ class Rates(NamedTuple):
 
     @staticmethod
     def of(config: Config) -> "Rates":
-        floats = (jnp.float32(getattr(config, name)) for name in Rates._fields[1:])
-        return Rates(jnp.int32(config.updates), *floats)
+        floats = [np.float32(getattr(config, name)) for name in Rates._fields[1:]]
+        return Rates._make([np.int32(config.updates), *floats])
 
-    def at(self, update: jax.Array | int) -> "Rates":
+    def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Rates":
         """The rates in force at `update`, with every schedule applied."""
         progress = (update + 0.5) / self.updates
-        annealed = jnp.minimum(progress / self.anneal_share, 1.0)
-        cosine = jnp.maximum((1 + jnp.cos(jnp.pi * progress)) / 2, _FINAL_RATE_SHARE)
+        annealed = xp.minimum(progress / self.anneal_share, 1.0)
+        cosine = xp.maximum((1 + xp.cos(xp.pi * progress)) / 2, _FINAL_RATE_SHARE)
         return self._replace(
-            learning_rate=self.learning_rate * cosine * jnp.minimum(progress / _WARM_UP_SHARE, 1.0),
+            learning_rate=self.learning_rate * cosine * xp.minimum(progress / _WARM_UP_SHARE, 1.0),
             ppo_weight=self.ppo_weight * (progress >= self.imitation_share),
             guidance_weight=(1 - annealed) * self.guidance_weight + annealed * self.guidance_final,
             dither=(1 - annealed) * self.dither + annealed * self.dither_final,
@@ -126,9 +129,11 @@ class Learner(NamedTuple):
 
     def descend(self, gradients: Any, rates: Rates) -> "Learner":
         """One Adam step along the devices' mean gradient, clipped by its norm."""
-        gradients = jax.lax.pmean(gradients, AXIS)
-        clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(gradients, None)
-        direction, optimiser = _ADAM.update(clipped, self.optimiser)
+        # As one vector, so that the devices meet once a step and not once an array.
+        flat, unflatten = ravel_pytree(gradients)
+        mean = jax.lax.pmean(flat, AXIS)
+        clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(mean, None)
+        direction, optimiser = _ADAM.update(unflatten(clipped), self.optimiser)
         params = optax.tree.add_scale(self.params, -rates.learning_rate, direction)
         return self._replace(params=params, optimiser=optimiser)
 

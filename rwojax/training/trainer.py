@@ -1,14 +1,13 @@
 """The compiled trainer: `init`, and chunks of scanned updates sharded over the devices."""
 
-import functools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import traverse_util
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
@@ -47,7 +46,7 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
 
 
 def run_chunk(
-    setup: Setup, length: int, state: TrainState, env_params: Any, rates: Rates
+    setup: Setup, state: TrainState, env_params: Any, rates: Rates, length: jax.Array
 ) -> tuple[TrainState, Metrics]:
     """Up to `length` updates on one device's shard, and their mean metrics over all devices."""
     algorithm = analytic if setup.config.recipe == "analytic" else ppo
@@ -59,18 +58,17 @@ def run_chunk(
         return TrainState(state.learner._replace(update=count + 1), state.actors, kept), metrics
 
     update = jax.jit(update)  # so that it is traced once for both uses below
-    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+    nothing, named = ravel_pytree(blank)
 
-    def update_unless_finished(state: TrainState, _: None) -> tuple[TrainState, Metrics]:
-        # A run's last chunk may be partial. Skipping here saves compiling a shorter one.
-        unfinished = state.learner.update < rates.updates
-        return jax.lax.cond(unfinished, update, lambda state: (state, nothing), state)
+    def add_update(_: jax.Array, carry: tuple) -> tuple[TrainState, jax.Array]:
+        state, metrics = update(carry[0])
+        return state, carry[1] + ravel_pytree(metrics)[0]
 
-    first = state.learner.update
-    state, metrics = jax.lax.scan(update_unless_finished, state, length=length)
-    made = jnp.maximum(state.learner.update - first, 1)
-    metrics = jax.lax.pmean(jax.tree.map(lambda each: each.sum() / made, metrics), AXIS)
-    return state, metrics | {"weight_norm": optax.tree.norm(state.learner.params)}
+    length = jnp.minimum(length, rates.updates - state.learner.update)
+    state, totals = jax.lax.fori_loop(0, length, add_update, (state, nothing))
+    metrics = named(jax.lax.pmean(totals / jnp.maximum(length, 1), AXIS))
+    return state, metrics | {"weight_norm": jnp.linalg.norm(ravel_pytree(state.learner.params)[0])}
 
 
 def _without_empty(state: TrainState) -> TrainState:
@@ -107,13 +105,14 @@ class Trainer:
         self.setup, self._env_params = make_setup(config, expert)
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         self._rates = Rates.of(config)
-        self._arguments = jax.device_put((self._env_params, self._rates), self._sharding(Spec()))
         self.chunk_updates = min(
             math.ceil(_CHUNK_STEPS / config.batch_size), math.ceil(config.updates / _LEAST_CHUNKS)
         )
+        arguments = self._env_params, self._rates, np.int32(self.chunk_updates)
+        self._arguments = jax.device_put(arguments, self._sharding(Spec()))
         # It runs once, so optimising it would cost more than it saves.
         self._init = jax.jit(
-            functools.partial(init, self.setup),
+            lambda env_params, seed: init(self.setup, env_params, jax.random.PRNGKey(seed)),
             compiler_options={"xla_backend_optimization_level": 0},
         )
 
@@ -121,14 +120,14 @@ class Trainer:
         return jax.tree.map(lambda spec: NamedSharding(self._mesh, spec), specs)
 
     def state_shapes(self) -> TrainState:
-        return jax.eval_shape(self._init, self._env_params, jax.random.PRNGKey(0))
+        return jax.eval_shape(self._init, self._env_params, np.uint32(0))
 
     def place(self, state: TrainState) -> TrainState:
         """Spread a state over the devices, wherever it was saved."""
         return jax.device_put(jax.tree.map(np.array, state), self._sharding(_STATE_SPECS))
 
     def init(self) -> TrainState:
-        return self.place(self._init(self._env_params, jax.random.PRNGKey(self.config.seed)))
+        return self.place(self._init(self._env_params, np.uint32(self.config.seed)))
 
     def compile(self, state: TrainState) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
@@ -139,13 +138,13 @@ class Trainer:
                 lambda leaf: 0 if leaf.size else jnp.zeros((envs, 0), leaf.dtype), state
             )
             shard = _refilled(shard, blanks)
-            shard, metrics = run_chunk(self.setup, self.chunk_updates, shard, *arguments)
+            shard, metrics = run_chunk(self.setup, shard, *arguments)
             return _without_empty(shard), metrics
 
         sharded = jax.shard_map(
             on_device,
             mesh=self._mesh,
-            in_specs=(_STATE_SPECS, Spec(), Spec()),
+            in_specs=(_STATE_SPECS, Spec(), Spec(), Spec()),
             out_specs=(_STATE_SPECS, Spec()),
             check_vma=False,
         )
@@ -173,7 +172,8 @@ class Trainer:
             if layer in LAYERS and (probes or layer != "log_std")
         }
         if probes:
-            weights["dither"] = np.array(self._rates.at(int(state.learner.update)).dither)
+            rates = self._rates.at(int(state.learner.update), np)
+            weights["dither"] = np.array(rates.dither, np.float32)
             weights["sway"] = np.array(config.sway, np.float32)
         else:
             weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}

@@ -59,6 +59,15 @@ def test_a_time_out_bootstraps_from_the_final_input_and_the_memory_before_the_re
     assert np.count_nonzero(window.end_value) == 8
 
 
+def test_every_time_out_in_a_window_bootstraps(pointmass):
+    config = dataclasses.replace(pointmass.config, episode_steps=3)
+    setup = dataclasses.replace(pointmass.setup, config=config)
+    _, window = pointmass.run(pointmass.actors._replace(steps_left=jnp.arange(1, 9)), setup=setup)
+    assert set(window.done.sum(axis=0).tolist()) == {2, 3, 4}
+    assert len(np.unique(window.end_value[window.done])) == window.done.sum()
+    np.testing.assert_array_equal(window.end_value != 0, window.done)
+
+
 def test_a_termination_does_not_bootstrap(pointmass):
     config = dataclasses.replace(pointmass.config, cutoff=1e-6)
     actors = pointmass.actors._replace(steps_left=jnp.ones(8, jnp.int32))
