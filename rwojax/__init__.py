@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rwojax.errors import DivergedError, InputError
+    from rwojax.exporting.export import export
+    from rwojax.own.checking import check
     from rwojax.pixels.commands import distill, estimate
     from rwojax.pixels.viewer_file import load_student
     from rwojax.policy_file import load_policy
@@ -18,9 +20,11 @@ if TYPE_CHECKING:
 __all__ = [
     "DivergedError",
     "InputError",
+    "check",
     "distill",
     "estimate",
     "evaluate",
+    "export",
     "load_policy",
     "load_student",
     "train",
@@ -29,6 +33,8 @@ __all__ = [
 _HOMES = {
     "DivergedError": "rwojax.errors",
     "InputError": "rwojax.errors",
+    "check": "rwojax.own.checking",
+    "export": "rwojax.exporting.export",
     "distill": "rwojax.pixels.commands",
     "estimate": "rwojax.pixels.commands",
     "load_student": "rwojax.pixels.viewer_file",

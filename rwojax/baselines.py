@@ -8,6 +8,7 @@ from rwojax.controller import Controller
 from rwojax.errors import unknown
 from rwojax.features import ranging
 from rwojax.tasks import Task
+from rwojax.tasks.own import OwnTask
 
 _PROBE = 0.7  # a shorter probe magnifies rounding errors from one axis to the next
 
@@ -19,10 +20,10 @@ class _Baseline(Controller):
 
 
 class Idle(_Baseline):
-    """Does nothing."""
+    """Does nothing: the action is 0, or as near to it as the bounds allow."""
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
-        return memory, xp.zeros_like(noise)
+        return memory, self.task.to_move(xp, xp.zeros_like(self.task.action_bounds[0]))
 
 
 class Random(_Baseline):
@@ -45,7 +46,7 @@ class Scripted(_Baseline):
         return Scripted(self.task.at_pace(pace))
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
-        return memory, self.task.scripted(xp, seen)
+        return memory, self.task.advice(xp, seen)
 
 
 class Trilateration(_Baseline):
@@ -66,7 +67,9 @@ class Trilateration(_Baseline):
 
 
 def baselines_of(task: Task) -> dict[str, type[_Baseline]]:
-    kinds: dict[str, type[_Baseline]] = {"idle": Idle, "random": Random, "scripted": Scripted}
+    kinds: dict[str, type[_Baseline]] = {"idle": Idle, "random": Random}
+    if not isinstance(task, OwnTask):
+        kinds["scripted"] = Scripted
     return kinds | {"trilateration": Trilateration} if task.family == "pointmass" else kinds
 
 

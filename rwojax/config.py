@@ -7,17 +7,20 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax import settings
+from rwojax import own_code, settings
 from rwojax.conditions import SENSOR_SETTINGS, Conditions
-from rwojax.errors import InputError
-from rwojax.features import FEATURE_MAPS
+from rwojax.errors import InputError, unknown
+from rwojax.features import FEATURE_MAPS, GENERIC
 from rwojax.seeds import MAX_SEED
 from rwojax.settings import choice, number
 from rwojax.tasks import Task, get_task
+from rwojax.tasks.lookup import is_own, named_task, stored_task
+from rwojax.tasks.own import OwnTask
 from rwojax.training import run_folder
 
 MAX_BATCH = 1 << 24
 _LEAST_UPDATES = 150
+_CODE_SETTINGS = ("features", "expert")  # which may name a function of the user's
 
 _PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
 _PPO_SETTINGS = (
@@ -33,6 +36,7 @@ class Config(Conditions):
     """`docs/configuration.md` explains each setting. Recipes override these defaults."""
 
     task: str = ""
+    profile: str = ""  # of a user's task, as JSON
     recipe: str = choice("ppo", "paper", "analytic")
     observe: str = choice("reward", "state")
     seed: int = number(0, high=MAX_SEED)
@@ -46,7 +50,7 @@ class Config(Conditions):
     cutoff: float = number(0.0)
     winding_share: float = number(0.0, high=1)
 
-    features: str = choice(*FEATURE_MAPS)
+    features: str = "raw"
     encoder_size: int = number(32, high=4096)
     memory_size: int = number(64, high=4096)
     hidden_size: int = number(64, 1, 4096)
@@ -81,7 +85,11 @@ class Config(Conditions):
     checkpoint_seconds: float = number(20.0, high=86_400)
 
     def make_task(self) -> Task:
-        return get_task(self.task).at_pace(self.pace, self.expert_haste)
+        task = stored_task(self.task, self.profile).at_pace(self.pace, self.expert_haste)
+        return task.replace(
+            own_features=own_code.admitted("features", self.features),
+            own_expert=own_code.admitted("expert", self.expert),
+        )
 
     @property
     def batch_size(self) -> int:
@@ -98,19 +106,23 @@ class Config(Conditions):
 
     @property
     def needs_trained_expert(self) -> bool:
-        return self.guided and self.expert != "scripted"
+        by_function = self.expert == "scripted" or own_code.names_function(self.expert)
+        return self.guided and not by_function
 
 
 def resolve(values: Mapping[str, Any]) -> Config:
     """The recipe that `values` selects, with `values` laid over it."""
     given = settings.checked(Config, values)
-    task = get_task(given.get("task", ""))
+    if "profile" in given:
+        raise InputError("The profile is measured, and cannot be set.")
+    _admit_code(given)
+    task = named_task(given.get("task", ""))
     task.refuse_foreign(given)
     observe = given.get("observe", "reward")
     recipe = given.get("recipe", task.default_recipe if observe == "reward" else "ppo")
     if recipe == "analytic" and not task.differentiable:
         raise InputError(
-            f"The analytic recipe needs a differentiable task, which {task.name} is not. "
+            f"The analytic recipe needs a built-in differentiable task, which {task.name} is not. "
             "Use --recipe ppo."
         )
     noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
@@ -118,8 +130,18 @@ def resolve(values: Mapping[str, Any]) -> Config:
     usual = Config(**defaults)
     if given.get("envs", 0) > usual.envs:
         defaults |= _for_more_envs(usual, given["envs"], recipe)
+    if isinstance(task, OwnTask):
+        defaults["profile"] = task.profile.to_json()
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
+    _check_features(config, task)
+    _try_code(config)
+    if isinstance(task, OwnTask) and observe == "reward" and task.profile.sparse:
+        warnings.warn(
+            f"{task.name}'s reward is sparse, so a policy can learn little from it. "
+            f"See `rwo check {task.name}`.",
+            stacklevel=2,
+        )
     for key, reason in _ignored(config).items():
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
@@ -128,8 +150,49 @@ def resolve(values: Mapping[str, Any]) -> Config:
 
 def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
     """The config in a run's `record`, which `values` may repeat but may hardly change."""
-    task = get_task(str(values.get("task")))
-    return run_folder.resumed(Config, record, {**values, "task": task.name})
+    name = str(values.get("task"))
+    name = name if is_own(name) else get_task(name).name
+    config = run_folder.resumed(Config, record, {**values, "task": name})
+    for key in _CODE_SETTINGS:
+        stored = getattr(config, key)
+        if own_code.names_function(stored) and key not in values:
+            raise InputError(
+                f"This run has {key}={stored}, and code that a file names is never imported. "
+                f"If you trust it, name it yourself: --set {shlex.quote(f'{key}={stored}')}"
+            )
+    if own_code.names_function(name):
+        own_code.admit("task", name)
+    _admit_code(settings.checked(Config, values))
+    _check_features(config, config.make_task())
+    return config
+
+
+def _admit_code(given: Mapping[str, Any]) -> None:
+    for key in _CODE_SETTINGS:
+        if own_code.names_function(given.get(key, "")):
+            own_code.admit(key, given[key])
+
+
+def _try_code(config: Config) -> None:
+    task = config.make_task()
+    if task.own_features or task.own_expert:
+        from rwojax.devices import split_cpu
+        from rwojax.own import functions
+
+        split_cpu()  # for the training that follows
+        if task.own_features:
+            functions.try_features(task, config.features)
+        if task.own_expert:
+            functions.try_expert(task, config.expert)
+
+
+def _check_features(config: Config, task: Task) -> None:
+    if own_code.names_function(config.features):
+        return
+    if config.features not in (*FEATURE_MAPS, GENERIC):
+        raise unknown("features", config.features, [*FEATURE_MAPS, GENERIC, "module:function"])
+    if config.features.partition("-")[0] not in ("raw", task.family):
+        raise InputError(f"features={config.features} belongs to another task than {config.task}.")
 
 
 def _for_more_envs(usual: Config, envs: int, recipe: str) -> dict[str, int]:
@@ -154,8 +217,10 @@ def _ignored(config: Config) -> dict[str, str]:
     if not config.guided:
         ignored |= dict.fromkeys(("expert", "expert_haste", "expert_steps"), "without guidance")
     else:
-        unread = "expert_steps" if config.expert == "scripted" else "expert_haste"
-        ignored[unread] = f"with expert={config.expert}"
+        if config.expert != "scripted":
+            ignored["expert_haste"] = f"with expert={config.expert}"
+        if not config.needs_trained_expert:
+            ignored["expert_steps"] = f"with expert={config.expert}"
     if config.observe == "state":
         ignored |= dict.fromkeys((*SENSOR_SETTINGS, "recipe"), "on a state-based policy")
     return ignored
@@ -169,8 +234,10 @@ def _check_together(config: Config) -> None:
         )
     if config.batch_size > MAX_BATCH:
         raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
-    if config.features.partition("-")[0] not in ("raw", get_task(config.task).family):
-        raise InputError(f"features={config.features} belongs to another task than {config.task}.")
+    if config.guided and config.expert == "scripted" and is_own(config.task):
+        raise InputError(
+            f"{config.task} has no scripted expert. Set expert=trained, or expert=module:function."
+        )
     if config.observe == "state" and (config.sway or config.features != "raw"):
         raise InputError("sway and features are for reward policies, not for --observe state.")
     no_ppo = config.imitation_share == 1 or config.ppo_weight == 0

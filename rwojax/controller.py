@@ -1,6 +1,7 @@
 """What trained policies and baselines have in common, and the agents that run them on the host."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from rwojax.history import History
 from rwojax.seeds import MAX_SEED, agent_generator
 from rwojax.settings import checked_number
 from rwojax.tasks import Task
-
-_LARGEST_REWARD = 1e6
 
 
 class Controller:
@@ -53,9 +52,18 @@ class _Agent:
         return np.array(self._task.to_action(np, self._move), np.float32)
 
 
+def _flattened(value: Any) -> np.ndarray:
+    """The numbers in an array, or in nested tuples and dicts, in the order that JAX gives them."""
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, tuple | list):
+        return np.concatenate([_flattened(part) for part in value])
+    return np.asarray(value, np.float32).ravel()
+
+
 def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
     try:
-        vector = np.atleast_1d(np.asarray(value, np.float32))
+        vector = _flattened(value)
     except (TypeError, ValueError):
         vector = np.empty(0, np.float32)
     if vector.shape != (size,) or not np.isfinite(vector).all():
@@ -82,12 +90,13 @@ class RewardAgent(_Agent):
             value = float(np.asarray(reward).item())
         except (TypeError, ValueError):
             value = math.nan
-        if not abs(value) <= _LARGEST_REWARD:
-            raise InputError(f"reward must be one finite number within ±1e6, not {reward!r}.")
+        if not abs(value) <= (limit := self._task.largest_reward):
+            raise InputError(f"reward must be one finite number within ±{limit:g}, not {reward!r}.")
         move = self._move
         if executed is not None:
-            size = len(self._task.action_bounds[0])
-            move = self._task.to_move(np, _finite_vector("executed", executed, size))
+            low = self._task.action_bounds[0]
+            action = _finite_vector("executed", executed, low.size).reshape(low.shape)
+            move = self._task.to_move(np, action)
         self._history = self._history.extended(np.float32(value), move)
         return self._act(self._memory, self._history)
 

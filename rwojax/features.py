@@ -5,10 +5,17 @@ files refer to a map by name, so a released map never changes: add another inste
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.history import History
+
+if TYPE_CHECKING:
+    from rwojax.tasks.profile import Profile
+
+GENERIC = "generic"
 
 _SWAY_PERIOD = 40  # steps
 
@@ -134,6 +141,53 @@ def car(xp: Namespace, history: History) -> Array:
         _squash(xp, 10 * (gap**2 - earlier**2)) * (history.steps > 1),
     ]
     return _joined(xp, history, scalars, [2 * history.move])
+
+
+def generic(profile: "Profile", xp: Namespace, history: History) -> Array:
+    """For any task: the reward less its action cost, and its change, in their measured units.
+
+    Rewards tend to flatten out at their best and worst, so the distance from each is also given on
+    a logarithmic scale, along with its change.
+    """
+
+    def above(mark: Array) -> Array:
+        """The signal [..., 2] now and a step ago. `mark` comes off first, to save precision."""
+        now = history.reward - mark + profile.cost(xp, history.move)
+        earlier = history.earlier_reward - mark + profile.cost(xp, history.earlier_move)
+        return xp.clip(xp.stack([now, earlier], axis=-1) / profile.signal_spread, -1e6, 1e6)
+
+    def change(pair: Array) -> Array:
+        pace = profile.signal_spread / profile.change_spread
+        return xp.clip(pace * (pair[..., 0] - pair[..., 1]), -1e6, 1e6) * (history.steps > 1)
+
+    level, shortfall = above(profile.signal_centre), -above(profile.signal_high)
+    root = xp.sqrt(xp.maximum(shortfall, 0.0) + 1e-4)
+    near_best = _squash(xp, 1000 * shortfall)
+    near_worst = _squash(xp, 1000 * above(profile.signal_low))
+    fine, relative = _squash(xp, 30 * change(shortfall)) / 2, _squash(xp, change(near_best))
+    scalars = [
+        _squash(xp, level[..., 0]),
+        _squash(xp, root[..., 0]) * 2 - 1,
+        near_best[..., 0] / 3 - 1.5,
+        near_worst[..., 0] / 3 - 2,
+        _squash(xp, change(shortfall)),
+        fine,
+        _squash(xp, 2 * change(root)),
+        relative,
+        _squash(xp, change(near_worst)),
+    ]
+    move, earlier_move = (
+        _squash(xp, 10 * each) / 2 for each in (history.move, history.earlier_move)
+    )
+    vectors = [history.move, move, relative[..., None] * move, relative[..., None] * earlier_move]
+    return _joined(xp, history, scalars, vectors)
+
+
+def sample_history(move_size: int) -> History:
+    """A fixed batch [5] from an episode's start, on which a user's features are tried."""
+    reward = np.array([0, 0, 0.3, 0.8, -0.6, -0.5], np.float32)
+    move = np.sin(np.outer([0, 0, 1, 2, 3, 4], 1 + np.arange(move_size)), dtype=np.float32)
+    return History(np.arange(5, dtype=np.int32), reward[1:], move[1:], reward[:-1], move[:-1])
 
 
 def _full_reach(xp: Namespace, history: History) -> Array:

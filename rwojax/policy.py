@@ -7,7 +7,6 @@ from typing import Any
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.controller import Controller
-from rwojax.features import FEATURE_MAPS
 from rwojax.networks.lstm import Memory, lstm_update
 from rwojax.tasks import Task
 
@@ -44,10 +43,11 @@ class Policy(Controller):
         return Memory.blank(xp, self.memory_size)
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
+        features = self.task.feature_map(self.features)
         if self.observe == "reward":
-            summary = FEATURE_MAPS[self.features].inputs(xp, seen)
+            summary = features.inputs(xp, seen)
         else:
-            summary = seen * self.weights["state_scale"]
+            summary = self.task.centred(seen) * self.weights["state_scale"]
         if self._has("encoder"):
             summary = xp.tanh(self._dense("encoder", summary))
         if self._has("gates"):
@@ -61,4 +61,4 @@ class Policy(Controller):
         sample = self._dense("mean", hidden) + std * noise
         if self.observe == "state":
             return memory, xp.clip(sample, -1.0, 1.0)
-        return memory, FEATURE_MAPS[self.features].move(xp, seen, sample, self.weights["sway"])
+        return memory, features.move(xp, seen, sample, self.weights["sway"])

@@ -6,20 +6,23 @@ import os
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rwojax import own_code
 from rwojax.baselines import get_baseline
 from rwojax.controller import Controller
 from rwojax.errors import InputError, unknown
-from rwojax.features import FEATURE_MAPS
+from rwojax.features import FEATURE_MAPS, GENERIC, sample_history
 from rwojax.files import replacing
 from rwojax.history import History
 from rwojax.policy import LAYERS, SETTINGS, Policy
-from rwojax.tasks import Task, get_task
+from rwojax.tasks import Task
+from rwojax.tasks.lookup import named_task, stored_task
+from rwojax.tasks.own import OwnTask
 
 FORMAT = "rwojax-policy"
 VERSION = 2
@@ -54,11 +57,13 @@ def check_format(path: Path, header: Any, name: str, version: int) -> None:
 
 def task_header(task: Task) -> dict[str, Any]:
     """The entries of a header that `task_in` reads, with the lowest version that holds them."""
+    if isinstance(task, OwnTask):
+        return {"version": 2, "task": task.name, "profile": json.loads(task.profile.to_json())}
     return {"version": 1, "task": task.name}
 
 
 def task_in(header: Mapping[str, Any]) -> Task:
-    return get_task(header["task"])
+    return stored_task(header["task"], json.dumps(header.get("profile")))
 
 
 def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -73,7 +78,40 @@ def save_policy(policy: Policy, path: Path) -> None:
         "features": policy.features,
         "provenance": policy.provenance,
     }
+    if policy.task.own_features:
+        header |= {"version": 2, "feature_sample": _feature_sample(policy.task, policy.features)}
     write_arrays(path, header, policy.weights)
+
+
+def _feature_sample(task: Task, name: str) -> list:
+    """What the user's features make of a fixed history, by which they are recognised again."""
+    with own_code.blamed(f"The features {name}"), np.errstate(all="ignore"):
+        sample = task.feature_map(name).inputs(np, sample_history(task.move_size))
+    return np.nan_to_num(sample).tolist()
+
+
+def _with_features(path: Path, header: dict, task: Task, given: str | Callable | None) -> Task:
+    """`task` with the user's features if the policy needs them. The file's name imports nothing."""
+    name = header["features"]
+    if not own_code.names_function(name):
+        if given:
+            raise InputError(f"{path} has the built-in features {name!r}, so it takes no others.")
+        return task
+    function = own_code.admit("features", given) if given else own_code.admitted("features", name)
+    if function is None:
+        raise InputError(
+            f"{path} needs the features {name}, and code that a file names is never imported. "
+            f"If you trust it, name it yourself: --features '{name}', or in Python "
+            "load_policy(path, features=function)."
+        )
+    task = task.replace(own_features=function)
+    now, then = np.array(_feature_sample(task, name)), np.array(header["feature_sample"])
+    if now.shape != then.shape or not np.allclose(now, then, rtol=1e-3, atol=1e-3):
+        raise InputError(
+            f"The features {own_code.name_of(function)} give other values than {name} gave when "
+            f"{path} was trained. Use the function as it was then."
+        )
+    return task
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -102,7 +140,9 @@ def _check_runs(policy: Policy) -> None:
 
 def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     """What a later release may have added, which this one must not run without."""
-    for key, known in (("features", FEATURE_MAPS), ("observe", ("reward", "state"))):
+    features = header["features"]
+    maps = (features,) if own_code.names_function(features) else (*FEATURE_MAPS, GENERIC)
+    for key, known in (("features", maps), ("observe", ("reward", "state"))):
         if header[key] not in known:
             return f"{key}={header[key]!r}"
     strange = [name for name in weights if name.partition(".")[0] not in (*LAYERS, *SETTINGS)]
@@ -127,34 +167,41 @@ def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]
         ) from error
 
 
-def read_policy(path: Path) -> Policy:
+def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
     with reading(path, "policy") as (header, weights):
         if novelty := _novelty(header, weights):
             raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
-        task, provenance = task_in(header), dict(header["provenance"])
+        task = _with_features(path, header, task_in(header), features)
+        provenance = dict(header["provenance"])
         policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
         _check_runs(policy)
     return policy
 
 
-def load_policy(source: str | os.PathLike) -> Controller:
-    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`)."""
+def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
+    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`).
+
+    A policy that was trained with the user's own `features` needs that function again.
+    """
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
         if (path / RUN_FILE).exists():
             warnings.warn(
                 f"Using the shipped {source!r}. For the run, say ./{source}", stacklevel=2
             )
-        return read_policy(shipped[source])
+        return read_policy(shipped[source], features)
     if path.is_dir():
         if not (path / POLICY_FILE).exists():
             raise InputError(f"{path} has no {POLICY_FILE}: it is not a run that has saved yet.")
-        return read_policy(path / POLICY_FILE)
+        return read_policy(path / POLICY_FILE, features)
     if path.exists():
-        return read_policy(path)
-    if len(path.parts) > 1 or path.suffix:
+        return read_policy(path, features)
+    task, _, baseline = str(source).rpartition(":")
+    if task in own_code.REGISTRIES:
+        raise InputError(f"{source} is a task. Give a run's folder, or a baseline: {source}:random")
+    own = own_code.is_registered(task) or own_code.names_function(task)
+    if not own and (len(path.parts) > 1 or path.suffix):
         raise InputError(f"There is no policy file or run folder at {path}.")
-    task, colon, baseline = str(source).partition(":")
-    if colon:
-        return get_baseline(get_task(task), baseline)
+    if task:
+        return get_baseline(named_task(task), baseline)
     raise unknown("policy", str(source), shipped)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -66,13 +67,21 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"The config file {path} is larger than the limit of 1 MiB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"The config file {path} is not UTF-8. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"The config file {path} is not valid TOML: {error}. "
+            f"The config file {path} is not valid TOML at {_failing_line(text, error)!r}: {error}. "
             'Write one setting a line, as in `steps = 1e6` or `recipe = "ppo"`.'
         ) from error
+
+
+def _failing_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """tomllib's message gives a line's number, or says "end of document", but never its key."""
+    place = re.search(r"at line (\d+), column \d+\)$", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    return line.strip()[:80]

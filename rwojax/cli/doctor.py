@@ -15,6 +15,8 @@ _EXTRAS = {
     "mujoco": ["rwojax_bridges.car3d.env"],
     "dm-control": ["rwojax_bridges.dm_control"],
     "building": ["rwojax_bridges.building.stretch", "rwojax_bridges.building.scene"],
+    "brax": ["brax.envs"],
+    "onnx": ["onnx"],
 }
 
 

@@ -79,13 +79,19 @@ def catalogue() -> str:
         "Tasks, for `rwo train` (also pointmass-<D>d)": [
             (task.name, f"trains by the {task.default_recipe} recipe") for task in tasks
         ],
+        "Your own tasks, for `rwo check` and `rwo train`": [
+            ("gymnax:ID", "a gymnax environment with continuous actions, such as Pendulum-v1"),
+            ("brax:NAME", "a Brax environment, such as reacher"),
+            ("module:function", "a function of yours that returns a gymnax environment"),
+        ],
         "Shipped policies, for `rwo eval`, and the commands that made them": [
             (name, read_policy(path).provenance["command"])
             for name, path in shipped_policies().items()
         ],
         "Baselines, for `rwo eval TASK:BASELINE`": [
             (task.name, ", ".join(baselines_of(task))) for task in tasks
-        ],
+        ]
+        + [("your own", "idle, random")],
         "Targets, for `rwo eval --target` (also any Gymnasium id)": [
             (SOURCE, "the JAX environment that training uses"),
             *((name, target.summary) for name, target in TARGETS.items()),

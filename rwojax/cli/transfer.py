@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
+from rwojax.cli.own_tasks import Features
 from rwojax.reporting.progress import say
 
 _TARGET = "A name from `rwo list`, or a Gymnasium id."
@@ -15,7 +16,9 @@ _ERROR_KEYS = ("rms_error", "spread")
 
 def evaluate(
     policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
-    target: Annotated[str | None, Option(help=f"{_TARGET} [default: source]")] = None,
+    target: Annotated[
+        str | None, Option(help=f"{_TARGET} Or your own task. [default: source]")
+    ] = None,
     episodes: int = 50,
     seed: int = 0,
     lap: Annotated[bool | None, Option("--lap", help="Drive a lap, with no step limit.")] = None,
@@ -24,6 +27,7 @@ def evaluate(
     scene: Annotated[Path | None, Option(metavar="FILE", help="For habitat.")] = None,
     palette: Annotated[str | None, Option(help="original or swapped.")] = None,
     estimator: Annotated[Path | None, Option(metavar="DIR", help="Feed it estimates.")] = None,
+    features: Features = None,
     assignments: Assignments = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film the first episode.")] = None,
     as_json: AsJson = False,
@@ -44,6 +48,7 @@ def evaluate(
             seed=seed,
             video=video,
             estimator=estimator,
+            features=features,
             progress=True,
             **settings,
         ).to_dict()

@@ -22,4 +22,5 @@ def get_task(name: str) -> Task:
     for task in (CartpoleTask, SwingupTask, CarTask):
         if name == task.name:
             return task()
-    raise unknown("task", name, TASK_NAMES)
+    own = "Your own task is gymnax:ID, brax:NAME or module:function."
+    raise InputError(f"{unknown('task', name, TASK_NAMES)} {own}")

@@ -1,7 +1,8 @@
 """What the method needs to know about an environment. Nothing here imports JAX."""
 
-from collections.abc import Iterable
-from typing import Any
+import copy
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +37,14 @@ class Task:
     default_recipe = "ppo"
     differentiable = False
     foreign_settings = frozenset(_DRIVING_SETTINGS)
+    largest_reward = 1e6  # an agent takes a larger one for a fault
+    own_features: Callable | None = None  # the user's: (xp, history) to inputs [..., F]
+    own_expert: Callable | None = None  # the user's: one observation [O] to an action
+
+    def replace(self, **attributes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
@@ -78,11 +87,17 @@ class Task:
         raise NotImplementedError
 
     def feature_map(self, name: str) -> FeatureMap:
-        return FEATURE_MAPS[name]
+        if (own := self.own_features) is None:
+            return FEATURE_MAPS[name]
+        return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
+
+    def centred(self, observation: Array) -> Array:
+        """`observation` [..., O] with each variable's usual value at about 0."""
+        return observation
 
     def scaled(self, observation: Array) -> Array:
         """`observation` [..., O] with each variable at about unit size."""
-        return observation * self.state_scale
+        return self.centred(observation) * self.state_scale
 
     def training_reward(self, reward: Array) -> Array:
         """`reward` [...] at about unit size, for the critic. The actor's input is not touched."""
@@ -91,6 +106,17 @@ class Task:
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """A hand-designed controller's move [..., A] for `observation` [..., O]."""
         raise NotImplementedError
+
+    def advice(self, xp: Namespace, observation: Array) -> Array:
+        """The move [..., A] of the user's expert function, or else of the scripted controller."""
+        if (expert := self.own_expert) is None:
+            return self.scripted(xp, observation)
+        shape = self.action_bounds[0].shape
+
+        def advise(seen: Array) -> Array:
+            return self.to_move(xp, xp.reshape(xp.asarray(expert(seen), xp.float32), shape))
+
+        return xp.vectorize(advise, signature="(o)->(a)")(observation)
 
     def straying(self, xp: Namespace, observation: Array) -> Array:
         """How far [...] the state is from where it should be, for `cutoff` and `shaping_weight`."""

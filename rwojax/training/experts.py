@@ -1,12 +1,14 @@
 """Finding the state-based expert that guides a run."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from envs_jax.variation import Variation
 from rwojax.conditions import Conditions
 from rwojax.config import Config
-from rwojax.controller import Controller
 from rwojax.errors import InputError
 from rwojax.policy import Policy
 from rwojax.policy_file import load_policy, shipped_policies
@@ -18,6 +20,13 @@ def _unusual_physics(config: Config) -> dict[str, Any]:
     return {key: value for key, value in physics.items() if value != standard[key]}
 
 
+def _fits(expert: Policy, config: Config) -> bool:
+    """A user's task may have changed its actions under the same name."""
+    same = np.array_equal(expert.task.action_bounds, config.make_task().action_bounds)
+    stateless = expert.observe == "state" and not expert.memory_size
+    return same and stateless and expert.task.name == config.task
+
+
 def existing_expert(config: Config) -> Policy | None:
     """The trained policy that `config.expert` stands for, or None if it must be trained first."""
     name = config.expert
@@ -27,12 +36,12 @@ def existing_expert(config: Config) -> Policy | None:
             return None
     elif name == "fresh":
         return None
-    expert: Controller = load_policy(name)
-    fits = expert.observe == "state" and expert.task.name == config.task
-    if not isinstance(expert, Policy) or not fits or expert.memory_size:
+    # `module:function:baseline` would be imported, and this name may come from a run's record.
+    expert = None if ":" in name and not Path(name).exists() else load_policy(name)
+    if not isinstance(expert, Policy) or not _fits(expert, config):
         raise InputError(
             f"The expert must be a trained state-based {config.task} policy with memory_size=0, "
-            f"which {name} is not. Try expert=scripted or expert=fresh."
+            f"which {name} is not. Try expert=fresh."
         )
     return expert
 
@@ -42,4 +51,5 @@ def expert_settings(config: Config) -> dict[str, Any]:
     shared = {"task": config.task, "observe": "state", "seed": config.seed}
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
     devices = {"devices": config.devices} if config.devices else {}
-    return shared | steps | devices | _unusual_physics(config)
+    validation = {} if config.validation_episodes else {"validation_episodes": 0}
+    return shared | steps | devices | validation | _unusual_physics(config)

@@ -1,6 +1,7 @@
 """Scoring a policy on the JAX source or on a target."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from envs_jax.car.rules import check_pace
 from rwojax.conditions import SENSOR_SETTINGS
 from rwojax.controller import Controller
 from rwojax.errors import InputError
+from rwojax.own_code import name_of
 from rwojax.pixels.senses import Senses
 from rwojax.pixels.viewer_file import is_student, load_estimator, load_student
 from rwojax.pixels.viewers import Estimator, Student, Viewer
@@ -22,6 +24,7 @@ from rwojax.reporting.progress import Progress
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
 from rwojax.seeds import MAX_SEED, episode_seeds
 from rwojax.settings import checked, checked_number
+from rwojax.tasks.own import OwnTask
 from rwojax.transfer import host_episodes, targets
 from rwojax.transfer.results import Evaluation
 from rwojax.transfer.target_settings import LOOKS, TargetSettings
@@ -31,25 +34,32 @@ MAX_EPISODES = 10_000
 
 def evaluate(
     policy: Controller | str | os.PathLike,
-    target: str | None = None,
+    target: str | Callable | None = None,
     *,
     episodes: int = 50,
     seed: int = 0,
     video: str | os.PathLike | None = None,
     estimator: str | os.PathLike | None = None,
+    features: str | Callable | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
     """Do what `rwo eval` does. `video` films the first episode.
 
-    `target` defaults to the JAX source, or to where a student or the `estimator` learned.
+    `target` defaults to the JAX source, or to where a student or the `estimator` learned. For a
+    policy of the user's own task, it may be any JAX environment, named as for `train`.
     `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
     Conditions are the standard ones unless they are set here, whatever the policy trained under.
     """
-    controller = _loaded(policy)
+    controller = _loaded(policy, features)
     reader = None if estimator is None else _estimator_for(controller, estimator)
     viewer = controller if isinstance(controller, Student) else reader
-    target = targets.canonical_name(target or _home_of(viewer))
+    named = None
+    if target and (environment := targets.own_environment(target, controller.task)):
+        named, target = name_of(target) if callable(target) else target, targets.SOURCE
+        task = controller.task.replace(environment=environment)
+        controller = dataclasses.replace(controller, task=task)  # type: ignore[type-var]
+    target = targets.canonical_name(str(target or _home_of(viewer)))
     if viewer and target == targets.SOURCE:
         raise InputError(f"The JAX source has no pictures. Try --target {viewer.target}.")
     settings = {key: each for key, each in settings.items() if each is not None}
@@ -63,6 +73,8 @@ def evaluate(
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
     film = None if video is None else Path(video)
+    if film and target == targets.SOURCE and isinstance(controller.task, OwnTask):
+        raise InputError("Your own JAX task cannot be filmed. A Gymnasium --target can.")
     if film:
         check_video_path(film)
 
@@ -84,13 +96,13 @@ def evaluate(
             rate = env.metadata.get("render_fps") or controller.task.steps_per_second
             first = functools.partial(_play_on_film, play, env, rate, film) if film else play
             outcomes = _play_all(first, play, seeds, progress)
-    return Evaluation(controller.task.name, target, seed, given, outcomes)
+    return Evaluation(controller.task.name, named or target, seed, given, outcomes)
 
 
-def _loaded(policy: Controller | str | os.PathLike) -> Controller:
+def _loaded(policy: Controller | str | os.PathLike, features: str | Callable | None) -> Controller:
     if isinstance(policy, Controller):
         return policy
-    return load_student(policy) if is_student(policy) else load_policy(policy)
+    return load_student(policy) if is_student(policy) else load_policy(policy, features=features)
 
 
 def _estimator_for(controller: Controller, folder: str | os.PathLike) -> Estimator:

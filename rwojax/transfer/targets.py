@@ -2,15 +2,17 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from envs_jax.variation import Variation
+from rwojax import own_code
 from rwojax.errors import InputError, missing_extra, unknown
 from rwojax.tasks import Task
+from rwojax.tasks.own import UNBOUNDED, OwnTask
 
 SOURCE = "source"
 MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of its own
@@ -70,6 +72,23 @@ def canonical_name(target: str) -> str:
     return target
 
 
+def own_environment(target: str | Callable, task: Task) -> str | Callable | None:
+    """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
+    if callable(target) or own_code.is_registered(target):
+        if not isinstance(task, OwnTask):
+            raise InputError(f"The only JAX target of a {task.name} policy is {SOURCE}.")
+        return target
+    if not (isinstance(task, OwnTask) and own_code.names_function(target)):
+        return None
+    # `module:Name` may also be a Gymnasium id without a version, which the module registers.
+    try:
+        function = own_code.admit("task", target)
+    except InputError:
+        if target.partition(":")[2] not in gym.registry:
+            raise
+    return None if target.partition(":")[2] in gym.registry else function
+
+
 def refuse_options(target: str, given: Mapping[str, Any], taken: Any) -> None:
     if unused := sorted(set(given) - set(taken)):
         takers = [name for name, known in TARGETS.items() if unused[0] in known.options]
@@ -94,7 +113,8 @@ def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool
         fitting = [each for each, known in TARGETS.items() if task.family in known.classes]
         raise InputError(
             f"A {task.name} policy does not fit the target {name}, which runs "
-            f"{' and '.join(target.classes)} policies. Try: {', '.join(fitting)}."
+            f"{' and '.join(target.classes)} policies. "
+            f"Try: {', '.join(fitting) or 'a Gymnasium id'}."
         )
     refuse_options(name, options, target.options)
     try:
@@ -140,12 +160,18 @@ def _open_foreign(env_id: str, film: bool) -> gym.Env:
 def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
     (low, high), space = task.action_bounds, env.action_space
     same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
-    if not (same_shape and np.allclose(space.low, low) and np.allclose(space.high, high)):  # type: ignore[attr-defined]
+    if not (same_shape and _ends_at(space.low, low, task) and _ends_at(space.high, high, task)):  # type: ignore[attr-defined]
         return f"its actions run from {low} to {high}, and the target's are {space}"
-    shape = task.state_scale.shape
-    if observe == "state" and env.observation_space.shape != shape:
-        return f"it reads a state of shape {shape}, and the target gives {env.observation_space}"
+    shape, seen = task.state_scale.shape, env.observation_space
+    if observe == "state" and not (seen.is_np_flattenable and gym.spaces.flatdim(seen) == shape[0]):
+        return f"it reads a state of shape {shape}, and the target gives {seen}"
     return None
+
+
+def _ends_at(bound: np.ndarray, ours: np.ndarray, task: Task) -> bool:
+    """An open `bound` fits a user's task, whose own bound may have been assumed in its place."""
+    open_ = isinstance(task, OwnTask) & (np.abs(bound, dtype=float) >= UNBOUNDED)
+    return bool(np.all(open_ | np.isclose(bound, ours)))
 
 
 def open_target(

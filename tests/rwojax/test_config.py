@@ -12,7 +12,7 @@ from rwojax.bench import REFERENCE
 from rwojax.config import Config, command_for, resolve
 from rwojax.settings import checked, read_toml
 from rwojax.tasks import TASK_NAMES, get_task
-from rwojax.transfer.evaluate import EvalSettings
+from rwojax.transfer.target_settings import TargetSettings
 
 ROOT = Path(__file__).parents[2]
 KEYS = [field.name for field in dataclasses.fields(Config)]
@@ -67,6 +67,33 @@ def test_a_config_file_from_windows_reads_like_a_clean_one(tmp_path):
     assert checked(Config, read_toml(path)) == {"steps": 10**6, "envs": 1024, "learning_rate": 3e-4}
 
 
+@pytest.mark.parametrize("after", ["", "\r\n", "\r\nenvs = 8\r\n"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "steps = 1,000,000",
+        "steps = 1 000 000",
+        "steps = 1M",
+        "steps: 1e6",
+        "steps = 1.5",
+        "steps =",
+        "Steps = 1e6",
+        "learning_rate = .001",
+        "learning_rate = 0,001",
+        "recipe = ppo",
+        "recipe = “ppo”",
+        "privileged_critic = True",
+        "seed = 1",
+    ],
+)
+def test_a_line_that_cannot_be_read_gets_a_message_with_its_key(tmp_path, line, after):
+    path = tmp_path / "run.toml"
+    path.write_bytes(f"\ufeff# mine\r\nseed = 0\r\n{line}{after}".encode())
+    key = line.split()[0].rstrip(":")
+    with pytest.raises(InputError, match=f"'{key}|^{key} must"):
+        checked(Config, read_toml(path))
+
+
 def test_the_recorded_command_quotes_what_users_typed():
     command = command_for({"task": "car", "steps": "1e6", "expert": "my runs/$(x); y"})
     assert shlex.split(command)[2:] == [
@@ -84,7 +111,7 @@ def test_the_reference_workload_is_the_one_in_benchmarks():
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
-    keys = {*KEYS, *(field.name for field in dataclasses.fields(EvalSettings))}
+    keys = {*KEYS, *(field.name for field in dataclasses.fields(TargetSettings))}
     assert [key for key in sorted(keys) if f"`{key}`" not in page] == []
 
 

@@ -97,7 +97,7 @@ def test_a_damaged_file_is_refused_or_reads_true(tmp_path_factory, cut, flip):
 
 def test_newer_misshapen_and_pickled_files_are_refused(tmp_path):
     path, policy = tmp_path / "policy.npz", rwojax.load_policy("car")
-    np.savez(path, header=json.dumps({"format": "rwojax-policy", "version": 2}).encode())
+    np.savez(path, header=json.dumps({"format": "rwojax-policy", "version": 99}).encode())
     with pytest.raises(rwojax.InputError, match="newer"):
         read_policy(path)
     np.savez(path, header=np.array({"a": "pickle"}, object))

@@ -1,0 +1,1 @@
+"""A user's own environment: opening it, measuring it, and checking it."""
