@@ -15,13 +15,18 @@ class _Eyes(nn.Module):
 
     @nn.compact
     def __call__(self, sight: Sight) -> jax.Array:
-        sizes = {name: channels for name, (_, channels) in CONVOLUTIONS.items()}
         # A parameter, so that it is saved with the rest, but one that never learns.
-        backdrop = self.param("backdrop", nn.initializers.zeros, sight.picture.shape[-3:])
+        backdrop = self.param("backdrop", nn.initializers.zeros, sight.picture.shape[-2:])
 
         def dense(name: str, inputs: jax.Array) -> jax.Array:
-            start = nn.initializers.he_normal() if name in sizes else nn.initializers.lecun_normal()
-            layer = nn.Dense(sizes.get(name, self.encoder_size), kernel_init=start, name=name)
+            start = (
+                nn.initializers.he_normal()
+                if name in CONVOLUTIONS
+                else nn.initializers.lecun_normal()
+            )
+            layer = nn.Dense(
+                CONVOLUTIONS.get(name, self.encoder_size), kernel_init=start, name=name
+            )
             return layer(inputs.reshape(-1, inputs.shape[-1])).reshape(*inputs.shape[:-1], -1)
 
         return see(jnp, dense, jax.lax.stop_gradient(backdrop), sight)

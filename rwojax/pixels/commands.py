@@ -110,7 +110,8 @@ def estimate(
 
     words = ["estimate", name, *(word for each in given for word in ("--driver", _name(each)))]
     digests = [_digest(each) for each in policies]
-    plan = Plan("estimate", EstimateConfig, policies[0].task, words, make_job, digests)
+    by_state = any(each.observe == "state" for each in policies)
+    plan = Plan("estimate", EstimateConfig, policies[0].task, words, make_job, digests, by_state)
     values = {"target": target, **settings} | ({} if samples is None else {"steps": samples})
     return _start(plan, out, resume, config, progress, values)
 

@@ -45,6 +45,10 @@ class HostConfig(TargetSettings):
     def looks(self) -> Mapping[str, Any]:
         return {key: value for key, value in self.target_options.items() if key in LOOKS}
 
+    @property
+    def learns_state(self) -> bool:
+        return False
+
     def check(self, step_bytes: int) -> None:
         """Refuse settings that do not go together, on a target whose observation is so large."""
 
@@ -85,6 +89,10 @@ class EstimateConfig(FittingConfig):
     replay_ratio: float = number(6.0, 0.01, 1000)
     dither: float = number(0.2, high=10)
     held_out_share: float = number(0.1, 0.01, 0.5)
+
+    @property
+    def learns_state(self) -> bool:
+        return self.predict != "reward"
 
     @property
     def rounds(self) -> tuple[int, int, int]:

@@ -69,7 +69,7 @@ class Episodes:
             picture, vector = reports["picture"], reports["vector"]
             self.sight = Sight(
                 picture,
-                np.where(done[:, None, None, None], picture, before.picture),
+                np.where(done[:, None, None], picture, before.picture),
                 vector,
                 np.where(done[:, None], vector, before.vector),
                 moves * ~done[:, None],

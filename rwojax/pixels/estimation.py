@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.errors import InputError
 from rwojax.pixels.config import EstimateConfig
 from rwojax.pixels.job import Site, TargetJob
 from rwojax.pixels.pupil import Pupil
@@ -48,12 +47,6 @@ class Estimation(TargetJob):
     def __init__(self, config: EstimateConfig, site: Site, drivers: Sequence[Policy]) -> None:
         super().__init__(config, site)
         self._config, self._policies = config, drivers
-        needs_state = config.predict != "reward" or any(d.observe == "state" for d in drivers)
-        if needs_state and np.isnan(self._episodes.state).any():
-            raise InputError(
-                f'{config.target} does not put the state in info["state"], so only its reward '
-                "can be estimated. Use --predict reward, and a reward policy as the only --driver."
-            )
         self._begin_episodes()
         self._replay = Replay(config.buffer_rounds, config.envs, site.folder / "data")
         self._replay.restore(min(self.step // config.batch_size, config.rounds[1]))

@@ -17,6 +17,7 @@ from rwojax.pixels.senses import Senses
 from rwojax.reporting.machine import core_count
 
 PATIENCE_SECONDS = 300.0
+_GRACE_SECONDS = 5.0  # for a worker to close its targets
 
 
 class _Worker:
@@ -57,7 +58,7 @@ class _Worker:
     def close(self) -> None:
         self._connection.close()
         try:
-            self.process.wait(5)
+            self.process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()

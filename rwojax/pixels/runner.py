@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from rwojax import settings
 from rwojax.errors import InputError
@@ -31,6 +32,7 @@ class Plan(NamedTuple):
     command: Sequence[str]  # its words after `rwo`, less the settings
     make_job: Callable  # from the config and a `Site`
     teachers: Sequence[str] = ()  # digests of the policies that drive it
+    reads_state: bool = False  # whether one of those policies does
 
 
 def _command(plan: Plan, given: Mapping[str, Any]) -> str:
@@ -66,8 +68,15 @@ def _opened(plan: Plan, config: HostConfig) -> Iterator[gym.Env]:
     """The target, once it has shown that it fits and can draw."""
     env = targets.open_target(config.target, plan.task, config.target_options, observe="pixels")
     with contextlib.closing(env), targets.missing_parts_reported():
-        picture, vector = Senses.of(env.observation_space).read(env.reset(seed=0)[0])
+        observation, info = env.reset(seed=0)
+        picture, vector = Senses.of(env.observation_space).read(observation)
         config.check(picture.nbytes + vector.nbytes)
+        tells_state = np.shape(info.get("state")) == plan.task.state_scale.shape
+        if (plan.reads_state or config.learns_state) and not tells_state:
+            raise InputError(
+                f'{config.target} does not put the state in info["state"], so only its reward can '
+                "be estimated. Use --predict reward, and a reward policy as the only --driver."
+            )
         yield env
 
 
@@ -99,6 +108,8 @@ def run(plan: Plan, values: Mapping[str, Any], out: Path | None, resume: bool, s
         folder = out or run_folder.new_folder(f"{config.target}-{plan.kind}")
         pool = Pool(env, config.envs, processes, len(plan.task.state_scale))
         with contextlib.closing(pool), run_folder.claimed(folder):
+            if stored is None:
+                run_folder.write_record(folder, record)
             step = max(checkpoint.saved_steps(folder / checkpoint.FOLDER), default=0)
             run_folder.check_resumable(folder, step, config.steps)
             if resume:
@@ -109,8 +120,6 @@ def run(plan: Plan, values: Mapping[str, Any], out: Path | None, resume: bool, s
                 record = run_folder.note_resume(folder, record, config, {"step": step, **launch})
             tell(f"Learning on {config.envs} × {config.target}, in {folder}\nCompiling ...")
             job = plan.make_job(config, Site(plan.task, pool, env, folder, record, step))
-            if stored is None:
-                run_folder.write_record(folder, record)
             if step < config.steps:
                 loop.run_to_end(job, folder, config.checkpoint_seconds, shown)
             else:  # a kill may have come between the last checkpoint and the product

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rwojax.errors import InputError
+from rwojax.networks.vision import TILE, tiled
 
-TILE = 16  # the network's strides multiply to this, so pictures are cropped to multiples of it
 MAX_SIDE = 128
 MAX_CHANNELS = 16
 MAX_VECTOR = 4096
@@ -69,7 +69,7 @@ class Senses:
             picture, vector = senses.blank()
         except ValueError as error:
             raise InputError(f"The pictures in {space} must all have one size.") from error
-        if picture.shape[-1] > MAX_CHANNELS or not picture.size + vector.size:
+        if picture.shape[-1] > 16 * MAX_CHANNELS or not picture.size + vector.size:
             raise InputError(f"{space} must hold a vector, or 1 to {MAX_CHANNELS} channels.")
         if vector.size > MAX_VECTOR:
             raise InputError(f"{space} has {vector.size:,} numbers; the limit is {MAX_VECTOR:,}.")
@@ -88,7 +88,7 @@ class Senses:
         return self._joined([np.zeros(part.shape, np.uint8) for part in self.parts])
 
     def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The picture [H, W, C] and the vector [V], as new arrays."""
+        """The `tiled` picture and the vector [V], as new arrays."""
         try:
             values = [
                 np.asarray(observation[key] if key else observation) for key, *_ in self.parts
@@ -108,6 +108,6 @@ class Senses:
         pictures = [_as_picture(value, part.span) for part, value in pairs if part.span]
         vectors = [value.ravel() for part, value in pairs if not part.span]
         return (
-            np.concatenate(pictures or [np.zeros((0, 0, 0), np.uint8)], axis=-1),
+            tiled(np.concatenate(pictures or [np.zeros((0, 0, 0), np.uint8)], axis=-1)),
             np.concatenate([np.zeros(0), *vectors], dtype=np.float32),
         )
