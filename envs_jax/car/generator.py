@@ -1,6 +1,7 @@
 """Track generators, in NumPy: rejection sampling has no bound, so it stays out of `jit`."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,35 +30,36 @@ def _draw_gates(rng: np.random.Generator) -> np.ndarray:
     return np.stack([bearings, radii])
 
 
-def _steer_through(gates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Drive a pen five times round each set of `gates` [B, 2, 12].
+def _steer_through(gates: np.ndarray) -> np.ndarray:
+    """Drive a pen five times round `gates` [2, 12]. Its trace is [steps, 4]: bearing, angle, x, y.
 
-    Returns its trace [steps, 4, B] (bearing, angle, x, y), and how many steps [B] each took.
+    It works on plain floats, since NumPy's overhead would make a target's reset 40 times slower.
     """
-    bearings, radii = gates[:, 0], gates[:, 1]
-    gate_x, gate_y = radii * np.cos(bearings), radii * np.sin(bearings)
-    pens = np.arange(len(gates))
-    x, y, angle = np.full(len(pens), 1.5 * _RADIUS), np.zeros(len(pens)), np.zeros(len(pens))
-    gate, laps, steps = np.zeros((3, len(pens)), int)
-    below_axis = np.zeros(len(pens), bool)
-    trace: list[np.ndarray] = []
-    while (laps < _LAPS).any() and len(trace) < _MAX_WAYPOINTS:
-        steps += laps < _LAPS
-        bearing = np.arctan2(y, x)
-        laps += below_axis & (bearing > 0)
-        below_axis = bearing < 0
-        bearing = bearing + 2 * np.pi * below_axis
+    bearings = [*gates[0].tolist(), math.inf]
+    gate_x, gate_y = (gates[1] * [np.cos(gates[0]), np.sin(gates[0])]).tolist()
+    x, y, angle, gate, laps, below_axis = 1.5 * _RADIUS, 0.0, 0.0, 0, 0, False
+    trace: list[float] = []
+    for _ in range(_MAX_WAYPOINTS):
+        bearing = math.atan2(y, x)
+        laps += below_axis and bearing > 0
+        if below_axis := bearing < 0:
+            bearing += math.tau
         # Aim at the first gate not yet passed. After the last one, the bearing restarts below 0.
-        gate = np.maximum(gate, (bearings < bearing[:, None]).sum(axis=1))
-        bearing = bearing - 2 * np.pi * (gate == _GATES)
-        gate = gate % _GATES
-        cos, sin = np.cos(angle), np.sin(angle)
-        aside = cos * (gate_x[pens, gate] - x) + sin * (gate_y[pens, gate] - y)
-        turn = np.clip(-_STEERING_GAIN * aside, -MAX_TURN, MAX_TURN) * (abs(aside) > _DEAD_BAND)
+        while bearings[gate] < bearing:
+            gate += 1
+        if gate == _GATES:
+            bearing, gate = bearing - math.tau, 0
+        cos, sin = math.cos(angle), math.sin(angle)
+        aside = cos * (gate_x[gate] - x) + sin * (gate_y[gate] - y)
+        turn = -_STEERING_GAIN * aside if abs(aside) > _DEAD_BAND else 0.0
+        if abs(turn) > MAX_TURN:
+            turn = math.copysign(MAX_TURN, turn)
         x, y = x - SPACING * sin, y + SPACING * cos
-        trace.append(np.stack([bearing, angle + turn / 2, x, y]))
-        angle = angle + turn
-    return np.stack(trace), steps
+        trace += (bearing, angle + turn / 2, x, y)
+        angle += turn
+        if laps == _LAPS:
+            break
+    return np.array(trace).reshape(-1, 4)
 
 
 def _last_lap(trace: np.ndarray) -> Track | None:
@@ -78,13 +80,12 @@ def circuits(rngs: Sequence[np.random.Generator]) -> list[Track]:
 
     `default_rng(seed)` gives the very circuit that Gymnasium builds on `reset(seed=seed)`.
     """
-    tracks: dict[int, Track] = {}
-    while waiting := [index for index in range(len(rngs)) if index not in tracks][:1024]:
-        trace, steps = _steer_through(np.stack([_draw_gates(rngs[index]) for index in waiting]))
-        for pen, index in enumerate(waiting):
-            if (track := _last_lap(trace[: steps[pen], :, pen])) is not None:
-                tracks[index] = track
-    return [tracks[index] for index in range(len(rngs))]
+    tracks = []
+    for rng in rngs:
+        while (track := _last_lap(_steer_through(_draw_gates(rng)))) is None:
+            pass
+        tracks.append(track)
+    return tracks
 
 
 def winding_road(rng: np.random.Generator, size: int = 400) -> Track:
