@@ -1,0 +1,1 @@
+"""The benchmark suite. `docs/performance.md` gives its method and its results."""

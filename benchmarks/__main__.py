@@ -1,0 +1,104 @@
+"""Measure rwojax against its peers, print the tables, and write them as JSON with plots."""
+
+import argparse
+import datetime
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks import peers, record, report
+from benchmarks.figures import absence, has_failure
+from benchmarks.sections import SECTIONS
+from benchmarks.session import ROOT, Session
+from rwojax.errors import InputError
+from rwojax.reporting import machine
+from rwojax.reporting.progress import say
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    add("--quick", action="store_true", help="smoke sizes, which only show that the suite runs")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="default: benchmarks/results, or runs/benchmarks-quick",
+    )
+    add("--setup", nargs="+", choices=peers.NAMES, help="install these peers, and measure nothing")
+    for name in peers.NAMES:
+        add(f"--{name}", type=Path, metavar="VENV", help=f"its environment (default: .venv-{name})")
+    options = parser.parse_args(arguments)
+    if unknown := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]!r}. Choose from {', '.join(SECTIONS)}.")
+    options.environments = {}
+    for name in peers.NAMES:
+        given = getattr(options, name)
+        if given and not options.setup and not peers.python_of(given).exists():
+            parser.error(f"{given} is no virtual environment. Add --setup {name} to make one.")
+        options.environments[name] = given or ROOT / f".venv-{name}"
+    return options
+
+
+def _measure(name: str, session: Session) -> dict[str, Any]:
+    say(f"Measuring {name}")
+    now, started = datetime.datetime.now(datetime.UTC), time.perf_counter()
+    try:
+        data = SECTIONS[name].measure(session)
+    except Exception as error:  # the sections after it still run
+        traceback.print_exc()
+        data = {"failed": f"{type(error).__name__}: {error}"}
+    return {
+        "started": now.isoformat(timespec="seconds"),
+        "seconds": time.perf_counter() - started,
+        "quick": session.quick,
+        "hardware": session.hardware,
+        "versions": machine.versions(),
+        "data": data,
+    }
+
+
+def _run(session: Session, names: Sequence[str], folder: Path) -> int:
+    if reason := absence(session.hardware):
+        raise InputError(f"Starting JAX {reason}. Try `rwo doctor`.")
+    path = folder / f"{session.hardware['platform']}.json"
+    folder.mkdir(parents=True, exist_ok=True)
+    record.check_alike(path, session.hardware, session.quick)
+    for name in names:
+        record.store(path, name, _measure(name, session))
+    results = record.read(path)
+    print(report.text(results))
+    report.save_plots(results, path)
+    say(f"Wrote {path}, and its plots beside it.")
+    return int(any(has_failure(results[name]) for name in names))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 1 if a measurement failed, and 2 for bad input."""
+    options = _parse(arguments)
+    names = [name for name in SECTIONS if name in (options.sections or SECTIONS)]
+    usual = ROOT / ("runs/benchmarks-quick" if options.quick else "benchmarks/results")
+    try:
+        if options.setup:
+            for name in options.setup:
+                peers.install(name, options.environments[name])
+            return 0
+        with tempfile.TemporaryDirectory(prefix="rwojax-benchmarks-") as scratch:
+            session = Session(Path(scratch), options.quick, options.environments)
+            return _run(session, names, options.out or usual)
+    except (InputError, OSError, subprocess.CalledProcessError) as error:
+        say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        say("Stopped. The sections that had finished are kept.")
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,101 @@
+"""One invocation of the suite: its sizes, and the new processes in which it measures."""
+
+import dataclasses
+import functools
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmarks import peers
+from benchmarks.figures import Measurement
+from rwojax.reporting.progress import say
+
+ROOT = Path(__file__).resolve().parent.parent
+TIME_LIMIT = 1200  # seconds for any one process
+
+
+def failure(status: int, errors: str) -> Measurement:
+    """The measurement of a process that ended with `status`, having printed `errors`."""
+    if status == -signal.SIGKILL:
+        return {"failed": "killed, probably for lack of memory"}
+    if any(sign in errors for sign in ("RESOURCE_EXHAUSTED", "MemoryError", "bad_alloc")):
+        return {"failed": "out of memory"}
+    say(errors[-3000:])
+    lines = errors.strip().splitlines()
+    named = [line for line in lines if "Error" in line.partition(":")[0]]
+    return {"failed": (named or lines or [f"exit status {status}"])[-1][:200]}
+
+
+@dataclasses.dataclass
+class Session:
+    scratch: Path
+    quick: bool
+    peer_environments: Mapping[str, Path]
+    # By task: the cache that a first `rwo train` filled, and the rows that it logged.
+    first_runs: dict[str, tuple[Path, Measurement]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def rounds(self) -> int:
+        return 2 if self.quick else 5
+
+    @functools.cached_property
+    def hardware(self) -> Measurement:
+        return self.measure("hardware")
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.hardware["platform"] == "cpu"
+
+    @property
+    def workload(self) -> dict[str, Any]:
+        reference = tomllib.loads((ROOT / "benchmarks/reference.toml").read_text())
+        return reference | {"steps": reference["steps"] // 8} if self.quick else reference
+
+    @functools.cached_property
+    def reference(self) -> Measurement:
+        """rwojax on the reference workload, which two sections quote."""
+        return self.measure("rwojax_ppo", workload=self.workload, rounds=None)
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def variables(self, cache: Path) -> dict[str, str]:
+        """A child's environment variables. It finds nothing compiled but what `cache` holds."""
+        variables = os.environ | {"XDG_CACHE_HOME": str(cache), "MUJOCO_GL": "disable"}
+        variables.pop("JAX_COMPILATION_CACHE_DIR", None)  # it would override rwojax's own cache
+        return variables
+
+    def measure(
+        self,
+        worker: str,
+        *,
+        peer: str = "",
+        variables: Mapping[str, str] | None = None,
+        **arguments: Any,
+    ) -> Measurement:
+        """Run a module of `workers` with an empty cache, in our environment or in a `peer`'s."""
+        python = peers.python_of(self.peer_environments[peer]) if peer else Path(sys.executable)
+        if not python.exists():
+            return {"skipped": f"run `python -m benchmarks --setup {peer}`"}
+        say(f"  {worker} ...")
+        try:
+            done = subprocess.run(
+                [python, "-m", f"benchmarks.workers.{worker}", json.dumps(arguments)],
+                cwd=ROOT,
+                env={**self.variables(self.new_folder()), **(variables or {})},
+                capture_output=True,
+                text=True,
+                timeout=TIME_LIMIT,
+            )
+        except subprocess.TimeoutExpired:
+            return {"failed": f"not done in {TIME_LIMIT} s"}
+        if done.returncode:
+            return failure(done.returncode, done.stderr)
+        return json.loads(done.stdout.splitlines()[-1])

@@ -1,0 +1,26 @@
+import dataclasses
+
+import jax
+
+from benchmarks.sections.flops import flops_per_step
+from benchmarks.workers import flax_ppo
+from rwojax.bench import REFERENCE
+from rwojax.config import resolve
+from rwojax.training.trainer import Trainer
+
+
+def _weights(params):
+    return sum(leaf.size for leaf in jax.tree.leaves(params) if leaf.ndim == 2)
+
+
+def test_the_baseline_and_the_flop_count_match_the_real_network():
+    config = resolve(REFERENCE)
+    ours = Trainer(config).state_shapes().learner.params
+    unused = _weights(ours["belief_out"])
+    baseline = flax_ppo.FlaxPPO(dataclasses.asdict(config))
+    theirs = jax.eval_shape(baseline.init, jax.random.PRNGKey(0)).learner.params
+    assert _weights(theirs) == _weights(ours) - unused - _weights(ours["log_std"])
+
+    forward = flops_per_step(REFERENCE | {"epochs": 0})
+    assert forward == 2 * (_weights(ours) - unused)
+    assert flops_per_step(REFERENCE) == forward + 2 * (3 * forward - 2 * 3 * 256)
