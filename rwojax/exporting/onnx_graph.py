@@ -20,7 +20,7 @@ OPSET = 18
 
 Value = str | np.ndarray  # the name of a tensor in the graph, or a constant
 
-_SAME_NAME = "add sub mul div neg abs sign exp log sqrt pow max min floor ceil round erf"
+_SAME_NAME = "add sub mul div neg abs sign exp log sqrt pow max min floor ceil erf"
 _SAME_NAME += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh and or not xor"
 _DIRECT = {name: name.capitalize() for name in _SAME_NAME.split()} | {
     "logistic": "Sigmoid",
@@ -110,6 +110,8 @@ class _Graph:
         match name:
             case "ne":
                 return self.add("Not", self.add("Equal", *inputs))
+            case "round" if params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN:
+                return self.add("Round", *inputs)
             case "rem":
                 return self.add("Mod", *inputs, fmod=1)
             case "log1p":
@@ -142,6 +144,10 @@ class _Graph:
             case "slice":
                 steps, axes = params["strides"] or [1] * len(shape), range(len(shape))
                 ranges = (params["start_indices"], params["limit_indices"], axes, steps)
+                return self.add("Slice", *inputs, *map(_ints, ranges))
+            case "rev":
+                count = len(params["dimensions"])
+                ranges = ([-1] * count, [-(2**62)] * count, params["dimensions"], [-1] * count)
                 return self.add("Slice", *inputs, *map(_ints, ranges))
             case "dot_general":
                 left, right = (atom.aval.ndim for atom in equation.invars)

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +13,15 @@ from rwojax.policy_file import read_policy, save_policy, shipped_policies
 REWARD_POLICIES = [name for name in shipped_policies() if not name.endswith("-state")]
 
 
-def test_loading_and_running_a_policy_imports_no_jax(python):
-    script = """
+@pytest.mark.parametrize(
+    "source",
+    ["car", Path(__file__).parents[1] / "fixtures/policies-v2/generic.npz"],
+    ids=["built-in", "own"],
+)
+def test_loading_and_running_a_policy_imports_no_jax(python, source):
+    script = f"""
 import sys, rwojax
-agent = rwojax.load_policy("car").agent(seed=0)
+agent = rwojax.load_policy({str(source)!r}).agent(seed=0)
 agent.reset(), agent.step(0.5)
 print([name for name in ("jax", "flax", "gymnax", "scipy", "gymnasium") if name in sys.modules])
 """

@@ -28,6 +28,21 @@ def test_a_version_1_policy_file_acts_as_it_did(name):
     np.testing.assert_allclose(actions, EXPECTED["actions"][name], atol=2e-3)
 
 
+@pytest.mark.parametrize("name", ["generic", "state", "own-features"])
+def test_a_version_2_policy_file_acts_as_it_did(name):
+    def features(xp, history):
+        return xp.stack([history.reward, history.reward - history.earlier_reward], axis=-1)
+
+    expected = json.loads((FIXTURES / "policies-v2/actions.json").read_text())
+    path = FIXTURES / "policies-v2" / f"{name}.npz"
+    agent = rwojax.load_policy(path, features=features if "own" in name else None).agent(seed=0)
+    if name == "state":
+        actions = [agent.reset(expected["rewards"][2:5])]
+    else:
+        actions = [agent.reset(), *map(agent.step, expected["rewards"])]
+    np.testing.assert_allclose(actions, expected["actions"][name], atol=1e-4)
+
+
 def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
     shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
     before = rwojax.load_policy("run")
