@@ -18,7 +18,8 @@ def draw_rates(axes: Axes, contenders: Mapping[str, Measurement], log: bool = Fa
         bars = axes.barh(name, middle, xerr=error, color=f"C{index}", log=log, capsize=3)
         axes.bar_label(bars, [rounded(middle)], padding=4)
     axes.invert_yaxis()
-    axes.margins(x=0.3)
+    axes.margins(x=0.45)  # room for the labels
+    axes.set_xlim(left=1 if log else 0)
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.set_xlabel("steps a second: median and range" + " (log scale)" * log)
 
