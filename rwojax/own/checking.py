@@ -120,7 +120,7 @@ def _reward(profile: Profile) -> list[Finding]:
         f"{profile.reward_centre:.3g}"
     )
     if profile.action_cost.any():
-        text += ", apart from its action cost"
+        text += "; its action cost is taken out"
     findings = [Finding("reward", not profile.sparse, text)]
     resolution = np.spacing(np.abs(profile.reward_centre))
     if profile.changing_share and profile.change_spread < _LEAST_RESOLUTION * resolution:

@@ -43,8 +43,8 @@ class Explorer:
         with blamed(f"{self.env.name}'s step under jit and vmap"):
             return self._step(keys, state, self.to_action(move.astype(np.float32)))
 
-    def play(self, rng: np.random.Generator, steps: int) -> Episodes:
-        """Up to `steps` of `BATCH` episodes.
+    def play(self, rng: np.random.Generator, steps: int, hold: int = 1) -> Episodes:
+        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times.
 
         They range from gentle to violent and from jittery to smooth, since it is not known which
         kind a good policy is.
@@ -53,8 +53,10 @@ class Explorer:
         smoothness = rng.uniform(0, 0.9, (BATCH, 1))
         wave = rng.standard_normal((BATCH, self.move_size))
         state, live, rows = self.reset(self.keys(rng))[1], np.ones(BATCH, bool), []
-        for _ in range(min(steps, self.env.params.max_steps_in_episode)):
-            wave = smoothness * wave + np.sqrt(1 - smoothness**2) * rng.standard_normal(wave.shape)
+        for step in range(min(steps, self.env.params.max_steps_in_episode)):
+            if step % hold == 0:
+                fresh = rng.standard_normal(wave.shape)
+                wave = smoothness * wave + np.sqrt(1 - smoothness**2) * fresh
             move = np.clip(size * wave, -1, 1).astype(np.float32)
             observation, state, reward, terminated, _ = self.step(self.keys(rng), state, move)
             ended = live & np.asarray(terminated)

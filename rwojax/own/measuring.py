@@ -84,7 +84,7 @@ def measure(explorer: Explorer, low: np.ndarray, high: np.ndarray) -> Profile:
         signal_low=_zero_if_near(signal.min(), spread),
         signal_high=_zero_if_near(signal.max(), spread),
         change_spread=changes[changes > 0].mean() if changes.any() else spread,
-        changing_share=np.mean(changes > 0) if changes.size else 0,
+        changing_share=_changing_share(explorer, rng),
     )
 
 
@@ -104,6 +104,13 @@ def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
     change = np.abs(np.diff(episodes.reward + cost, axis=0))
     rounding = 4 * _EPSILON * (cost > 0) * (cost.max() + np.abs(episodes.reward))
     return np.where(change > rounding[1:] + rounding[:-1], change, 0)[episodes.live[1:]]
+
+
+def _changing_share(explorer: Explorer, rng: np.random.Generator) -> float:
+    """How often a repeated move earns another reward. No action cost can bring that about."""
+    episodes = explorer.play(rng, _STEPS // 4, hold=2)
+    changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
+    return changed.mean() if changed.size else 0.0
 
 
 def _curvature(explorer: Explorer, rng: np.random.Generator) -> np.ndarray:

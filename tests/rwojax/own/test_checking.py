@@ -14,6 +14,11 @@ def shorter_fit(monkeypatch):
     monkeypatch.setattr(reconstruction, "TRAINING_EPISODES", 1024)
 
 
+@pytest.fixture
+def no_fit(monkeypatch):
+    monkeypatch.setattr(checking, "reconstruction_errors", lambda *_: np.ones((3, 3)))
+
+
 def warnings_of(report):
     return {finding.topic for finding in report.findings if not finding.ok}
 
@@ -25,7 +30,7 @@ def test_pointmass_passes_thanks_to_its_reward(rwo):
     assert all(each["r2"] > max(0.9, each["r2_from_actions"]) for each in report["variables"])
 
 
-def test_a_sparse_reward_gets_a_warning_though_its_action_cost_changes(rwo):
+def test_a_sparse_reward_gets_a_warning_though_its_action_cost_changes(rwo, no_fit):
     done = rwo("check", "rails:sparse")
     assert done.returncode == 0 and "blind" in done.stdout
     assert "warning  reward       sparse" in done.stdout
@@ -40,7 +45,7 @@ def test_a_dense_reward_that_says_nothing_of_the_state_gets_a_warning(rails):
     assert warnings_of(rwojax.check(Noisy)) == {"state"}
 
 
-def test_randomness_from_numpy_and_a_reward_lost_in_its_offset_get_warnings(rails, monkeypatch):
+def test_randomness_from_numpy_and_a_reward_lost_in_its_offset_get_warnings(rails, no_fit):
     rng = np.random.default_rng(0)
 
     class Frozen(rails.Rail):
@@ -48,7 +53,6 @@ def test_randomness_from_numpy_and_a_reward_lost_in_its_offset_get_warnings(rail
             state = super().reset_env(key, params)[1] | {"place": np.float32(rng.normal())}
             return self.see(state["place"]), state
 
-    monkeypatch.setattr(checking, "reconstruction_errors", lambda *_: np.ones((3, 3)))
     report = rwojax.check(lambda: Frozen(reward=lambda place, _: 1e5 - abs(place)))
     assert warnings_of(report) >= {"determinism", "starts", "precision"}
 

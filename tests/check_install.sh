@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs the package outside the checkout, with no extras, from a wheel and then from a git URL,
+# and uses it there. The git URL holds the last commit. Usage: tests/check_install.sh [PYTHON]
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"${1:-python3}" -m venv "$work/venv"
+cd "$work"
+unset PYTHONPATH
+export PATH="$work/venv/bin:$PATH"
+export JAX_COMPILATION_CACHE_DIR="${JAX_COMPILATION_CACHE_DIR:-$work/compiled}"
+cp "$checkout/examples/hovercraft.py" .
+
+use() {
+  rwo train pointmass --steps 1000 --set validation_episodes=0 --out "$1"
+  rwo export "$1" --out "$1.npz"
+  python - "$1.npz" <<'PYTHON'
+import sys
+
+import envs_jax, rwojax, rwojax_bridges
+
+for package in (envs_jax, rwojax, rwojax_bridges):
+    assert package.__file__.startswith(sys.prefix), package.__file__
+assert rwojax.evaluate(sys.argv[1], episodes=2).mean_return > 0
+assert rwojax.evaluate("pointmass", episodes=2).mean_return > 90
+assert rwojax.evaluate("car", "pixels", episodes=1).mean_return > 700
+PYTHON
+  rwo eval hovercraft:make_env:idle --episodes 2
+  echo "Installed from a $1 on $(python --version): ok"
+}
+
+pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
+pip install --quiet --no-compile --constraint "$checkout/constraints.txt" dist/*.whl
+use wheel
+
+pip uninstall --quiet --yes rwojax
+pip install --quiet --no-compile "rwojax @ git+$(python -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$checkout")"
+use git-url
