@@ -15,8 +15,9 @@ OURS, BOX2D, MJX = "rwojax", "Box2D, drawing off", "MJX"
 
 def measure(session: Session) -> dict[str, Any]:
     """Measurements by task, then simulator, then batch size."""
-    batches = [128, 1024, 8192] if session.on_cpu else [4096, 32_768, 262_144]
-    batches = batches[1:2] if session.quick else batches
+    # Each size is compiled anew, which for MJX takes far longer than timing it.
+    batches = [512, 4096] if session.on_cpu else [4096, 32_768, 262_144]
+    batches = batches[:1] if session.quick else batches
 
     def run(worker: str, needs: tuple[str, ...], **arguments: Any) -> dict[str, Measurement]:
         if advice := missing_extras(*needs):
