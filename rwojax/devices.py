@@ -5,6 +5,7 @@ import os
 
 import jax
 
+from rwojax import hosts
 from rwojax.compilation_cache import keep_compiled_programs
 from rwojax.errors import InputError
 from rwojax.reporting.machine import core_count
@@ -39,6 +40,11 @@ def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Devic
     devices = all_devices()
     if wanted > len(devices):
         raise InputError(f"devices is {wanted}, but JAX has only {len(devices)}.")
+    if hosts.several() and 0 < wanted < len(devices):
+        raise InputError(
+            f"devices is {wanted}, but several processes train on all {len(devices)} of theirs. "
+            "Set devices=0."
+        )
     devices = devices[: wanted or None]
     if envs % (minibatches * len(devices)):
         raise InputError(

@@ -12,6 +12,11 @@ settings.load_profile("seeded")
 # Only this process has four simulated devices. The commands that it starts choose their own.
 jax.config.update("jax_num_cpu_devices", 4)
 
+# Compiling is most of the suite's time. This level saves about a fifth of it, and still vectorises.
+os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
+# Until the fixture below names a folder, nothing may reach the user's own cache.
+jax.config.update("jax_compilation_cache_dir", "")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
@@ -20,6 +25,8 @@ def compilation_cache(tmp_path_factory):
     folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
     jax.config.update("jax_compilation_cache_dir", folder)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 
 @pytest.fixture

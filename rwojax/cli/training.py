@@ -1,32 +1,72 @@
 """The commands that train on the JAX source."""
 
+import contextlib
 import json
 from typing import Annotated
 
 from typer import Argument, Option
 
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
+from rwojax.errors import InputError
 from rwojax.reporting.progress import say
 
 
 def train(
-    task: Annotated[str, Argument(help="pointmass, pointmass-<D>d, cartpole[-swingup] or car.")],
+    task: Annotated[
+        str,
+        Argument(
+            help="pointmass, pointmass-<D>d, cartpole[-swingup], car, or a task of your own: "
+            "gymnax:ID, brax:NAME or module:function."
+        ),
+    ],
     recipe: Annotated[
         str | None, Option(help="paper, ppo or analytic. [default: the best]")
     ] = None,
     observe: Annotated[str | None, Option(help="reward or state. [default: reward]")] = None,
     seed: Seed = None,
+    seeds: Annotated[
+        str | None, Option(metavar="N", help="Train N seeds at once, from --seed up.")
+    ] = None,
     steps: Steps = None,
     out: Out = None,
     resume: Resume = False,
     config: ConfigFile = None,
     assignments: Assignments = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B,C", help="Train with each value at once. It can be repeated."),
+    ] = None,
+    hosts: Annotated[
+        str | None,
+        Option(
+            metavar="slurm|HOST:PORT,COUNT,ID",
+            help="Train together with other processes; see docs/scaling.md.",
+        ),
+    ] = None,
 ) -> None:
     """Train a policy on a JAX task, and print its run folder."""
+    from rwojax.hosts import is_writer, joined
     from rwojax.training.runner import run
+    from rwojax.training.sweep import Sweep
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
-    print(run(gather(config, assignments, **flags), out, resume, shown=True))
+    values, runs = gather(config, assignments, **flags), Sweep.of(seeds, _grid(sweep or []))
+    with contextlib.nullcontext() if hosts is None else joined(hosts):
+        folder = run(values, out, resume, shown=True, sweep=runs)
+        if is_writer():
+            print(folder)
+
+
+def _grid(sweeps: list[str]) -> dict[str, list[str]]:
+    grid = {}
+    for sweep in sweeps:
+        key, equals, values = map(str.strip, sweep.partition("="))
+        if not equals:
+            raise InputError(f"--sweep takes KEY=A,B,C, not {sweep!r}.")
+        if key in grid:
+            raise InputError(f"--sweep names {key} twice. Give all its values in one list.")
+        grid[key] = values.split(",")
+    return grid
 
 
 def bench(

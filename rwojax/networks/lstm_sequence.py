@@ -42,7 +42,7 @@ def _forward(
     kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, done: jax.Array
 ) -> tuple[jax.Array, tuple]:
     # sigmoid(x) is (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-    halves = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), len(bias) // 4)
+    halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), len(bias) // 4)
 
     def step(memory: Memory, row: tuple) -> tuple[Memory, tuple]:
         inputs, done = row

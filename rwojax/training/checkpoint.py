@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rwojax import hosts
 from rwojax.errors import InputError
 
 FOLDER = "checkpoints"  # within a run folder
@@ -46,11 +47,16 @@ def saved_steps(folder: Path) -> list[int]:
 
 
 def save(folder: Path, step: int, state: Any) -> None:
-    """Save `state`, then remove old checkpoints and the remains of half-written ones."""
-    arrays = jax.device_get(named_leaves(state))
+    """Save `state`, then remove old checkpoints and the remains of half-written ones.
+
+    Every process of a run calls this. Orbax lets the first write, and holds the others back.
+    """
+    arrays = {name: hosts.whole(leaf) for name, leaf in named_leaves(state).items()}
     with _checkpointer() as checkpointer:
         item = {"state": arrays, "sha256": _digest(arrays)}
         checkpointer.save(folder.absolute() / str(step), item, force=True)
+    if not hosts.is_writer():
+        return
     old = [folder / str(old) for old in saved_steps(folder)[:-_KEPT]]
     for path in (*old, *folder.glob("*.orbax-checkpoint-tmp*")):
         shutil.rmtree(path)

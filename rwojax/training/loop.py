@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+from rwojax import hosts
 from rwojax.errors import DivergedError, Stopped
 from rwojax.reporting.progress import Progress
 from rwojax.training.metrics_log import MetricsLog
@@ -54,15 +55,17 @@ def _deferred_stop() -> Iterator[list[int]]:
 
 def run_to_end(job: Job, folder: Path, checkpoint_seconds: float, shown: bool) -> None:
     """Advance `job` until its steps are done."""
-    saved_step = job.step
+    saved_step, stop = job.step, 0
     latest: dict[str, float] = {}
     started = saved_at = time.monotonic()
     with (
-        contextlib.closing(MetricsLog(folder, job.step)) as log,
-        _deferred_stop() as stop,
+        contextlib.closing(MetricsLog(folder, job.step))
+        if hosts.is_writer()
+        else contextlib.nullcontext() as log,
+        _deferred_stop() as received,
         Progress(job.steps, "steps", job.step, shown) as progress,
     ):
-        while job.step < job.steps:
+        while job.step < job.steps and not stop:
             before, chunk_started = job.step, time.monotonic()
             row = job.advance()
             chunk_seconds = time.monotonic() - chunk_started
@@ -74,16 +77,18 @@ def run_to_end(job: Job, folder: Path, checkpoint_seconds: float, shown: bool) -
                 )
             row |= job.validate(before)
             row["steps_per_second"] = (job.step - before) / chunk_seconds
-            row["seconds"] = log.seconds_before + time.monotonic() - started
-            log.append(job.step, row)
+            if log:
+                row["seconds"] = log.seconds_before + time.monotonic() - started
+                log.append(job.step, row)
             latest |= row
             progress.update(job.step, latest.get("validation_return", latest.get("train_return")))
 
             overdue = time.monotonic() + chunk_seconds - saved_at >= checkpoint_seconds
-            if stop or overdue or job.step == job.steps:
+            # A signal may reach one process alone, and their clocks differ.
+            stop, save = hosts.largest(max(received, default=0), overdue)
+            if stop or save or job.step == job.steps:
                 job.save()
                 saved_step, saved_at = job.step, time.monotonic()
-                if stop:
-                    break
-    if stop:
-        raise Stopped(job.step, folder, stop[0])
+    # A signal may also have come during the last save.
+    if stop := stop or hosts.largest(max(received, default=0))[0]:
+        raise Stopped(job.step, folder, stop)

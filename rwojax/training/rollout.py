@@ -146,8 +146,9 @@ def rollout(
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
         # Many steps end no episode, and then skip the resets.
+        any_done = setup.largest_of_runs(done.any().astype(jnp.int32)) > 0
         actors = jax.lax.cond(
-            done.any(), restart, lambda actors, *_: actors, after, draws.reset_key, done
+            any_done, restart, lambda actors, *_: actors, after, draws.reset_key, done
         )
         window = Window(
             inputs=inputs,

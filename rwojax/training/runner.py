@@ -1,28 +1,45 @@
 """A training run from start to end: its folder, its expert, resuming, and the learning curve."""
 
-import dataclasses
+import contextlib
+import json
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
-from rwojax.config import Config, command_for, resolve, resumed
-from rwojax.devices import all_devices, training_devices
-from rwojax.errors import InputError, Stopped
+from rwojax import hosts
+from rwojax.config import Config
+from rwojax.devices import split_cpu
+from rwojax.errors import Stopped
 from rwojax.own_code import with_names
 from rwojax.policy import Policy
-from rwojax.policy_file import POLICY_FILE, read_policy, save_policy
-from rwojax.reporting import machine
+from rwojax.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
 from rwojax.reporting.progress import say
 from rwojax.settings import read_toml
 from rwojax.training import run_folder
-from rwojax.training.experts import existing_expert, expert_settings
+from rwojax.training.experts import expert_settings
+from rwojax.training.plan import EXPERT_FILE, Plan, make_plan
+from rwojax.training.sweep import Sweep
 
-EXPERT_FILE = "expert.npz"
+if TYPE_CHECKING:
+    from rwojax.training.source_job import SourceJob
+
 CURVE_FILE = "curve.png"
 
+Grid = Mapping[str, Iterable[float]]
 
+
+@overload
+def train(
+    task: str | Callable, *, seeds: None = None, sweep: None = None, **options: Any
+) -> Policy: ...
+@overload
+def train(
+    task: str | Callable, *, seeds: int, sweep: Grid | None = None, **options: Any
+) -> list[Policy]: ...
+@overload
+def train(task: str | Callable, *, sweep: Grid, **options: Any) -> list[Policy]: ...
 def train(
     task: str | Callable,
     *,
@@ -30,48 +47,61 @@ def train(
     resume: bool = False,
     config: str | os.PathLike | None = None,
     progress: bool = True,
+    seeds: int | None = None,
+    sweep: Grid | None = None,
     **settings: Any,
-) -> Policy:
+) -> Policy | list[Policy]:
     """Do what `rwo train` does, and return the policy. `policy.path.parent` is the run folder.
 
     `settings` are `recipe`, `observe`, `seed`, `steps` and any other key that `--set` takes. They
-    override those of the TOML file `config`.
+    override those of the TOML file `config`. With `seeds`, or a `sweep` such as
+    `{"learning_rate": [1e-3, 3e-3]}`, it returns a list of policies, the seed varying fastest.
     """
     values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
-    folder = run(with_names(values), None if out is None else Path(out), resume, progress)
-    return read_policy(folder / POLICY_FILE)
+    runs = Sweep.of(seeds, sweep)
+    folder = run(with_names(values), None if out is None else Path(out), resume, progress, runs)
+    if runs is None:
+        return read_policy(folder / POLICY_FILE)
+    names = json.loads((folder / RUN_FILE).read_bytes())["sweep"]["members"]
+    return [read_policy(folder / name / POLICY_FILE) for name in names]
 
 
-def run(values: Mapping[str, Any], out: Path | None, resume: bool, shown: bool) -> Path:
+def run(
+    values: Mapping[str, Any],
+    out: Path | None,
+    resume: bool,
+    shown: bool,
+    sweep: Sweep | None = None,
+) -> Path:
     """Check all that can be checked, and only then touch the folder and train. Returns it."""
-    if resume and out is None:
-        raise InputError("--resume needs --out, to say which run to resume.")
-    stored = run_folder.stored_record(out, resume) if out else None
-    config = resumed(stored, values) if stored else resolve(values)
-    if stored and "devices" not in values and config.devices > len(all_devices()):
-        config = dataclasses.replace(config, devices=0)  # it began on a larger machine
-    if config.needs_trained_expert and out and (out / EXPERT_FILE).exists():
-        expert: Policy | None = read_policy(out / EXPERT_FILE)
-    else:
-        expert = existing_expert(config) if config.needs_trained_expert else None
-    devices = training_devices(config.devices, config.envs, config.minibatches)
-    launch = {
-        "command": command_for(values),
-        "versions": machine.versions(),
-        "hardware": machine.hardware(devices),
-    }
-    record = stored or {**launch, "config": dataclasses.asdict(config)}
-
+    split_cpu()
+    shown = shown and hosts.is_writer()
+    with hosts.together():
+        plan = make_plan(values, out, resume, sweep)
+    config, expert = plan.config, plan.expert
+    hosts.require_same(
+        (config, sweep, resume, plan.is_new),
+        "The processes differ in their settings, or in what they find in --out. "
+        "Give them all the same command, and a folder that they share.",
+    )
     kind = "state" if config.observe == "state" else config.recipe
     folder = out or run_folder.new_folder(f"{config.task}-{kind}")
-    with run_folder.claimed(folder):
-        if stored is None:
-            run_folder.write_record(folder, record)
+    with contextlib.ExitStack() as claim:
+        with hosts.together():
+            if hosts.is_writer():
+                claim.enter_context(run_folder.claimed(folder))
+                if plan.is_new:
+                    run_folder.write_record(folder, plan.record)
+        hosts.require_same(
+            (folder / RUN_FILE).exists(),
+            f"Not every process can see {folder}. Choose an --out that they share.",
+        )
         try:
             if config.needs_trained_expert:
                 expert = expert or _train_expert(folder / "expert", config, shown)
-                save_policy(expert, folder / EXPERT_FILE)  # so that a resumed run has the same one
-            _train_in(folder, config, expert, record, launch if stored else None, resume, shown)
+                if hosts.is_writer():  # so that a resumed run has the same one
+                    save_policy(expert, folder / EXPERT_FILE)
+            _train_in(folder, plan, expert, resume, shown)
         except Stopped as stop:
             stop.folder = folder  # and not the expert's
             raise
@@ -84,46 +114,63 @@ def _train_expert(folder: Path, config: Config, shown: bool) -> Policy:
     return read_policy(run(expert_settings(config), folder, folder.exists(), shown) / POLICY_FILE)
 
 
-def _train_in(
-    folder: Path,
-    config: Config,
-    expert: Policy | None,
-    record: Mapping[str, Any],
-    relaunch: Mapping[str, Any] | None,
-    resume: bool,
-    shown: bool,
-) -> None:
+def _train_in(folder: Path, plan: Plan, expert: Policy | None, resume: bool, shown: bool) -> None:
     # These take seconds to import, which bad input should not have to wait for.
     from rwojax.reporting.plots import save_learning_curve
     from rwojax.training import checkpoint, loop
     from rwojax.training.metrics_log import read_rows
-    from rwojax.training.source_job import SourceJob
-    from rwojax.training.trainer import Trainer
 
-    tell = say if shown else lambda message: None
-    checkpoints = folder / checkpoint.FOLDER
-    step = max(checkpoint.saved_steps(checkpoints), default=0)
-    run_folder.check_resumable(folder, step, config.steps)
-    trainer = Trainer(config, expert)
-    if step:
-        state = trainer.place(checkpoint.restore(checkpoints, step, trainer.state_shapes()))
-    else:
-        state = trainer.init()
+    config, tell = plan.config, say if shown else lambda message: None
+    with hosts.together():
+        step = max(checkpoint.saved_steps(folder / checkpoint.FOLDER), default=0)
+        for each in (folder, *(folder / member.name for member in plan.members)):
+            run_folder.check_resumable(each, step, config.steps)
+    job = _job_at(step, folder, plan, expert)
     if resume:
         tell(f"Resuming from step {step}" + ("" if step else ": there is no checkpoint yet"))
 
-    title = f"{config.task}, from {config.observe}, {config.recipe} recipe, seed {config.seed}"
-    if relaunch and step < config.steps:
-        record = run_folder.note_resume(folder, record, config, {"step": step, **relaunch})
-    job = SourceJob(trainer, state, folder, record)
+    title = f"{config.task}, from {config.observe}, {config.recipe} recipe"
+    runs = f"{len(plan.members)} runs" if plan.members else f"seed {config.seed}"
     if step < config.steps:
-        devices = f"{len(trainer.devices)} × {trainer.devices[0].device_kind}"
-        tell(f"Training {title}, in {folder}\nCompiling for {devices} ...")
+        devices = plan.launch["hardware"]["devices"]
+        tell(f"Training {title}, {runs}, in {folder}")
+        tell(f"Compiling for {len(devices)} × {devices[0]} ...")
         started = time.monotonic()
         job.compile()
         tell(f"Compiled in {time.monotonic() - started:.1f} s")
-        loop.run_to_end(job, folder, config.checkpoint_seconds, shown)
+        with job.opened():
+            loop.run_to_end(job, folder, config.checkpoint_seconds, shown)
     else:  # a kill may have come between the last checkpoint and the policy file
-        job.save_actor()
-    save_learning_curve(read_rows(folder), title, folder / CURVE_FILE)
-    tell(f"Done. The policy is {folder / POLICY_FILE}, and its curve {folder / CURVE_FILE}")
+        job.save_actors()
+    labels = {folder: f"mean of {runs}" if plan.members else runs}
+    labels |= {folder / member.name: member.name for member in plan.members}
+    with hosts.together():
+        for each, label in labels.items() if hosts.is_writer() else ():
+            save_learning_curve(read_rows(each), f"{title}, {label}", each / CURVE_FILE)
+    if plan.members:
+        tell(f"Done. Each run has its policy and its curve in a folder of its own in {folder}")
+    else:
+        tell(f"Done. The policy is {folder / POLICY_FILE}, and its curve {folder / CURVE_FILE}")
+
+
+def _job_at(step: int, folder: Path, plan: Plan, expert: Policy | None) -> "SourceJob":
+    """The run as of its checkpoint of `step`, or at its start for 0."""
+    from rwojax.training import checkpoint
+    from rwojax.training.source_job import SourceJob
+    from rwojax.training.sweep_job import SweepJob
+    from rwojax.training.sweep_trainer import SweepTrainer
+    from rwojax.training.trainer import Trainer
+
+    config, record, members = plan.config, plan.record, plan.members
+    configs = [member.config for member in members]
+    trainer = SweepTrainer(config, configs, expert) if members else Trainer(config, expert)
+    if step:
+        saved = checkpoint.restore(folder / checkpoint.FOLDER, step, trainer.state_shapes())
+        state = trainer.place(saved)
+    else:
+        state = trainer.init()
+    if not plan.is_new and step < config.steps and hosts.is_writer():
+        record = run_folder.note_resume(folder, record, config, {"step": step, **plan.launch})
+    if members:
+        return SweepJob(trainer, state, folder, record, members)
+    return SourceJob(trainer, state, folder, record)

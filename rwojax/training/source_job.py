@@ -1,5 +1,6 @@
 """Training on the JAX source, as a `Job` for the host loop."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import jax
 
+from rwojax import hosts
 from rwojax.policy_file import POLICY_FILE, save_policy
 from rwojax.seeds import validation_seeds
 from rwojax.training import checkpoint
@@ -17,16 +19,27 @@ from rwojax.transfer.source_episodes import SourceEpisodes
 _VALIDATIONS = 20
 
 
+def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
+    """A chunk's `metrics`, with the return and length of an episode in place of their sums."""
+    row = dict(metrics)
+    ended, total = row.pop("ended"), row.pop("ended_return")
+    return row | {"train_return": total / ended, "train_length": 1 / ended} if ended else row
+
+
 class SourceJob:
     def __init__(
-        self, trainer: Trainer, state: TrainState, folder: Path, provenance: Mapping[str, Any]
+        self, trainer: Trainer, state: TrainState, folder: Path, record: Mapping[str, Any]
     ) -> None:
-        self._trainer, self._state = trainer, state
-        self._folder, self._provenance = folder, provenance
+        self._trainer, self._state, self._folder = trainer, state, folder
+        self.records = {folder: record}  # of each folder that gets a policy
         self.step, self.steps = trainer.steps_done(state), trainer.config.steps
 
+    def opened(self) -> contextlib.AbstractContextManager:
+        """What the job holds while it runs."""
+        return contextlib.nullcontext()
+
     def compile(self) -> None:
-        config, policy = self._trainer.config, self._trainer.policy(self._state)
+        config, policy = self._trainer.config, self._trainer.policies(self._state)[0]
         self._trainer.compile(self._state)
         if not config.validation_episodes:
             return
@@ -40,22 +53,27 @@ class SourceJob:
     def advance(self) -> dict[str, float]:
         self._state, row = self._trainer.advance(self._state)
         self.step = self._trainer.steps_done(self._state)
-        ended, total = row.pop("ended"), row.pop("ended_return")
-        return row | {"train_return": total / ended, "train_length": 1 / ended} if ended else row
+        return with_episode_means(row)
 
     def validate(self, before: int) -> dict[str, float]:
-        """Whole episodes, since training may cut its own short."""
+        return self._validations(before)[0]
+
+    def _validations(self, before: int) -> list[dict[str, float]]:
+        """Each run's result in whole episodes, since training may cut its own short."""
         due = self.step * _VALIDATIONS // self.steps > before * _VALIDATIONS // self.steps
         if not (due and self._trainer.config.validation_episodes):
-            return {}
-        weights = self._trainer.policy(self._state).weights
-        return {"validation_return": float(self._mean_return(weights))}
+            return [{} for _ in self.records]
+        policies = self._trainer.policies(self._state)
+        return [{"validation_return": float(self._mean_return(each.weights))} for each in policies]
 
     def save(self) -> None:
         checkpoint.save(self._folder / checkpoint.FOLDER, self.step, self._state)
-        self.save_actor()
+        self.save_actors()
 
-    def save_actor(self) -> None:
-        provenance = {**self._provenance, "step": self.step}
-        policy = dataclasses.replace(self._trainer.policy(self._state), provenance=provenance)
-        save_policy(policy, self._folder / POLICY_FILE)
+    def save_actors(self) -> None:
+        if not hosts.is_writer():
+            return
+        policies = self._trainer.policies(self._state)
+        for (folder, record), policy in zip(self.records.items(), policies, strict=True):
+            provenance = {**record, "step": self.step}
+            save_policy(dataclasses.replace(policy, provenance=provenance), folder / POLICY_FILE)

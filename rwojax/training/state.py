@@ -20,6 +20,7 @@ from rwojax.networks.lstm import Memory
 from rwojax.tasks import Task
 
 AXIS = "envs"  # the mesh axis over which environments are sharded
+MEMBERS = "members"  # the axis over which the runs of a sweep are vmapped
 _WARM_UP_SHARE = 0.02
 _FINAL_RATE_SHARE = 0.01
 
@@ -34,6 +35,7 @@ class Setup:
     task: Task
     env: Any
     expert: Callable[[jax.Array], jax.Array]  # observations [..., O] to moves [..., A]
+    vmapped: bool = dataclasses.field(default=False, kw_only=True)
 
     @property
     def network(self) -> ActorCritic:
@@ -53,6 +55,10 @@ class Setup:
 
     def bind(self, params: Any) -> ActorCritic:
         return self.network.bind({"params": params})
+
+    def largest_of_runs(self, number: jax.Array) -> jax.Array:
+        """A `number` that all the runs of a sweep share, so that a branch on it stays a branch."""
+        return jax.lax.pmax(number, MEMBERS) if self.vmapped else number
 
     def scaled(self, observation: jax.Array) -> jax.Array:
         return self.task.scaled(observation)

@@ -1,6 +1,8 @@
 """The compiled trainer: `init`, and chunks of scanned updates sharded over the devices."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,6 +14,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
 from envs_jax.car.generator import training_bank
+from rwojax import hosts
 from rwojax.baselines import Scripted
 from rwojax.config import Config
 from rwojax.controller import Controller
@@ -25,8 +28,6 @@ from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainSta
 # A chunk takes a second or two on a CPU, which bounds the wait for Ctrl-C.
 _CHUNK_STEPS = 1 << 17
 _LEAST_CHUNKS = 20
-
-_STATE_SPECS: Any = TrainState(learner=Spec(), actors=Spec(AXIS), keys=Spec(AXIS))  # type: ignore[arg-type]
 
 
 def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
@@ -65,7 +66,7 @@ def run_chunk(
         state, metrics = update(carry[0])
         return state, carry[1] + ravel_pytree(metrics)[0]
 
-    length = jnp.minimum(length, rates.updates - state.learner.update)
+    length = jnp.minimum(length, setup.largest_of_runs(rates.updates - state.learner.update))
     state, totals = jax.lax.fori_loop(0, length, add_update, (state, nothing))
     metrics = named(jax.lax.pmean(totals / jnp.maximum(length, 1), AXIS))
     return state, metrics | {"weight_norm": jnp.linalg.norm(ravel_pytree(state.learner.params)[0])}
@@ -99,35 +100,46 @@ def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup,
 class Trainer:
     """Holds the devices and the compiled functions of one config. It does no I/O."""
 
-    def __init__(self, config: Config, expert: Controller | None = None) -> None:
+    _ENVS_SPEC = Spec(AXIS)
+
+    def __init__(self, config: Config, expert: Controller | None = None, runs: int = 1) -> None:
         self.config = config
         self.devices = training_devices(config.devices, config.envs, config.minibatches)
         self.setup, self._env_params = make_setup(config, expert)
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
+        self._specs: Any = TrainState._make([Spec(), self._ENVS_SPEC, self._ENVS_SPEC])
+        self._seed: Any = np.uint32(config.seed)
         self._rates = Rates.of(config)
         self.chunk_updates = min(
-            math.ceil(_CHUNK_STEPS / config.batch_size), math.ceil(config.updates / _LEAST_CHUNKS)
-        )
-        arguments = self._env_params, self._rates, np.int32(self.chunk_updates)
-        self._arguments = jax.device_put(arguments, self._sharding(Spec()))
-        # It runs once, so optimising it would cost more than it saves.
-        self._init = jax.jit(
-            lambda env_params, seed: init(self.setup, env_params, jax.random.PRNGKey(seed)),
-            compiler_options={"xla_backend_optimization_level": 0},
+            math.ceil(_CHUNK_STEPS / (runs * config.batch_size)),
+            math.ceil(config.updates / _LEAST_CHUNKS),
         )
 
-    def _sharding(self, specs: Any) -> Any:
-        return jax.tree.map(lambda spec: NamedSharding(self._mesh, spec), specs)
+    def _for_each_run(self, function: Callable, in_axes: tuple) -> Callable:
+        """`function` itself. A sweep maps it over the arguments that have an axis in `in_axes`."""
+        return function
+
+    def _spread(self, tree: Any, spec: Spec) -> Any:
+        return jax.tree.map(lambda leaf: hosts.spread(leaf, NamedSharding(self._mesh, spec)), tree)
+
+    @functools.cached_property
+    def _init(self) -> Callable:
+        def from_seed(env_params: Any, seed: jax.Array) -> TrainState:
+            return init(self.setup, env_params, jax.random.PRNGKey(seed))
+
+        # It runs once, so optimising it would cost more than it saves.
+        options = {"xla_backend_optimization_level": 0}
+        return jax.jit(self._for_each_run(from_seed, (None, 0)), compiler_options=options)
 
     def state_shapes(self) -> TrainState:
-        return jax.eval_shape(self._init, self._env_params, np.uint32(0))
+        return jax.eval_shape(self._init, self._env_params, self._seed)
 
     def place(self, state: TrainState) -> TrainState:
         """Spread a state over the devices, wherever it was saved."""
-        return jax.device_put(jax.tree.map(np.array, state), self._sharding(_STATE_SPECS))
+        return TrainState._make(map(self._spread, state, self._specs))
 
     def init(self) -> TrainState:
-        return self.place(self._init(self._env_params, np.uint32(self.config.seed)))
+        return self.place(self._init(self._env_params, self._seed))
 
     def compile(self, state: TrainState) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
@@ -137,42 +149,50 @@ class Trainer:
             blanks = jax.tree.map(
                 lambda leaf: 0 if leaf.size else jnp.zeros((envs, 0), leaf.dtype), state
             )
-            shard = _refilled(shard, blanks)
-            shard, metrics = run_chunk(self.setup, shard, *arguments)
+            shard, metrics = run_chunk(self.setup, _refilled(shard, blanks), *arguments)
             return _without_empty(shard), metrics
 
         sharded = jax.shard_map(
-            on_device,
+            self._for_each_run(on_device, (0, None, 0, None)),
             mesh=self._mesh,
-            in_specs=(_STATE_SPECS, Spec(), Spec(), Spec()),
-            out_specs=(_STATE_SPECS, Spec()),
+            in_specs=(self._specs, Spec(), Spec(), Spec()),
+            out_specs=(self._specs, Spec()),
             check_vma=False,
         )
+        arguments = self._env_params, self._rates, np.int32(self.chunk_updates)
+        self._arguments = self._spread(arguments, Spec())
         with jax.default_matmul_precision(self.config.matmul_precision):
             chunk = jax.jit(sharded, donate_argnums=0)
             lowered = chunk.lower(_without_empty(state), *self._arguments)
         self._chunk = lowered.compile()
 
-    def advance(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
+    def advance(self, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
         advanced, metrics = self._chunk(_without_empty(state), *self._arguments)
         state = _refilled(advanced, state)
-        return state, {name: float(value) for name, value in jax.device_get(metrics).items()}
+        return state, {name: value.tolist() for name, value in jax.device_get(metrics).items()}
 
     def steps_done(self, state: TrainState) -> int:
-        return int(state.learner.update) * self.config.batch_size
+        return int(np.asarray(state.learner.update).max()) * self.config.batch_size
 
     def policy(self, state: TrainState) -> Policy:
+        return self._actor(state.learner, self.config)
+
+    def policies(self, state: TrainState) -> list[Policy]:
+        """One for each run."""
+        return [self.policy(state)]
+
+    def _actor(self, learner: Learner, config: Config) -> Policy:
         """The actor alone. A reward policy keeps its noise, since that is how it probes."""
-        config, task = self.config, self.setup.task
+        task = self.setup.task
         probes = config.observe == "reward"
         weights = {
             f"{layer}.{name}": np.array(value)
-            for (layer, name), value in traverse_util.flatten_dict(state.learner.params).items()
+            for (layer, name), value in traverse_util.flatten_dict(learner.params).items()
             if layer in LAYERS and (probes or layer != "log_std")
         }
         if probes:
-            rates = self._rates.at(int(state.learner.update), np)
+            rates = Rates.of(config).at(int(learner.update), np)
             weights["dither"] = np.array(rates.dither, np.float32)
             weights["sway"] = np.array(config.sway, np.float32)
         else:

@@ -1,0 +1,91 @@
+"""What a training command is to do, worked out and checked before it writes anything."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rwojax import hosts, settings
+from rwojax.config import Config, command_for, resolve, resumed
+from rwojax.devices import all_devices, training_devices
+from rwojax.errors import InputError
+from rwojax.policy import Policy
+from rwojax.policy_file import read_policy
+from rwojax.reporting import machine
+from rwojax.training import run_folder
+from rwojax.training.experts import existing_expert
+from rwojax.training.sweep import Member, Sweep
+
+EXPERT_FILE = "expert.npz"
+
+_ACCELERATOR_ENVS = 4096
+_SIZES = frozenset({"envs", "window", "minibatches", "steps"})
+
+
+class Plan(NamedTuple):
+    config: Config
+    members: list[Member]  # of a sweep, and otherwise empty
+    expert: Policy | None  # a trained one, if it is needed and exists
+    record: Mapping[str, Any]  # for `run.json`
+    launch: Mapping[str, Any]  # this command, and what it runs on
+    is_new: bool
+
+
+def make_plan(
+    values: Mapping[str, Any], out: Path | None, resume: bool, sweep: Sweep | None
+) -> Plan:
+    if resume and out is None:
+        raise InputError("--resume needs --out, to say which run to resume.")
+    if hosts.several() and out is None:
+        raise InputError("Several processes need --out, to name a folder that they share.")
+    stored = run_folder.stored_record(out, resume, "sweep" if sweep else "train") if out else None
+    swept = sweep.largest if sweep else {}
+    if stored:
+        _check_same_sweep(stored, sweep)
+        config = resumed(stored, {**values, **swept})
+        if "devices" not in values and config.devices > len(all_devices()):
+            config = dataclasses.replace(config, devices=0)  # it began on a larger machine
+    else:
+        config = resolve({**values, **swept})
+        if sweep:
+            sweep.check_each(values)
+            settings.checked(Config, {"seed": config.seed + sweep.seeds - 1})
+        elif _wants_more_envs(config, values):
+            values = {**values, "envs": _ACCELERATOR_ENVS}
+            config = resolve(values)
+    members = sweep.members(values, config) if sweep else []
+
+    if config.needs_trained_expert and out and (out / EXPERT_FILE).exists():
+        expert: Policy | None = read_policy(out / EXPERT_FILE)
+    else:
+        expert = existing_expert(config) if config.needs_trained_expert else None
+    devices = training_devices(config.devices, config.envs, config.minibatches)
+    launch = {
+        "command": command_for(values) + (f" {sweep.flags}" if sweep else ""),
+        "versions": machine.versions(),
+        "hardware": machine.hardware(devices),
+    }
+    record: dict[str, Any] = {**launch, "config": dataclasses.asdict(config)}
+    if sweep:
+        names = [member.name for member in members]
+        record |= {"kind": "sweep", "sweep": {"flags": sweep.flags, "members": names}}
+    return Plan(config, members, expert, stored or record, launch, stored is None)
+
+
+def _wants_more_envs(config: Config, values: Mapping[str, Any]) -> bool:
+    """Whether a recipe's sizes, which suit a CPU and which the user left alone, would idle a GPU.
+
+    `analytic` makes one gradient step an update, so it needs its thousands of small updates.
+    """
+    free = config.recipe != "analytic" and _SIZES.isdisjoint(values)
+    return free and config.envs < _ACCELERATOR_ENVS and all_devices()[0].platform != "cpu"
+
+
+def _check_same_sweep(stored: Mapping[str, Any], sweep: Sweep | None) -> None:
+    began = stored.get("sweep")
+    flags = began.get("flags") if isinstance(began, dict) else None
+    if sweep and flags != sweep.flags:
+        raise InputError(
+            f"This sweep began with {flags}, so it cannot resume with {sweep.flags}. "
+            "Repeat those, or choose another --out."
+        )
