@@ -23,6 +23,9 @@ def train(
         str | None, Option(help="paper, ppo or analytic. [default: the best]")
     ] = None,
     observe: Annotated[str | None, Option(help="reward or state. [default: reward]")] = None,
+    target: Annotated[
+        str | None, Option(help="Train the pixel baseline on this target, with no teacher.")
+    ] = None,
     seed: Seed = None,
     seeds: Annotated[
         str | None, Option(metavar="N", help="Train N seeds at once, from --seed up.")
@@ -50,7 +53,10 @@ def train(
     from rwojax.training.sweep import Sweep
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
-    values, runs = gather(config, assignments, **flags), Sweep.of(seeds, _grid(sweep or []))
+    values = gather(config, assignments, **flags, target=target)
+    runs = Sweep.of(seeds, _grid(sweep or []))
+    if hosts is not None and "target" in values:
+        raise InputError("--hosts is for the JAX source, and not for a --target.")
     with contextlib.nullcontext() if hosts is None else joined(hosts):
         folder = run(values, out, resume, shown=True, sweep=runs)
         if is_writer():

@@ -35,13 +35,13 @@ class _PixelSetup(Setup):
 def _ppo_config(config: ScratchConfig) -> Config:
     shared = {field.name for field in dataclasses.fields(Config)}
     values = {key: value for key, value in dataclasses.asdict(config).items() if key in shared}
-    return Config(**values, dither_final=config.dither)
+    return Config(**values)
 
 
-def _act(setup: Setup, params: Any, memory: Memory, sight: Sight, noise: jax.Array) -> tuple:
-    network = setup.bind(params)
+def _act(setup: Setup, learner: Learner, memory: Memory, sight: Sight, noise: jax.Array) -> tuple:
+    network = setup.bind(learner.params)
     memory, summary = network.step(memory, sight)
-    distribution = network.act(summary, jax.numpy.float32(setup.config.dither))
+    distribution = network.act(summary, Rates.of(setup.config).at(learner.update).dither)
     sample = distribution.mean + distribution.std * noise
     value = network.value(summary, summary)  # the critic is not privileged, so it reads no state
     return memory, summary, sample, distribution.log_prob(sample), value
@@ -85,7 +85,7 @@ class Scratch(TargetJob):
         self._learn = learn
 
     def _act(self, sight: Sight, noise: np.ndarray) -> tuple:
-        return jax.device_get(self._compiled_act(self._learner.params, self._memory, sight, noise))
+        return jax.device_get(self._compiled_act(self._learner, self._memory, sight, noise))
 
     def _step(self) -> Window:
         """One row [N, ...] of a window. What only the JAX source knows is left at 0."""

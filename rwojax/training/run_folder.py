@@ -67,7 +67,8 @@ def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, 
         raise InputError(f"{folder} holds another kind of run ({found}). Choose another --out.")
     if not isinstance(record.get("config"), dict):
         raise InputError(f"{path} is damaged: it has no config.")
-    return {key: value for key, value in record.items() if key not in ("format", "version")}
+    implied = ("format", "version", "kind") if kind == "train" else ("format", "version")
+    return {key: value for key, value in record.items() if key not in implied}
 
 
 def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) -> Settings:

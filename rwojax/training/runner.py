@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 from rwojax import hosts
 from rwojax.config import Config
 from rwojax.devices import split_cpu
-from rwojax.errors import Stopped
+from rwojax.errors import InputError, Stopped
 from rwojax.own_code import with_names
 from rwojax.policy import Policy
 from rwojax.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
@@ -23,6 +23,7 @@ from rwojax.training.plan import EXPERT_FILE, Plan, make_plan
 from rwojax.training.sweep import Sweep
 
 if TYPE_CHECKING:
+    from rwojax.pixels.viewers import Student
     from rwojax.training.source_job import SourceJob
 
 CURVE_FILE = "curve.png"
@@ -30,6 +31,8 @@ CURVE_FILE = "curve.png"
 Grid = Mapping[str, Iterable[float]]
 
 
+@overload
+def train(task: str | Callable, *, target: str, **options: Any) -> "Student": ...  # type: ignore[overload-overlap]
 @overload
 def train(
     task: str | Callable, *, seeds: None = None, sweep: None = None, **options: Any
@@ -50,16 +53,21 @@ def train(
     seeds: int | None = None,
     sweep: Grid | None = None,
     **settings: Any,
-) -> Policy | list[Policy]:
+) -> "Policy | list[Policy] | Student":
     """Do what `rwo train` does, and return the policy. `policy.path.parent` is the run folder.
 
     `settings` are `recipe`, `observe`, `seed`, `steps` and any other key that `--set` takes. They
     override those of the TOML file `config`. With `seeds`, or a `sweep` such as
     `{"learning_rate": [1e-3, 3e-3]}`, it returns a list of policies, the seed varying fastest.
+    With a `target`, it trains the pixel baseline there, and returns that as a student.
     """
     values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
     runs = Sweep.of(seeds, sweep)
     folder = run(with_names(values), None if out is None else Path(out), resume, progress, runs)
+    if "target" in values:
+        from rwojax.pixels.viewer_file import load_student
+
+        return load_student(folder)
     if runs is None:
         return read_policy(folder / POLICY_FILE)
     names = json.loads((folder / RUN_FILE).read_bytes())["sweep"]["members"]
@@ -74,6 +82,12 @@ def run(
     sweep: Sweep | None = None,
 ) -> Path:
     """Check all that can be checked, and only then touch the folder and train. Returns it."""
+    if "target" in values:
+        from rwojax.pixels.commands import train_from_scratch
+
+        if sweep:
+            raise InputError("--seeds and --sweep are for the JAX source, and not for a --target.")
+        return train_from_scratch(values, out, resume, shown)
     split_cpu()
     shown = shown and hosts.is_writer()
     with hosts.together():
