@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint notebooks check-install
 
 setup: $(INSTALLED)
 
@@ -20,6 +20,12 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+notebooks: setup
+	$(BIN)/python notebooks/run.py notebooks/*.ipynb
+
+check-install:
+	tests/check_install.sh $(PYTHON)
 
 lint: setup
 	$(BIN)/ruff check .

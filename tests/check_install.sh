@@ -36,5 +36,5 @@ pip install --quiet --no-compile --constraint "$checkout/constraints.txt" dist/*
 use wheel
 
 pip uninstall --quiet --yes rwojax
-pip install --quiet --no-compile "rwojax @ git+$(python -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$checkout")"
+pip install --quiet --no-compile "git+file://${checkout// /%20}"
 use git-url

@@ -142,7 +142,7 @@ class _Graph:
                 parts = (self.add("Unsqueeze", part, _ints([params["axis"]])) for part in inputs)
                 return self.add("Concat", *parts, axis=params["axis"])
             case "slice":
-                steps, axes = params["strides"] or [1] * len(shape), range(len(shape))
+                steps, axes = params["strides"] or [1] * len(shape), np.arange(len(shape))
                 ranges = (params["start_indices"], params["limit_indices"], axes, steps)
                 return self.add("Slice", *inputs, *map(_ints, ranges))
             case "rev":

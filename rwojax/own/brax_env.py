@@ -28,4 +28,4 @@ class BraxEnv(environment.Environment):
     def action_space(self, params: Any = None) -> spaces.Box:
         """Brax's agents act in [-1, 1], which environments scale to their motors if need be."""
         high = np.ones(self._env.action_size, np.float32)
-        return spaces.Box(-high, high, high.shape)  # type: ignore[arg-type]
+        return spaces.Box(-high, high, high.shape)

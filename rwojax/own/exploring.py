@@ -1,5 +1,6 @@
 """Episodes of random moves, from which an environment is measured."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ class Explorer:
     def __init__(self, env: Adapter, to_action: Callable, move_size: int) -> None:
         self.env, self.to_action, self.move_size = env, to_action, move_size
         self._reset = jax.jit(jax.vmap(lambda key: env.reset_env(key, env.params)))
-        self._step = jax.jit(jax.vmap(lambda *given: env.step_env(*given, env.params)))
+        self._step = jax.jit(jax.vmap(functools.partial(env.step_env, params=env.params)))
 
     @staticmethod
     def keys(rng: np.random.Generator) -> np.ndarray:

@@ -96,7 +96,7 @@ def check_step(name: str, start: tuple, stepped: Any) -> None:
             found = getattr(value, "shape", value)
             raise InputError(f"{name}'s {part} must be one value a step, not {found}.")
     for part, first, later in zip(("observation", "state"), start, stepped, strict=False):
-        if jax.tree.structure(first) != jax.tree.structure(later):
+        if jax.tree.structure(first) != jax.tree.structure(later):  # type: ignore[operator]
             raise InputError(f"{name}'s {part} has other fields after a step than after a reset.")
         pairs = zip(jax.tree.leaves_with_path(first), jax.tree.leaves(later), strict=True)
         for (path, old), new in pairs:

@@ -59,6 +59,11 @@ def test_a_wrapper_is_not_bypassed():
     assert -80 < task_of((Tenfold(env), params)).profile.reward_centre < -40
 
 
+def test_a_brax_environment_is_measured():
+    task = resolve({"task": "brax:fast"}).make_task()
+    assert (task.move_size, len(task.state_scale)) == (1, 2)
+
+
 def test_unbounded_actions_get_a_range_and_a_warning(rails):
     space = spaces.Box(jnp.array([-jnp.inf, 5.0]), jnp.inf, (2,))
     with pytest.warns(UserWarning, match="unbounded"):
