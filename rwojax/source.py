@@ -11,8 +11,6 @@ import envs_jax
 from envs_jax.car.track import Track
 from rwojax.conditions import Conditions
 from rwojax.errors import InputError
-from rwojax.own import registries
-from rwojax.own.adapter import Adapter
 from rwojax.own_code import name_of
 from rwojax.tasks import Task
 from rwojax.tasks.own import OwnTask
@@ -34,6 +32,10 @@ def make_source(
 
 
 def _own_source(task: OwnTask) -> Any:
+    # These import gymnax, which starts JAX's backend before the devices have been chosen.
+    from rwojax.own import registries
+    from rwojax.own.adapter import Adapter
+
     if task.environment is None:
         raise InputError(
             f"This policy is for {task.name}, and code that a file names is never imported. "

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from rwojax.cli import own_tasks, tools, training, transfer
+from rwojax.cli import own_tasks, reproduce, tools, training, transfer
 from rwojax.errors import DivergedError, InputError, Stopped
 from rwojax.reporting.progress import say
 
@@ -41,6 +41,7 @@ _COMMANDS: dict[str, Callable] = {
     "distill": transfer.distill,
     "estimate": transfer.estimate,
     **own_tasks.COMMANDS,
+    "reproduce": reproduce.reproduce,
     "bench": training.bench,
     "scene": tools.scene,
     "list": tools.list_names,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rwojax.baselines import baselines_of
+from rwojax.pixels.viewer_file import load_student, shipped_students
 from rwojax.policy_file import read_policy, shipped_policies
 from rwojax.tasks import TASK_NAMES, get_task
 from rwojax.transfer.targets import SOURCE, TARGETS
@@ -50,6 +51,8 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
         )
     rows = [("return", score)]
     rows += [(label, f"{summary[key]:.2f}") for key, label in _MEANS.items() if key in summary]
+    if "mean_reward_error" in summary:
+        rows.append(("estimate's rms error", f"{summary['mean_reward_error']:.2g}"))
     step_limited = "lap" not in summary["settings"] and "mean_route_metres" not in summary
     for key, label in _SHARES.items():
         if key == "completed" and summary.get(key) == 0 and step_limited:
@@ -87,6 +90,9 @@ def catalogue() -> str:
         "Shipped policies, for `rwo eval`, and the commands that made them": [
             (name, read_policy(path).provenance["command"])
             for name, path in shipped_policies().items()
+        ],
+        "Shipped students, for `rwo eval`": [
+            (name, load_student(name).provenance["command"]) for name in shipped_students()
         ],
         "Baselines, for `rwo eval TASK:BASELINE`": [
             (task.name, ", ".join(baselines_of(task))) for task in tasks

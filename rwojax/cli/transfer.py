@@ -60,6 +60,7 @@ def evaluate(
 def distill(
     policy: Annotated[str, Argument(help="The teacher: a name, run folder or policy file.")],
     target: Annotated[str, Option(help=_TARGET)],
+    features: Features = None,
     seed: Seed = None,
     steps: Steps = None,
     out: Out = None,
@@ -76,7 +77,7 @@ def distill(
     flags = {"target": target, "seed": seed, "steps": steps}
     settings = checked(DistillConfig, gather(config, assignments, **flags))
     with output.stdout_kept_clean():
-        student = distill(policy, out=out, resume=resume, **settings)
+        student = distill(policy, features=features, out=out, resume=resume, **settings)
     assert student.path is not None
     print(student.path.parent)
 
@@ -90,6 +91,7 @@ def estimate(
         list[str] | None,
         Option(metavar="POLICY", help="Gathers samples; repeatable. [default: shipped ones]"),
     ] = None,
+    features: Features = None,
     seed: Seed = None,
     out: Out = None,
     resume: Resume = False,
@@ -105,7 +107,9 @@ def estimate(
     flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
     settings = checked(EstimateConfig, gather(config, assignments, **flags))
     with output.stdout_kept_clean():
-        folder = estimate(drivers=driver or (), out=out, resume=resume, **settings)
+        folder = estimate(
+            drivers=driver or (), features=features, out=out, resume=resume, **settings
+        )
     errors = held_out_errors(folder)
     for name, measured in errors.items():
         sizes, spreads = (", ".join(f"{x:.2g}" for x in measured[key]) for key in _ERROR_KEYS)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,14 @@ from rwojax.settings import read_toml
 from rwojax.tasks import get_task
 
 PolicySource = Policy | str | os.PathLike
+Features = str | Callable | None  # for a policy that was trained with the user's own
 Place = str | os.PathLike | None
 
 
-def _trained(source: PolicySource) -> Policy:
-    policy = load_policy(source) if isinstance(source, str | os.PathLike) else source
+def _trained(source: PolicySource, features: Features = None) -> Policy:
+    policy = (
+        load_policy(source, features=features) if isinstance(source, str | os.PathLike) else source
+    )
     if not isinstance(policy, Policy):
         raise InputError(f"Only a trained policy can teach or drive, which {source} is not.")
     return policy
@@ -51,6 +54,7 @@ def distill(
     policy: PolicySource,
     target: str,
     *,
+    features: Features = None,
     out: Place = None,
     resume: bool = False,
     config: Place = None,
@@ -61,7 +65,7 @@ def distill(
 
     `settings` are `seed`, `steps` and any other key that `--set` takes.
     """
-    teacher = _trained(policy)
+    teacher = _trained(policy, features)
     if teacher.observe != "reward":
         raise InputError(
             f"The teacher must be a reward policy, and {_name(policy)} is state-based."
@@ -84,6 +88,7 @@ def estimate(
     *,
     samples: int | str | None = None,
     drivers: Sequence[PolicySource] = (),
+    features: Features = None,
     out: Place = None,
     resume: bool = False,
     config: Place = None,
@@ -95,7 +100,7 @@ def estimate(
     `settings` are `predict`, `seed` and any other key that `--set` takes.
     """
     given = [drivers] if isinstance(drivers, Policy | str | os.PathLike) else list(drivers)
-    policies = [_trained(each) for each in given]
+    policies = [_trained(each, features) for each in given]
     name = task if any(each.task.name == task for each in policies) else get_task(task).name
     # A policy that was trained under noise moves as one that reads an estimator will have to.
     usual = _shipped(f"{name}-robust", name)[:1] + _shipped(f"{name}-state")

@@ -114,6 +114,7 @@ class ScratchConfig(HostConfig):
     epochs: int = number(3, 1, 100)
     minibatches: int = number(4, 1, 256)
     learning_rate: float = number(5e-4, 1e-9, 1e6)
+    privileged_critic: bool = True
     learned_noise: float = number(0.0, high=10)
     dither: float = number(0.3, 1e-4, 10)
     dither_final: float = number(0.1, 1e-4, 10)

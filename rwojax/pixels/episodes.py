@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     done: np.ndarray
     timed_out: np.ndarray
     sight: Sight
+    state: np.ndarray
 
 
 class Episodes:
@@ -60,7 +61,7 @@ class Episodes:
         self.sight = Sight(
             reports["picture"], before.picture, reports["vector"], before.vector, moves
         )
-        outcome = Outcome(reward, done, done & ~reports["terminated"], self.sight)
+        outcome = Outcome(reward, done, done & ~reports["terminated"], self.sight, reports["state"])
         self._returns += reward
         self._lengths += 1
         if done.any():

@@ -41,7 +41,9 @@ class Pupil(Generic[AnyViewer]):
         self.viewer = blank
         self.load(
             {
-                "fit": jax.jit(regression.Fit.of)(first_params(network, config.seed, sight)),
+                "fit": jax.jit(regression.Fit.of)(
+                    first_params(network, config.seed, sight, sight.move)
+                ),
                 # The memory before each window, so that a short one can begin in mid-episode.
                 "starts": Memory.blank(np, config.memory_size, (replay.slots,)),
                 "centre": np.zeros(outputs, np.float32),

@@ -13,7 +13,7 @@ from rwojax.networks.cnn_lstm import CnnLstm
 from rwojax.networks.lstm import Memory
 from rwojax.networks.vision import Sight
 from rwojax.pixels.config import ScratchConfig
-from rwojax.pixels.episodes import cleared
+from rwojax.pixels.episodes import Episodes, Outcome, cleared
 from rwojax.pixels.job import Site, TargetJob
 from rwojax.pixels.viewers import Student
 from rwojax.pixels.weights import first_params, make_network, viewer_weights
@@ -38,12 +38,20 @@ def _ppo_config(config: ScratchConfig) -> Config:
     return Config(**values)
 
 
-def _act(setup: Setup, learner: Learner, memory: Memory, sight: Sight, noise: jax.Array) -> tuple:
+def _act(
+    setup: Setup,
+    learner: Learner,
+    memory: Memory,
+    sight: Sight,
+    state: jax.Array,
+    noise: jax.Array,
+) -> tuple:
+    """Only the critic reads `state` [N, O]."""
     network = setup.bind(learner.params)
     memory, summary = network.step(memory, sight)
     distribution = network.act(summary, Rates.of(setup.config).at(learner.update).dither)
     sample = distribution.mean + distribution.std * noise
-    value = network.value(summary, summary)  # the critic is not privileged, so it reads no state
+    value = network.value(summary, setup.scaled(state))
     return memory, summary, sample, distribution.log_prob(sample), value
 
 
@@ -66,10 +74,13 @@ class Scratch(TargetJob):
     def __init__(self, config: ScratchConfig, site: Site) -> None:
         super().__init__(config, site)
         self._config = config
-        network = make_network(config, site.task.move_size, config.learned_noise)
+        network = make_network(config, site.task.move_size).clone(
+            privileged_critic=config.privileged_critic, learned_noise=config.learned_noise
+        )
         setup = _PixelSetup(_ppo_config(config), site.task, None, lambda state: state, network)
         mesh, whole = Mesh(np.array(jax.local_devices()[:1]), (AXIS,)), PartitionSpec()
-        learner = jax.jit(Learner.of)(first_params(network, config.seed, self._episodes.sight))
+        params = first_params(network, config.seed, self._episodes.sight, self._episodes.state)
+        learner = jax.jit(Learner.of)(params)
         self._learner = jax.device_put(self._restored(learner), NamedSharding(mesh, whole))
         self._memory = Memory.blank(np, config.memory_size, (config.envs,))
         self._compiled_act = jax.jit(functools.partial(_act, setup))
@@ -84,23 +95,24 @@ class Scratch(TargetJob):
 
         self._learn = learn
 
-    def _act(self, sight: Sight, noise: np.ndarray) -> tuple:
-        return jax.device_get(self._compiled_act(self._learner, self._memory, sight, noise))
+    def _act(self, now: Episodes | Outcome, noise: np.ndarray) -> tuple:
+        seen = now.sight, np.nan_to_num(now.state)  # all 0 if the target does not tell its state
+        return jax.device_get(self._compiled_act(self._learner, self._memory, *seen, noise))
 
     def _step(self) -> Window:
         """One row [N, ...] of a window. What only the JAX source knows is left at 0."""
-        task, sight = self._site.task, self._episodes.sight
+        task, sight, state = self._site.task, self._episodes.sight, self._episodes.state
         noise = self._rng.standard_normal(sight.move.shape, np.float32)
-        self._memory, summary, sample, log_prob, _ = self._act(sight, noise)
+        self._memory, summary, sample, log_prob, _ = self._act(self._episodes, noise)
         outcome = self._episodes.step(sample.clip(-1.0, 1.0))
         zeros = np.zeros_like(log_prob)
         end_value = zeros + task.training_reward(0.0)
         if outcome.timed_out.any():
-            end_value = np.where(outcome.timed_out, self._act(outcome.sight, noise)[-1], end_value)
+            end_value = np.where(outcome.timed_out, self._act(outcome, noise)[-1], end_value)
         self._memory = cleared(self._memory, outcome.done)
         row = dict.fromkeys(Window._fields, zeros) | {
             "inputs": sight,
-            "observation": zeros[:, None] * task.state_scale,
+            "observation": np.nan_to_num(state),
             "summary": summary,
             "sample": sample,
             "log_prob": log_prob,
@@ -113,7 +125,7 @@ class Scratch(TargetJob):
     def advance(self) -> dict[str, float]:
         memory, rows = self._memory, [self._step() for _ in range(self._config.window)]
         window = jax.tree.map(lambda *column: np.stack(column), *rows)
-        last_value = self._act(self._episodes.sight, rows[0].sample)[-1]
+        last_value = self._act(self._episodes, rows[0].sample)[-1]
         keys = self._rng.integers(2**32, size=(self._config.envs, 2), dtype=np.uint32)
         self._learner, metrics = self._learn(self._learner, memory, window, last_value, keys)
         self.step += self._config.batch_size

@@ -21,6 +21,7 @@ from rwojax.policy_file import (
 )
 
 _SHIPPED = Path(__file__).parents[1] / "pretrained" / "students"
+_ARRAYS = (*LAYERS, "backdrop")
 
 AnyViewer = TypeVar("AnyViewer", bound=Viewer)
 
@@ -55,9 +56,6 @@ def _check_runs(viewer: Viewer, outputs: int) -> None:
     sight = Sight(picture, picture, vector, vector, np.zeros(viewer.task.move_size, np.float32))
     if viewer.view(Memory.blank(np, viewer.memory_size), sight)[1].shape != (outputs,):
         raise ValueError(f"its outputs do not fit {viewer.task.name}")
-
-
-_ARRAYS = (*LAYERS, "backdrop")
 
 
 def _read(path: Path, kind: type[AnyViewer], predicts: str) -> AnyViewer:

@@ -13,7 +13,7 @@ from rwojax.pixels.config import HostConfig
 from rwojax.pixels.viewers import LAYERS
 
 
-def make_network(config: HostConfig, outputs: int, learned_noise: float = 0.0) -> CnnLstm:
+def make_network(config: HostConfig, outputs: int) -> CnnLstm:
     return CnnLstm(
         move_size=outputs,
         belief_size=1,
@@ -21,16 +21,19 @@ def make_network(config: HostConfig, outputs: int, learned_noise: float = 0.0) -
         memory_size=config.memory_size,
         hidden_size=config.hidden_size,
         privileged_critic=False,
-        learned_noise=learned_noise,
+        learned_noise=0.0,
     )
 
 
-def first_params(network: CnnLstm, seed: int, sight: Sight) -> Any:
-    """Random weights, with the mean of the first pictures in `sight` [N, ...] as the backdrop."""
+def first_params(network: CnnLstm, seed: int, sight: Sight, state: np.ndarray) -> Any:
+    """Random weights, with the mean of the first pictures in `sight` [N, ...] as the backdrop.
+
+    Only the shape of `state` [N, O] matters, and only to a privileged critic.
+    """
     memory = Memory.blank(np, network.memory_size, (len(sight.move),))
     # It runs once, so optimising it would cost more than it saves.
     init = jax.jit(network.init, compiler_options={"xla_backend_optimization_level": 0})
-    params = jax.tree.map(np.array, init(jax.random.PRNGKey(seed), memory, sight, sight.move))
+    params = jax.tree.map(np.array, init(jax.random.PRNGKey(seed), memory, sight, state))
     params["params"]["eyes"]["backdrop"] = sight.picture.sum(0, np.float32) / len(sight.move)
     return params["params"]
 

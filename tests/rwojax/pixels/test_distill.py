@@ -1,6 +1,8 @@
+import dataclasses
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import gymnasium as gym
 import jax
@@ -9,11 +11,12 @@ import pytest
 
 import rwojax
 from rwojax.networks.lstm import Memory
-from rwojax.pixels import dagger, regression
+from rwojax.pixels import config, dagger, regression
 from rwojax.pixels.teacher import Teacher
 from rwojax.pixels.weights import make_network
 from rwojax.training.metrics_log import MetricsLog, read_rows
 
+DOCS = Path(__file__).parents[3] / "docs"
 STEPS = 2400
 
 
@@ -185,3 +188,10 @@ def test_a_student_runs_without_jax(taught, python):
 rwojax.load_student({str(taught[0].path)!r}).agent().reset(numpy.zeros((16, 16, 3)))
 print("jax" in sys.modules)"""
     assert python(script) == "False"
+
+
+def test_every_setting_is_documented():
+    pages = [(DOCS / name).read_text() for name in ("students.md", "configuration.md")]
+    schemas = config.DistillConfig, config.EstimateConfig, config.ScratchConfig
+    keys = {field.name for schema in schemas for field in dataclasses.fields(schema)}
+    assert [key for key in sorted(keys) if not any(f"`{key}`" in page for page in pages)] == []

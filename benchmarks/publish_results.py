@@ -1,0 +1,42 @@
+"""Copy finished experiments from a `rwo reproduce` folder into the docs, and refill their tables.
+
+python -m benchmarks.publish_results runs/reproduce
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+from rwojax.reporting.tables import blocks, filled
+from rwojax.reproduce.results import table
+
+PAGE = Path(__file__).parents[1] / "docs/results.md"
+PUBLISHED = PAGE.with_suffix("")
+
+
+def tables() -> dict[str, str]:
+    """The table of each published experiment."""
+    paths = sorted(PUBLISHED.glob("*.json"))
+    return {path.stem: table(json.loads(path.read_bytes())) for path in paths}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    folder, page = parser.parse_args().folder, PAGE.read_text(encoding="utf-8")
+    finished = [folder / f"{name}.json" for name in blocks(page)]
+    finished = [path for path in finished if path.with_suffix(".png").exists()]
+    if not finished:
+        parser.error(f"{folder} holds no finished experiment that {PAGE.name} has a block for")
+    if any(json.loads(path.read_bytes())["quick"] for path in finished):
+        parser.error(f"{folder} holds a smoke run")
+    PUBLISHED.mkdir(exist_ok=True)
+    for path in finished:
+        shutil.copy(path, PUBLISHED)
+        shutil.copy(path.with_suffix(".png"), PUBLISHED)
+    PAGE.write_text(filled(page, tables()), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`rwo reproduce`: the experiments behind every published score."""
