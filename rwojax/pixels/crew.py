@@ -50,7 +50,7 @@ class Crew:
                 observation, *outcome, info = env.step(action.astype(env.action_space.dtype))
             else:
                 observation, info = env.reset(seed=int(seed))
-            told = np.shape(info.get("state")) == self._unknown.shape
+            told = np.shape(info.get("state", ())) == self._unknown.shape
             state = info["state"] if told else self._unknown
             self._reports[index] = (*self._senses.read(observation), state, *outcome)
         return self._reports

@@ -11,7 +11,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from rwojax.config import Config
 from rwojax.networks.cnn_lstm import CnnLstm
 from rwojax.networks.lstm import Memory
-from rwojax.networks.vision import Sight
 from rwojax.pixels.config import ScratchConfig
 from rwojax.pixels.episodes import Episodes, Outcome, cleared
 from rwojax.pixels.job import Site, TargetJob
@@ -42,7 +41,7 @@ def _act(
     setup: Setup,
     learner: Learner,
     memory: Memory,
-    sight: Sight,
+    sight: Any,
     state: jax.Array,
     noise: jax.Array,
 ) -> tuple:
@@ -95,7 +94,7 @@ class Scratch(TargetJob):
 
         self._learn = learn
 
-    def _act(self, now: Episodes | Outcome, noise: np.ndarray) -> tuple:
+    def _act(self, now: Episodes | Outcome, noise: Any) -> tuple:
         seen = now.sight, np.nan_to_num(now.state)  # all 0 if the target does not tell its state
         return jax.device_get(self._compiled_act(self._learner, self._memory, *seen, noise))
 
@@ -110,7 +109,7 @@ class Scratch(TargetJob):
         if outcome.timed_out.any():
             end_value = np.where(outcome.timed_out, self._act(outcome, noise)[-1], end_value)
         self._memory = cleared(self._memory, outcome.done)
-        row = dict.fromkeys(Window._fields, zeros) | {
+        row: dict[str, Any] = dict.fromkeys(Window._fields, zeros) | {
             "inputs": sight,
             "observation": np.nan_to_num(state),
             "summary": summary,

@@ -28,7 +28,7 @@ def save_learning_curve(rows: Sequence[dict], title: str, path: Path) -> None:
     )
     for name, style in (errors or _CURVES).items():
         known = [row for row in rows if name in row]
-        axes.plot([row["step"] for row in known], [row[name] for row in known], **style)  # type: ignore[arg-type]
+        axes.plot([row["step"] for row in known], [row[name] for row in known], **style)
     axes.set(title=title, xlabel="environment steps", ylabel="return", xlim=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if errors:

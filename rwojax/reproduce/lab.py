@@ -26,7 +26,10 @@ def _rounded(value: Any) -> Any:
 
 def in_order(scores: Iterable[Score]) -> list[Work]:
     """The scores and their runs, each once, and each after what it needs."""
-    return list({work.name: work for score in scores for work in (*score.runs, score)}.values())
+    works: list[Work] = []
+    for score in scores:
+        works += [*score.runs, score]
+    return list({work.name: work for work in works}.values())
 
 
 class Lab:
@@ -80,7 +83,7 @@ class Lab:
 
     def _score(self, score: Score) -> dict[str, Any]:
         policy = score.policy if isinstance(score.policy, str) else self.run_folder(score.policy)
-        estimator = score.estimator and self.run_folder(score.estimator)
+        estimator = self.run_folder(score.estimator) if score.estimator else None
         summary = rwojax.evaluate(policy, estimator=estimator, progress=True, **score.settings)
         return {key: value for key, value in summary.to_dict().items() if key != "returns"}
 

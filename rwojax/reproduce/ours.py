@@ -5,7 +5,7 @@ from typing import Any
 from rwojax.reproduce import charts
 from rwojax.reproduce.plan import Cell, Experiment, Scale
 
-_ADDITIONS = {
+_ADDITIONS: dict[str, dict[str, Any]] = {
     "Reward features": {"features": "raw"},
     "Belief loss": {"belief_weight": 0},
     "Privileged critic": {"privileged_critic": False},
@@ -13,7 +13,7 @@ _ADDITIONS = {
 
 
 def students(at: Scale) -> Experiment:
-    def row(teacher: str, episodes: int, target: str, **looks: bool) -> dict[str, Cell]:
+    def row(teacher: str, episodes: int, target: str, **looks: Any) -> dict[str, Cell]:
         student = at.runs("distill", teacher, target=target, **looks)
         return {
             "Teacher": at.scores(teacher, episodes, target=target),
@@ -64,7 +64,7 @@ def noise(at: Scale) -> Experiment:
     levels = {"cartpole": (0.001, 0.005, 0.02), "car": (0.003, 0.01, 0.03)}
     for task, sizes in at.some(list(levels.items())):
         for size in (0, *at.some(sizes)):
-            noisy = {"reward_noise": size} if size else {}
+            noisy: dict[str, Any] = {"reward_noise": size} if size else {}
             table[f"{task.capitalize()}, {size}"] = {
                 "Trained on clean rewards": at.scores(at.runs("train", task), **noisy),
                 "Trained for that noise": at.scores(at.runs("train", task, **noisy), **noisy),

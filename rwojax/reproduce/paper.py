@@ -1,10 +1,12 @@
 """The paper's tables and figures. A cell that is text quotes the paper."""
 
+from typing import Any
+
 from rwojax.reproduce import charts, pictures
 from rwojax.reproduce.plan import Cell, Experiment, Scale
 
 TASKS = {"Pointmass": "pointmass", "Cartpole": "cartpole", "Car": "car"}
-NO_GUIDANCE = {"guidance_weight": 0, "guidance_final": 0}
+NO_GUIDANCE: dict[str, Any] = {"guidance_weight": 0, "guidance_final": 0}
 
 
 def _baselines(at: Scale, task: str, *names: str) -> dict[str, Cell]:
@@ -49,7 +51,7 @@ def fig_4(at: Scale) -> Experiment:
 
 def table_2(at: Scale) -> Experiment:
     quoted = {"Pointmass": "97.06 / 95.96", "Cartpole": "758.74 / 755.45", "Car": "775.37 / 715.93"}
-    table = {
+    table: dict[str, dict[str, Cell]] = {
         name: {
             "The paper, original / swapped": quoted[name],
             "Original": at.scores(task, 50, target="pixels", palette="original"),
@@ -61,7 +63,7 @@ def table_2(at: Scale) -> Experiment:
 
 
 def zero_shot(at: Scale) -> Experiment:
-    def row(task: str, target: str, episodes: int, **settings: bool) -> dict[str, Cell]:
+    def row(task: str, target: str, episodes: int, **settings: Any) -> dict[str, Cell]:
         return {
             "Reward-only": at.scores(task, episodes, target=target, **settings),
             "Random": at.scores(f"{task}:random", min(episodes, 20), target=target, **settings),
@@ -81,17 +83,21 @@ def zero_shot(at: Scale) -> Experiment:
 
 
 def fig_7(at: Scale) -> Experiment:
-    policies = {
+    episode_kinds: dict[str, dict[str, Any]] = {
+        "1,000 steps": {"episodes": 20},
+        "A lap": {"episodes": 10, "lap": True},
+    }
+    policies: dict[str, Any] = {
         "Teacher": "car",
         "DAgger student": at.runs("distill", "car", 3, target="car-3d"),
         "PPO from scratch": at.runs("train", "car", target="car-3d"),
     }
     table = {
         name: {
-            column: at.scores(policy, episodes, target="car-3d", **settings)
+            column: at.scores(policy, target="car-3d", **settings)
             for column, policy in policies.items()
         }
-        for name, episodes, settings in [("1,000 steps", 20, {}), ("A lap", 10, {"lap": True})]
+        for name, settings in episode_kinds.items()
     }
     return Experiment("Fig. 7: learning 3D racing from pixels", "Episode", table, charts.log_curves)
 

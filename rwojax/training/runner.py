@@ -32,7 +32,7 @@ Grid = Mapping[str, Iterable[float]]
 
 
 @overload
-def train(task: str | Callable, *, target: str, **options: Any) -> "Student": ...  # type: ignore[overload-overlap]
+def train(task: str | Callable, *, target: str, **options: Any) -> "Student": ...
 @overload
 def train(
     task: str | Callable, *, seeds: None = None, sweep: None = None, **options: Any
