@@ -7,10 +7,13 @@ from a run or a policy file goes to `admitted`, which merely looks it up.
 import contextlib
 import functools
 import importlib
+import inspect
 import re
 import sys
 import sysconfig
 import traceback
+import types
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +24,7 @@ REGISTRIES = ("gymnax", "brax")
 
 _NAME = re.compile(r"\w[\w.]*:[\w.<>]+")
 
-# By role ("task", "features" or "expert") as well as by name, since all lambdas share a name.
+# By role ("task", "features" or "expert") as well as by name.
 _ADMITTED: dict[tuple[str, str], Callable] = {}
 
 
@@ -36,10 +39,19 @@ def names_function(text: str) -> bool:
 
 
 def name_of(function: Callable) -> str:
+    """`module:function`. Partials, lambdas and closures also get a digest that tells them apart."""
+    bound: list[Any] = []
     while isinstance(function, functools.partial):
+        bound += [function.args, function.keywords]
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
-    return f"{named.__module__}:{named.__qualname__}"
+    if isinstance(function, types.FunctionType) and "<" in function.__qualname__:
+        code, (captured, *_) = function.__code__, inspect.getclosurevars(function)
+        plain = [each for each in captured.values() if isinstance(each, int | float | str | tuple)]
+        bound += [code.co_code, code.co_consts, code.co_names, function.__defaults__, plain]
+    # Addresses and source positions would differ in the process that resumes the run.
+    digest = zlib.crc32(re.sub(r" at 0x[^>]*", "", repr(bound)).encode())
+    return f"{named.__module__}:{named.__qualname__}" + (f".<{digest:08x}>" if bound else "")
 
 
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,6 +75,13 @@ def admitted(role: str, name: str) -> Callable | None:
     return _ADMITTED.get((role, name))
 
 
+def search_current_folder() -> None:
+    """Let imports find the user's modules as under `python`. A console script leaves them out."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    importlib.invalidate_caches()
+
+
 def _imported(role: str, name: str) -> Callable:
     module_name, _, function_name = name.partition(":")
     if not names_function(name) or module_name.endswith(".py"):
@@ -70,9 +89,7 @@ def _imported(role: str, name: str) -> Callable:
             f"Write the {role} as module:function, not {name!r}. "
             "For `make` in the file tasks/arm.py, that is tasks.arm:make."
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # as under `python`, which a console script leaves out
-    importlib.invalidate_caches()
+    search_current_folder()
     with blamed(f"Importing the {role} {name}"):
         try:
             module = importlib.import_module(module_name)

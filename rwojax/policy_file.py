@@ -178,6 +178,12 @@ def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
     return policy
 
 
+def warn_if_shadowing(shipped_name: str) -> None:
+    if Path(shipped_name, RUN_FILE).exists():
+        message = f"Using the shipped {shipped_name!r}. For the run, say ./{shipped_name}"
+        warnings.warn(message, stacklevel=3)
+
+
 def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`).
 
@@ -185,10 +191,7 @@ def load_policy(source: str | os.PathLike, *, features: str | Callable | None = 
     """
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
-        if (path / RUN_FILE).exists():
-            warnings.warn(
-                f"Using the shipped {source!r}. For the run, say ./{source}", stacklevel=2
-            )
+        warn_if_shadowing(source)
         return read_policy(shipped[source], features)
     if path.is_dir():
         if not (path / POLICY_FILE).exists():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rwojax import own_code
 from rwojax.errors import InputError
 from rwojax.pixels.config import DistillConfig, EstimateConfig, ScratchConfig
 from rwojax.pixels.runner import Plan, run
@@ -100,7 +101,9 @@ def estimate(
     `settings` are `predict`, `seed` and any other key that `--set` takes.
     """
     given = [drivers] if isinstance(drivers, Policy | str | os.PathLike) else list(drivers)
-    policies = [_trained(each, features) for each in given]
+    if features:  # each driver that was trained with it then finds it, and the others need not
+        own_code.with_names({"features": own_code.admit("features", features)})
+    policies = [_trained(each) for each in given]
     name = task if any(each.task.name == task for each in policies) else get_task(task).name
     # A policy that was trained under noise moves as one that reads an estimator will have to.
     usual = _shipped(f"{name}-robust", name)[:1] + _shipped(f"{name}-state")

@@ -22,6 +22,8 @@ from rwojax.tasks import Task
 from rwojax.training import run_folder
 from rwojax.transfer import targets
 
+_PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
+
 
 class Plan(NamedTuple):
     """What sets one kind of run apart."""
@@ -91,6 +93,8 @@ def run(plan: Plan, values: Mapping[str, Any], out: Path | None, resume: bool, s
     with _opened(plan, config) as env:
         processes = process_count(env, config.envs, config.workers)
         # These take seconds to import, which bad input should not have to wait for.
+        import jax
+
         from rwojax.devices import all_devices
         from rwojax.pixels.job import Site
         from rwojax.reporting.plots import save_learning_curve
@@ -102,12 +106,16 @@ def run(plan: Plan, values: Mapping[str, Any], out: Path | None, resume: bool, s
             "versions": machine.versions(),
             "hardware": machine.hardware(all_devices()[:1]),
         }
-        facts = {"kind": plan.kind, "teachers": list(plan.teachers)}
+        facts = {"kind": plan.kind, "teachers": list(plan.teachers), "matmul_precision": _PRECISION}
         record = stored or {**facts, **launch, "config": dataclasses.asdict(config)}
         tell = say if shown else lambda message: None
         folder = out or run_folder.new_folder(f"{config.target}-{plan.kind}")
         pool = Pool(env, config.envs, processes, len(plan.task.state_scale))
-        with contextlib.closing(pool), run_folder.claimed(folder):
+        with (
+            contextlib.closing(pool),
+            run_folder.claimed(folder),
+            jax.default_matmul_precision(_PRECISION),
+        ):
             if stored is None:
                 run_folder.write_record(folder, record)
             step = max(checkpoint.saved_steps(folder / checkpoint.FOLDER), default=0)

@@ -15,8 +15,10 @@ from rwojax.policy_file import (
     POLICY_FILE,
     check_finite,
     reading,
+    shipped_policies,
     task_header,
     task_in,
+    warn_if_shadowing,
     write_arrays,
 )
 
@@ -76,6 +78,8 @@ def _student_file(source: Any) -> Path:
 
 def is_student(source: Any) -> bool:
     """Whether `source` is for `load_student` rather than `load_policy`."""
+    if isinstance(source, str) and source in shipped_policies():
+        return False
     try:
         with reading(_student_file(source), "student"):
             return True
@@ -87,6 +91,8 @@ def load_student(source: str | os.PathLike) -> Student:
     """Load a shipped student by name, the folder of a distillation, or a student's file."""
     path = _student_file(source)
     if path.exists():
+        if path.parent == _SHIPPED:
+            warn_if_shadowing(str(source))
         return _read(path, Student, "move")
     if len(path.parts) > 1 or path.suffix:
         raise InputError(f"There is no student at {path}.")

@@ -9,8 +9,9 @@ from rwojax import hosts, settings
 from rwojax.config import Config, command_for, resolve, resumed
 from rwojax.devices import all_devices, training_devices
 from rwojax.errors import InputError
+from rwojax.own_code import names_function
 from rwojax.policy import Policy
-from rwojax.policy_file import read_policy
+from rwojax.policy_file import POLICY_FILE, read_policy
 from rwojax.reporting import machine
 from rwojax.training import run_folder
 from rwojax.training.experts import existing_expert
@@ -54,6 +55,14 @@ def make_plan(
             values = {**values, "envs": _ACCELERATOR_ENVS}
             config = resolve(values)
     members = sweep.members(values, config) if sweep else []
+    if stored and members:  # this launch need not repeat every setting
+        commands = zip(members, stored["sweep"]["commands"], strict=True)
+        members = [member._replace(command=command) for member, command in commands]
+    if stored and out and names_function(config.features):
+        # Reading it refuses a feature function that has been edited since.
+        saved = out / (members[0].name if members else "") / POLICY_FILE
+        if saved.exists():
+            read_policy(saved)
 
     if config.needs_trained_expert and out and (out / EXPERT_FILE).exists():
         expert: Policy | None = read_policy(out / EXPERT_FILE)
@@ -67,8 +76,11 @@ def make_plan(
     }
     record: dict[str, Any] = {**launch, "config": dataclasses.asdict(config)}
     if sweep:
-        names = [member.name for member in members]
-        record |= {"kind": "sweep", "sweep": {"flags": sweep.flags, "members": names}}
+        names, _, alone = zip(*members, strict=True)
+        record |= {
+            "kind": "sweep",
+            "sweep": {"flags": sweep.flags, "members": names, "commands": alone},
+        }
     return Plan(config, members, expert, stored or record, launch, stored is None)
 
 

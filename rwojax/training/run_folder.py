@@ -90,10 +90,11 @@ def check_resumable(folder: Path, step: int, steps: int) -> None:
     """Refuse to go on from the checkpoint of `step` (0 for none) if that would lose work."""
     if step > steps:
         raise InputError(f"This run is at step {step}, past --steps {steps}.")
-    if not step and (folder / POLICY_FILE).exists():
+    products = [*folder.glob(POLICY_FILE), *folder.glob("*-estimator.npz")]
+    if products and not step:
         raise InputError(
-            f"{folder} has a policy but no checkpoint, so resuming would start again and overwrite "
-            f"it. Choose another --out, or move {POLICY_FILE} away."
+            f"{folder} has {products[0].name} but no checkpoint, so resuming would start again and "
+            "overwrite it. Choose another --out, or move that file away."
         )
 
 

@@ -144,6 +144,8 @@ def _open_foreign(env_id: str, film: bool) -> gym.Env:
             f"{env_id} pays Gymnasium's own reward, which tells our policies nothing. "
             "Use --target box2d: the same simulator under the car task's reward."
         )
+    if ":" in env_id:
+        own_code.search_current_folder()
     try:
         env = gym.make(env_id, **({"render_mode": "rgb_array"} if film else {}))  # type: ignore[arg-type]
     except gym.error.DependencyNotInstalled:

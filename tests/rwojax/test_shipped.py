@@ -70,6 +70,18 @@ print(rwojax.evaluate("car", "stretch", episodes=2, seed={SEED}).completed)
     assert python(script, MUJOCO_GL="off").split() == ["True", "1.0"]
 
 
+def test_the_student_drives_in_3d_from_pictures():
+    """This also pins the student's file format and the layout of its pictures."""
+    assert rwojax.load_student("car-3d").path.stat().st_size < 2_000_000
+    try:
+        result = rwojax.evaluate("car-3d", episodes=1, seed=SEED)
+    except rwojax.InputError as error:
+        if "OpenGL" not in str(error):
+            raise
+        pytest.skip(str(error))
+    assert result.target == "car-3d" and result.mean_return > 700
+
+
 @pytest.mark.filterwarnings("ignore:.*tight")
 def test_the_car_laps_the_norisring():
     track = outside_data("tracks/Norisring.csv")

@@ -127,9 +127,8 @@ def test_a_resumed_distillation_keeps_its_data(taught, small, rwo, tmp_path, mon
     assert damaged.returncode == 2 and "00000002.npz is missing or damaged" in damaged.stderr
 
 
-@pytest.mark.parametrize("target", ["dots:DotVector-v0", "dots:DotDict-v0"])
-def test_vectors_and_mixed_observations_are_learned_too(target, small, tmp_path):
-    student = rwojax.distill("pointmass", target, steps=800, out=tmp_path, **small)
+def test_depth_and_vectors_are_learned_from_too(small, tmp_path):
+    student = rwojax.distill("pointmass", "dots:DotDict-v0", steps=800, out=tmp_path, **small)
     rows = read_rows(tmp_path)
     assert rows[-1]["validation_return"] > rows[1]["validation_return"]
     with pytest.raises(rwojax.InputError, match="learned to read"):

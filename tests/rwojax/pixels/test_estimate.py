@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,12 @@ def test_a_finished_run_resumes_to_the_same_errors(estimated, rwo):
     assert "cannot change" in rwo(*command, "--resume", "--samples", 4800).stderr
 
 
+def test_estimators_that_have_lost_their_checkpoints_are_not_overwritten(estimated, rwo, tmp_path):
+    shutil.copytree(estimated[0], tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
+    done = rwo("estimate", "pointmass", "--target", "dots:Dot-v0", "--out", "run", "--resume")
+    assert done.returncode == 2 and "no checkpoint" in done.stderr
+
+
 def test_errors_are_summarised_as_worked_by_hand():
     truth = np.array([[[np.nan], [1.0], [3.0], [1.0], [3.0]]])
     estimate = np.array([[[9.0], [1.5], [2.5], [1.5], [2.5]]])
@@ -63,7 +71,8 @@ def test_errors_are_summarised_as_worked_by_hand():
 def test_the_known_factor_is_all_that_the_push_does_to_the_cartpoles_reward():
     import gymnasium as gym
 
-    task, env = rwojax.load_policy("cartpole").task, gym.make("rwojax_bridges:Cartpole2D-v0")
+    task = rwojax.load_policy("cartpole").task
+    env = gym.make("rwojax_bridges:Cartpole2D-v0", observe="state")
     rewards = []
     for push in np.float32([[0.0], [0.9]]):
         env.reset(seed=0)
