@@ -68,7 +68,7 @@ def _cell_text(cell: Seeds | str) -> str:
     if scores[0]["settings"].get("lap") or "mean_route_metres" in scores[0]:
         notes.append(f"{average('completed'):.0%} finished")
     elif "mean_laps" in scores[0]:
-        notes.append(f"{average('mean_distance'):.0f} units, {average('mean_laps'):.2f} laps")
+        notes.append(f"{average('mean_distance'):z.0f} units, {average('mean_laps'):z.2f} laps")
     text = f"{mean:.1f} ± {margin:.1f}" if scores[0]["episodes"] > 1 else f"{mean:.1f}"
     return f"{text} ({'; '.join(notes)})" if notes else text
 
