@@ -35,6 +35,7 @@ def rwo(capsys, monkeypatch, tmp_path):
     from rwojax.cli.app import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)  # it would outlast the test
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["rwo", *map(str, arguments)])

@@ -1,6 +1,7 @@
 """`rwo`. Each command imports what it needs as it runs, so that `--help` is quick."""
 
 import functools
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -56,6 +57,8 @@ def _show_warning(message: Warning | str, *where: Any, **details: Any) -> None:
 
 
 def main() -> None:
+    # Importing and tracing make millions of lasting objects, which each collection visits.
+    gc.set_threshold(100_000)
     warnings.showwarning = _show_warning
     try:
         app(prog_name="rwo")
