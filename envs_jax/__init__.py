@@ -5,12 +5,15 @@ Importing this package imports no JAX, so that host simulators can share its rul
 
 from typing import Any
 
+from envs_jax.imports import deferred
+
 __all__ = ["make", "register"]
 
 
 def register() -> None:
     """Add every environment to gymnax's registry. Calling it again changes nothing."""
-    import gymnax
+    with deferred("seaborn"):  # with SciPy and pandas, over a second, and only to draw Pong
+        import gymnax
 
     from envs_jax.car.env import CarRacing
     from envs_jax.cartpole import Cartpole, CartpoleSwingup
@@ -29,7 +32,7 @@ def register() -> None:
 
 def make(env_id: str, **kwargs: Any) -> tuple[Any, Any]:
     """Register the environments, then return `gymnax.make`'s environment and parameters."""
+    register()
     import gymnax
 
-    register()
     return gymnax.make(env_id, **kwargs)

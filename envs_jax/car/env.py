@@ -73,7 +73,9 @@ class CarRacing(environment.Environment):
 
     def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
         track = params.tracks.pick(state.track_index)
-        return observation.observe(jnp, track, state.car, state.standing)
+        parts = observation.parts(jnp, track, state.car, state.standing)
+        # Fused with the joining, the parts would be worked out one number at a time.
+        return jnp.concatenate(jax.lax.optimization_barrier(parts), dtype=jnp.float32)
 
     def is_terminated(self, state: Any, params: Any) -> jax.Array:
         return rules.is_over(state.standing, params.tracks.pick(state.track_index), params.lap)

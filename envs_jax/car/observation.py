@@ -27,6 +27,11 @@ MAX_LEAD = 30.0
 
 def observe(xp: Namespace, track: Track, car: Car, standing: Standing) -> Array:
     """[SIZE]: `FIELDS`, then how far ahead of the car each `LOOK_AHEAD` point is, then right."""
+    return xp.concatenate(parts(xp, track, car, standing)).astype(xp.float32)
+
+
+def parts(xp: Namespace, track: Track, car: Car, standing: Standing) -> list[Array]:
+    """The three vectors that `observe` joins."""
     forward, right = dynamics.axes(xp, car.angle)
     target = track.waypoint(xp, standing.next_index)
     coming = track.waypoint(xp, standing.next_index + LOOK_AHEAD).position - car.position
@@ -43,5 +48,4 @@ def observe(xp: Namespace, track: Track, car: Car, standing: Standing) -> Array:
         xp.mean(car.spin[2:]) * dynamics.WHEEL_RADIUS - speed,
         xp.minimum(standing.lead, MAX_LEAD),
     ]
-    parts = [xp.stack(fields), xp.sum(coming * forward, axis=1), xp.sum(coming * right, axis=1)]
-    return xp.concatenate(parts).astype(xp.float32)
+    return [xp.stack(fields), xp.sum(coming * forward, axis=1), xp.sum(coming * right, axis=1)]

@@ -38,11 +38,12 @@ class Track(NamedTuple):
         return Track(self.table, *(field[index] for field in self[1:]))
 
     def waypoint(self, xp: Namespace, index: Array) -> Waypoint:
-        """Waypoints at any `index` [...] ≥ 0. Closed tracks repeat; open ones run straight on."""
-        laps = xp.where(self.closed, index // self.size, 0)
+        """Waypoints at `index` [...], 0 to 2 million. Closed tracks repeat; open ones run on."""
+        # A CPU divides floats many at a time, and integers singly. The half absorbs rounding.
+        laps = (self.closed * ((index + 0.5) / self.size)).astype(xp.int32)
         within = xp.minimum(index - laps * self.size, self.size - 1)
         beyond = SPACING * (index - laps * self.size - within)
-        row = self.table[self.first + within]
+        row = self.table[(self.first + within).astype(xp.uint32)]  # unsigned: no wrap to check for
         return Waypoint(
             position=row[..., :2] + beyond[..., None] * row[..., 2:4],
             forward=row[..., 2:4],

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 import envs_jax
 from envs_jax.car import dynamics, rules
 from envs_jax.car.generator import circuits, training_bank, winding_road
-from envs_jax.car.track import HALF_WIDTH, MAX_TURN, SPACING, make_bank, make_track, mirrored
+from envs_jax.car.track import HALF_WIDTH, MAX_TURN, SPACING, Track, make_bank, make_track, mirrored
+
+_waypoint = jax.jit(lambda track, index: track.waypoint(jnp, index))
 
 
 def straight(size=20):
@@ -36,6 +38,16 @@ def test_the_reward_is_measured_to_the_first_waypoint_not_yet_passed():
 def test_leaving_the_road_or_falling_behind_the_pace_fails():
     assert not judged([-6.6, 1.0]).failed and judged([-6.7, 1.0]).failed
     assert not judged([0.0, 10.1], steps=75).failed and judged([0.0, 9.9], steps=75).failed
+
+
+@given(size=st.integers(3, 100_000), laps=st.integers(0, 19), step=st.integers(-1, 1))
+def test_waypoints_wrap_exactly_at_the_end_of_each_lap_in_float32(size, laps, step):
+    table = np.zeros((100_000, 5), np.float32)
+    table[:, 0] = np.arange(len(table))
+    track = Track(table, np.int32(0), np.int32(size), np.float32(1), np.bool_(True))
+    index = max(laps * size + step, 0)
+    found = _waypoint(track, index)
+    assert (found.distance, found.position[0]) == divmod(index, size)
 
 
 def test_an_open_track_ends_at_its_last_waypoint():
