@@ -60,6 +60,7 @@ class FittingConfig(HostConfig):
     buffer_steps: int = number(100_000, 1, 10**8)
     batch_windows: int = number(8, 1, 1024)
     replay_ratio: float = number(12.0, 0.01, 1000)
+    weight_decay: float = number(0.3, high=100)
 
     @property
     def buffer_rounds(self) -> int:
@@ -77,6 +78,7 @@ class FittingConfig(HostConfig):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DistillConfig(FittingConfig):
     teacher_share: float = number(0.3, high=1)
+    teacher_final: float = number(0.6, high=1)
     probe_scale: float = number(1.0, high=10)
     dither: float = number(0.05, high=10)
     validation_episodes: int = number(3, high=4096)
@@ -86,7 +88,9 @@ class DistillConfig(FittingConfig):
 class EstimateConfig(FittingConfig):
     steps: int = number(100_000, 1, 10**9)
     predict: str = choice("both", "reward", "state")
-    replay_ratio: float = number(6.0, 0.01, 1000)
+    batch_windows: int = number(4, 1, 1024)
+    replay_ratio: float = number(16.0, 0.01, 1000)
+    weight_decay: float = number(0.0, high=100)
     dither: float = number(0.2, high=10)
     held_out_share: float = number(0.1, 0.01, 0.5)
 

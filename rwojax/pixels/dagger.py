@@ -36,7 +36,18 @@ class Dagger(TargetJob):
         self._pupil = Pupil(config, self._blank(Student), "label", outputs, self._replay, sight)
         self._pupil.load(self._restored(self._pupil.state))
 
-    def _collect(self, teacher_chance: float) -> Windows:
+    def _teacher_chance(self) -> np.ndarray:
+        """The chance [A] that a step's move is the teacher's, on each axis.
+
+        A teacher whose advice is never taken does not find out that it has left and right mixed
+        up, so it keeps a share. Other axes go to the student, who must meet its own drift there.
+        """
+        final = np.full(self._site.task.move_size, self._config.teacher_final)
+        final[list(self._site.task.unmirrored_axes)] = 0
+        handover = self._config.teacher_share * self.steps
+        return 1 - (1 - final) * self.step / handover if self.step < handover else final
+
+    def _collect(self, teacher_chance: np.ndarray) -> Windows:
         config, episodes, sights, notes = self._config, self._episodes, [], []
         self._pupil.begin_window()
         for _ in range(config.window):
@@ -52,14 +63,13 @@ class Dagger(TargetJob):
         return pack(sights, notes)
 
     def advance(self) -> dict[str, float]:
-        handover = self._config.teacher_share * self.steps
-        teacher_chance = 1 - self.step / handover if self.step < handover else 0.0
+        teacher_chance = self._teacher_chance()
         windows = self._collect(teacher_chance)
         self._replay.add(windows)
         progress = (self.step + self._config.batch_size / 2) / self.steps
         self.step += self._config.batch_size
         return {
-            "teacher_chance": teacher_chance,
+            "teacher_chance": float(teacher_chance.max()),
             "loss": self._pupil.study(self._rng, progress),
             **(label_quality(self._expert, windows) if self._expert else {}),
             **self._episodes.summary(),

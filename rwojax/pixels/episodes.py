@@ -32,10 +32,15 @@ class Outcome(NamedTuple):
 
 
 class Episodes:
-    """`sight`, `state` and `first` [N, ...] say where each episode is now."""
+    """`sight`, `state` and `first` [N, ...] say where each episode is now.
 
-    def __init__(self, pool: Pool, task: Task, count: int, rng: np.random.Generator) -> None:
-        self._pool, self._task, self._rng = pool, task, rng
+    With a `cutoff`, an episode also ends when it strays further, if the target tells its state.
+    """
+
+    def __init__(
+        self, pool: Pool, task: Task, count: int, rng: np.random.Generator, cutoff: float = 0.0
+    ) -> None:
+        self._pool, self._task, self._rng, self._cutoff = pool, task, rng, cutoff
         self._returns, self._lengths = np.zeros(count), np.zeros(count, int)
         self._ended: list[tuple[float, int]] = []
         self.restart_all()
@@ -56,6 +61,8 @@ class Episodes:
         """Execute `moves` [N, A], which lie in [-1, 1]."""
         reports, before = self._pool.step(self._task.to_action(np, moves)), self.sight
         reward, done = reports["reward"], reports["terminated"] | reports["truncated"]
+        if self._cutoff:
+            done |= self._task.straying(np, reports["state"]) > self._cutoff
         if not np.isfinite(reward).all():
             raise InputError("The target paid a reward that is not a finite number.")
         self.sight = Sight(

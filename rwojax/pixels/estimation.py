@@ -1,11 +1,12 @@
 """Training estimators of the reward and of the state, on the same samples with the same budget."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rwojax.pixels.config import EstimateConfig
+from rwojax.pixels.episodes import Outcome
 from rwojax.pixels.job import Site, TargetJob
 from rwojax.pixels.pupil import Pupil
 from rwojax.pixels.replay import Replay, Windows, pack
@@ -41,11 +42,14 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
 class Estimation(TargetJob):
     """The `drivers` share the targets, since an estimator is good only where it has data.
 
-    The last samples come from new episodes, and only measure the error.
+    They act on the estimates. The moves of a driver that knows the truth give the state away,
+    and an estimator learns to read those in place of the pictures, which fails once it is in the
+    loop. The last samples come from new episodes, and only measure the error.
     """
 
     def __init__(self, config: EstimateConfig, site: Site, drivers: Sequence[Policy]) -> None:
-        super().__init__(config, site)
+        cutoff = site.task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
+        super().__init__(config, site, cutoff)
         self._config, self._policies = config, drivers
         self._begin_episodes()
         self._replay = Replay(config.buffer_rounds, config.envs, site.folder / "data")
@@ -72,9 +76,22 @@ class Estimation(TargetJob):
         config = self._config
         self._drivers = [Teacher(each, config.envs, config, self._rng) for each in self._policies]
         self._reward = np.full(config.envs, np.nan, np.float32)
+        self._latest: tuple[np.ndarray, Outcome] | None = None  # the moves, and what came of them
 
-    def _collect(self) -> tuple[Windows, Windows]:
-        """A round of windows, and what each estimator made of them as they came."""
+    def _offers(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Each driver's moves [D, N, A], given the visible `reward` [N, 1] and `state` [N, O]."""
+        if self._latest:
+            executed, outcome = self._latest
+            reward = inputs["reward"][:, 0] * known_factor(self._site.task, executed)
+            for driver in self._drivers:
+                driver.witness(executed, outcome._replace(reward=np.nan_to_num(reward)))
+        return np.stack([np.add(*each.advise(inputs["state"])) for each in self._drivers])
+
+    def _collect(self, truthful: bool) -> tuple[Windows, Windows]:
+        """A round of windows, and what each estimator made of them as they came.
+
+        The drivers get the truth if `truthful`, and also wherever there is no estimator.
+        """
         config, episodes, sights, notes, guesses = self._config, self._episodes, [], [], []
         index = np.arange(config.envs)
         # From no extra noise on the first target to the most on the last, for a spread of states.
@@ -84,12 +101,11 @@ class Estimation(TargetJob):
             labels = {"reward": self._reward[:, None], "state": episodes.state}
             notes.append({"first": episodes.first, **labels})
             guesses.append({name: pupil.look(episodes) for name, pupil in self._pupils.items()})
-            offers = np.stack([np.add(*each.advise(episodes.state)) for each in self._drivers])
+            offers = self._offers(labels if truthful else labels | guesses[-1])
             noise = dither * self._rng.standard_normal(offers.shape[1:], np.float32)
             executed = np.clip(offers[index % len(offers), index] + noise, -1.0, 1.0)
             outcome = episodes.step(executed)
-            for driver in self._drivers:
-                driver.witness(executed, outcome)
+            self._latest = executed, outcome
             visible = outcome.reward / known_factor(self._site.task, executed)
             self._reward = np.where(outcome.done, np.nan, visible)  # a first picture earned none
         guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._pupils}
@@ -102,7 +118,7 @@ class Estimation(TargetJob):
             self._begin_episodes()
         for pupil in self._pupils.values() if round_ < stop else ():
             pupil.begin_window()
-        windows, guessed = self._collect()
+        windows, guessed = self._collect(truthful=round_ <= start)
         if round_ < stop:
             self._replay.add(windows)
         self.step += self._config.batch_size

@@ -37,11 +37,11 @@ class Site(NamedTuple):
 class TargetJob:
     """Simulators cannot be saved, so a resumed job learns on, but in new episodes."""
 
-    def __init__(self, config: HostConfig, site: Site) -> None:
+    def __init__(self, config: HostConfig, site: Site, cutoff: float = 0.0) -> None:
         self._site, self._host_config = site, config
         self.step, self.steps = site.step, config.steps
         self._rng, starts = target_generator(config.seed, site.step).spawn(2)
-        self._episodes = Episodes(site.pool, site.task, config.envs, starts)
+        self._episodes = Episodes(site.pool, site.task, config.envs, starts, cutoff)
 
     def advance(self) -> dict[str, float]:
         raise NotImplementedError

@@ -36,7 +36,8 @@ class Pupil(Generic[AnyViewer]):
     ) -> None:
         self._config, self._label, self._replay = config, label, replay
         network = make_network(config, outputs)
-        self._descend = jax.jit(functools.partial(regression.descend, network), donate_argnums=0)
+        descend = functools.partial(regression.descend, network, config.weight_decay)
+        self._descend = jax.jit(descend, donate_argnums=0)
         self._memory = Memory.blank(np, config.memory_size, (config.envs,))
         self.viewer = blank
         self.load(
@@ -70,9 +71,9 @@ class Pupil(Generic[AnyViewer]):
         return outputs
 
     def standardise(self) -> None:
-        """From now on, learn the labels in units of their spread in the buffer so far."""
+        """From now on, learn the labels in units of 3 standard deviations of those so far."""
         labels = self._replay.column(self._label)
-        centre, spread = np.nanmean(labels, axis=(0, 1)), np.nanstd(labels, axis=(0, 1))
+        centre, spread = np.nanmean(labels, axis=(0, 1)), 3 * np.nanstd(labels, axis=(0, 1))
         self.load(self.state | {"centre": centre, "spread": np.maximum(spread, _LEAST_SPREAD)})
 
     def study(self, rng: np.random.Generator, progress: float) -> float:

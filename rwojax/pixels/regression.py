@@ -48,21 +48,36 @@ def predict(
     return memory, bound.act(summary, jnp.zeros(())).mean.swapaxes(0, 1)
 
 
+def _error(outputs: jax.Array, labels: jax.Array) -> jax.Array:
+    """About the absolute error near 0, and the relative one beyond 1.
+
+    A few labels that are huge, as when a pole falls, or wrong, would drown a squared error.
+    """
+    return optax.huber_loss(jnp.arcsinh(outputs), jnp.arcsinh(labels), delta=0.1)
+
+
+def _is_kernel(path: tuple, _: jax.Array) -> bool:
+    return path[-1].key == "kernel"
+
+
 def descend(
     network: CnnLstm,
+    weight_decay: float,
     fit: Fit,
     learning_rate: jax.Array,
     memory: Memory,
     windows: dict[str, jax.Array],
     labels: jax.Array,
 ) -> tuple[Fit, Memory, jax.Array]:
-    """One step on the mean Huber loss to `labels` [B, T, K], of which NaNs are left out."""
+    """One step on the mean error against `labels` [B, T, K], of which NaNs are left out."""
     known = ~jnp.isnan(labels)
 
     def loss(params: Any) -> tuple[jax.Array, Memory]:
         after, outputs = predict(network, params, memory, windows)
-        return (known * optax.huber_loss(outputs, jnp.nan_to_num(labels))).mean(), after
+        return (known * _error(outputs, jnp.nan_to_num(labels))).mean(), after
 
     (error, after), gradients = jax.value_and_grad(loss, has_aux=True)(fit.params)
     direction, optimiser = _ADAM.update(gradients, fit.optimiser)
+    decay = optax.add_decayed_weights(weight_decay, jax.tree.map_with_path(_is_kernel, fit.params))
+    direction, _ = decay.update(direction, decay.init(fit.params), fit.params)
     return Fit(optax.tree.add_scale(fit.params, -learning_rate, direction), optimiser), after, error

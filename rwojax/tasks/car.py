@@ -27,6 +27,7 @@ class CarTask(Task):
         dtype=np.float32,
     )
     belief_fields = np.array([*range(7), _RIGHT])
+    unmirrored_axes = (1,)
     steps_per_second = 50
     foreign_settings = frozenset()
 

@@ -35,6 +35,7 @@ class Task:
     belief_fields: np.ndarray  # the observed variables that the belief head regresses
     steps_per_second: int  # of simulated time, for videos
     default_recipe = "ppo"
+    unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
     differentiable = False
     foreign_settings = frozenset(_DRIVING_SETTINGS)
     largest_reward = 1e6  # an agent takes a larger one for a fault

@@ -3,6 +3,7 @@ import json
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import jax
@@ -14,6 +15,7 @@ from rwojax.networks.lstm import Memory
 from rwojax.pixels import config, dagger, regression
 from rwojax.pixels.teacher import Teacher
 from rwojax.pixels.weights import make_network
+from rwojax.tasks import get_task
 from rwojax.training.metrics_log import MetricsLog, read_rows
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -42,7 +44,7 @@ def test_a_student_learns_from_pictures_and_every_step_is_counted(taught):
     assert rwojax.evaluate(student.path.parent, "dots:Dot-v0").mean_return > 2 * idle
     rows = read_rows(student.path.parent)
     assert len(log) == STEPS + sum(row.get("validation_steps", 0) for row in rows)
-    assert rows[0]["teacher_chance"] == 1 and rows[-1]["teacher_chance"] == 0
+    assert rows[0]["teacher_chance"] == 1 and rows[-1]["teacher_chance"] == 0.6
     assert 0 < rows[-1]["label_error_0"] < 1
     assert student.provenance["command"].startswith("rwo distill pointmass --target dots:Dot-v0")
 
@@ -58,6 +60,14 @@ def test_the_teacher_receives_the_executed_actions_and_their_rewards(taught):
             np.testing.assert_array_equal(history.move[0], action)
             assert history.reward[0] == np.float32(reward)
             assert not np.array_equal(action, labels[step])
+
+
+def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
+    job = dagger.Dagger.__new__(dagger.Dagger)
+    job._site, job.steps = SimpleNamespace(task=get_task("car")), 100
+    job._config = config.DistillConfig(teacher_share=0.2, teacher_final=0.6)
+    for job.step, chances in {0: [1, 1], 10: [0.8, 0.5], 20: [0.6, 0], 99: [0.6, 0]}.items():
+        np.testing.assert_allclose(job._teacher_chance(), chances)
 
 
 def test_labels_are_the_teachers_mean_and_its_probing_is_kept_apart():

@@ -6,8 +6,10 @@ import pytest
 import rwojax
 from rwojax.pixels.commands import held_out_errors
 from rwojax.pixels.estimation import error_summary, error_sums
+from rwojax.pixels.teacher import Teacher
 from rwojax.pixels.viewer_file import load_estimator
 from rwojax.pixels.viewers import known_factor
+from rwojax.tasks.pointmass import PointmassTask
 from rwojax.training.metrics_log import read_rows
 
 
@@ -44,6 +46,27 @@ def test_a_policy_fed_by_an_estimator_gets_no_true_reward(estimated, dots, polic
 def test_the_state_expert_does_its_task_from_estimates(estimated):
     score = rwojax.evaluate("pointmass-state", "dots:Dot-v0", estimator=estimated[0])
     assert score.mean_return > 8  # of 12
+
+
+def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path, monkeypatch):
+    seen, advise = [], Teacher.advise
+    monkeypatch.setattr(
+        Teacher, "advise", lambda t, s: seen.append((t.history.reward, s)) or advise(t, s)
+    )
+    monkeypatch.setattr(PointmassTask, "_state_recipe", lambda task: {"cutoff": 0.3})
+    dots.LOG.clear()
+    given = {"samples": 400, "drivers": ["pointmass"], "out": tmp_path, **small}
+    rwojax.estimate("pointmass", "dots:Dot-v0", **given)
+    paid = np.reshape([reward for *_, reward in dots.LOG], (50, 8))
+    rewards, states = map(np.array, zip(*seen[1:], strict=True))
+    strayed = paid[:-1] < np.exp(-0.3)
+    assert strayed.any() and not rewards[strayed].any()  # a new episode has no reward yet
+    true_reward = np.isclose(rewards, paid[:-1])
+    true_state = np.isclose(np.exp(-np.linalg.norm(states, axis=-1)), paid[:-1])
+    opening = np.arange(1, 50)[:, None] < 10  # the two rounds before any learning
+    for truthful in (true_reward, true_state):
+        assert (~strayed & opening).any() and truthful[~strayed & opening].all()
+        assert (~strayed & ~opening).any() and not truthful[~strayed & ~opening].any()
 
 
 def test_a_finished_run_resumes_to_the_same_errors(estimated, rwo):
