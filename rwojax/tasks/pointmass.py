@@ -36,7 +36,15 @@ class PointmassTask(Task):
         return {"steps": 2e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
 
     def _paper_recipe(self) -> Recipe:
-        return {"steps": 4e6, "window": 32, "envs": 256, "episode_steps": 32, "discount": 0.9}
+        return {
+            "steps": 4e6,
+            "window": 32,
+            "envs": 256,
+            "episode_steps": 32,
+            "discount": 0.9,
+            "guidance_weight": 0.1,
+            "guidance_final": 0.1,
+        }
 
     def _network(self) -> Recipe:
         """Memory must hold a number for each axis, and the history that it was worked out from."""
