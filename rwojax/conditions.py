@@ -15,8 +15,8 @@ SENSOR_SETTINGS = ("reward_noise", "reward_quantum", "reward_delay", "reward_dro
 class Conditions:
     """The defaults are the standard tasks. `docs/configuration.md` explains each setting."""
 
-    reward_noise: float = number(0.0, high=10)
-    reward_quantum: float = number(0.0, high=10)
+    reward_noise: float = number(0.0, high=1e6)
+    reward_quantum: float = number(0.0, high=1e6)
     reward_delay: int = number(0, high=100)
     reward_dropout: float = number(0.0, high=1)
     mass_scale: float = number(1.0, 0.1, 10)

@@ -114,12 +114,15 @@ def estimate(
     def make_job(config: EstimateConfig, site: Any) -> Any:
         from rwojax.pixels.estimation import Estimation
 
-        return Estimation(config, site, policies)
+        in_loop = [each for each in policies if config.predict in (each.observe, "both")]
+        return Estimation(config, site, policies if given else in_loop or policies)
 
     words = ["estimate", name, *(word for each in given for word in ("--driver", _name(each)))]
     digests = [_digest(each) for each in policies]
-    by_state = any(each.observe == "state" for each in policies)
-    plan = Plan("estimate", EstimateConfig, policies[0].task, words, make_job, digests, by_state)
+    by_state = bool(given) and any(each.observe == "state" for each in policies)
+    driven = policies[0].task
+    defaults = {"cutoff": driven.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)}
+    plan = Plan("estimate", EstimateConfig, driven, words, make_job, digests, by_state, defaults)
     values = {"target": target, **settings} | ({} if samples is None else {"steps": samples})
     return _start(plan, out, resume, config, progress, values)
 

@@ -1,4 +1,4 @@
-"""The settings of the runs that learn on a target. `docs/configuration.md` explains each."""
+"""The settings of the runs that learn on a target. `docs/students.md` explains each."""
 
 import dataclasses
 import math
@@ -12,6 +12,9 @@ from rwojax.settings import choice, number
 from rwojax.transfer.target_settings import LOOKS, TargetSettings
 
 MAX_BUFFER_BYTES = 16 << 30
+
+# A stored run that lacks one of these settings began with it switched off, and goes on so.
+OFF_UNLESS_STORED = ("weight_decay", "teacher_final", "cutoff")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -93,6 +96,7 @@ class EstimateConfig(FittingConfig):
     weight_decay: float = number(0.0, high=100)
     dither: float = number(0.2, high=10)
     held_out_share: float = number(0.1, 0.01, 0.5)
+    cutoff: float = number(0.0)
 
     @property
     def learns_state(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rwojax.own_code import names_function
 from rwojax.pixels.config import EstimateConfig
 from rwojax.pixels.episodes import Outcome
 from rwojax.pixels.job import Site, TargetJob
@@ -48,9 +49,9 @@ class Estimation(TargetJob):
     """
 
     def __init__(self, config: EstimateConfig, site: Site, drivers: Sequence[Policy]) -> None:
-        cutoff = site.task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
-        super().__init__(config, site, cutoff)
+        super().__init__(config, site, config.cutoff)
         self._config, self._policies = config, drivers
+        self._least_paid, self._most_paid = np.inf, -np.inf
         self._begin_episodes()
         self._replay = Replay(config.buffer_rounds, config.envs, site.folder / "data")
         self._replay.restore(min(self.step // config.batch_size, config.rounds[1]))
@@ -82,9 +83,12 @@ class Estimation(TargetJob):
         """Each driver's moves [D, N, A], given the visible `reward` [N, 1] and `state` [N, O]."""
         if self._latest:
             executed, outcome = self._latest
-            reward = inputs["reward"][:, 0] * known_factor(self._site.task, executed)
-            for driver in self._drivers:
-                driver.witness(executed, outcome._replace(reward=np.nan_to_num(reward)))
+            reward = np.nan_to_num(inputs["reward"][:, 0] * known_factor(self._site.task, executed))
+            # A user's own features need not be defined for rewards that the task never pays.
+            possible = np.clip(reward, self._least_paid, self._most_paid)
+            for policy, driver in zip(self._policies, self._drivers, strict=True):
+                reading = possible if names_function(policy.features) else reward
+                driver.witness(executed, outcome._replace(reward=reading))
         return np.stack([np.add(*each.advise(inputs["state"])) for each in self._drivers])
 
     def _collect(self, truthful: bool) -> tuple[Windows, Windows]:
@@ -106,6 +110,8 @@ class Estimation(TargetJob):
             executed = np.clip(offers[index % len(offers), index] + noise, -1.0, 1.0)
             outcome = episodes.step(executed)
             self._latest = executed, outcome
+            self._least_paid = min(self._least_paid, float(outcome.reward.min()))
+            self._most_paid = max(self._most_paid, float(outcome.reward.max()))
             visible = outcome.reward / known_factor(self._site.task, executed)
             self._reward = np.where(outcome.done, np.nan, visible)  # a first picture earned none
         guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._pupils}

@@ -13,7 +13,7 @@ import numpy as np
 
 from rwojax import settings
 from rwojax.errors import InputError
-from rwojax.pixels.config import HostConfig
+from rwojax.pixels.config import OFF_UNLESS_STORED, HostConfig
 from rwojax.pixels.pool import Pool, process_count
 from rwojax.pixels.senses import Senses
 from rwojax.reporting import machine
@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     make_job: Callable  # from the config and a `Site`
     teachers: Sequence[str] = ()  # digests of the policies that drive it
     reads_state: bool = False  # whether one of those policies does
+    defaults: Mapping[str, Any] = {}  # settings that depend on the task
 
 
 def _command(plan: Plan, given: Mapping[str, Any]) -> str:
@@ -54,12 +55,13 @@ def _config(plan: Plan, given: Mapping[str, Any], stored: Mapping | None) -> Hos
         raise InputError("task is not a setting here: it follows from the command's argument.")
     values = {**given, "task": plan.task.name}
     if stored is None:
-        config = plan.schema(**values)
+        config = plan.schema(**{**plan.defaults, **values})
         rounds = math.ceil(config.steps / config.batch_size)
         return dataclasses.replace(config, steps=rounds * config.batch_size)
     if stored.get("teachers") != list(plan.teachers):
         raise InputError("This run began with another policy. Name that one, or another --out.")
-    config = run_folder.resumed(plan.schema, stored, values)
+    implied = {key: 0 for key in OFF_UNLESS_STORED if hasattr(plan.schema, key)}
+    config = run_folder.resumed(plan.schema, {"config": implied | stored["config"]}, values)
     if plan.kind == "estimate" and config.steps != stored["config"]["steps"]:
         raise InputError("--samples cannot change on resuming, since the last ones are held out.")
     return config
@@ -77,7 +79,7 @@ def _opened(plan: Plan, config: HostConfig) -> Iterator[gym.Env]:
         if (plan.reads_state or config.learns_state) and not tells_state:
             raise InputError(
                 f'{config.target} does not put the state in info["state"], so only its reward can '
-                "be estimated. Use --predict reward, and a reward policy as the only --driver."
+                "be estimated. Use --predict reward, and no state-based --driver."
             )
         yield env
 

@@ -9,7 +9,6 @@ from rwojax.pixels.estimation import error_summary, error_sums
 from rwojax.pixels.teacher import Teacher
 from rwojax.pixels.viewer_file import load_estimator
 from rwojax.pixels.viewers import known_factor
-from rwojax.tasks.pointmass import PointmassTask
 from rwojax.training.metrics_log import read_rows
 
 
@@ -53,9 +52,8 @@ def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path
     monkeypatch.setattr(
         Teacher, "advise", lambda t, s: seen.append((t.history.reward, s)) or advise(t, s)
     )
-    monkeypatch.setattr(PointmassTask, "_state_recipe", lambda task: {"cutoff": 0.3})
     dots.LOG.clear()
-    given = {"samples": 400, "drivers": ["pointmass"], "out": tmp_path, **small}
+    given = {"samples": 400, "drivers": ["pointmass"], "cutoff": 0.3, "out": tmp_path, **small}
     rwojax.estimate("pointmass", "dots:Dot-v0", **given)
     paid = np.reshape([reward for *_, reward in dots.LOG], (50, 8))
     rewards, states = map(np.array, zip(*seen[1:], strict=True))
@@ -67,6 +65,29 @@ def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path
     for truthful in (true_reward, true_state):
         assert (~strayed & opening).any() and truthful[~strayed & opening].all()
         assert (~strayed & ~opening).any() and not truthful[~strayed & ~opening].any()
+
+
+def test_with_one_estimator_only_the_driver_that_reads_it_gathers(small, tmp_path, monkeypatch):
+    kinds, advise = set(), Teacher.advise
+    spy = lambda teacher, state: kinds.add(teacher._policy.observe) or advise(teacher, state)  # noqa: E731
+    monkeypatch.setattr(Teacher, "advise", spy)
+    rwojax.estimate(
+        "pointmass", "dots:Dot-v0", samples=160, predict="reward", out=tmp_path, **small
+    )
+    assert kinds == {"reward"}
+
+
+def test_own_features_get_only_rewards_that_the_task_can_pay(small, dots, tmp_path, monkeypatch):
+    read, witness = [], Teacher.witness
+    spy = lambda teacher, move, got: read.append(got.reward) or witness(teacher, move, got)  # noqa: E731
+    monkeypatch.setattr(Teacher, "witness", spy)
+    monkeypatch.setattr("rwojax.pixels.estimation.names_function", lambda features: True)
+    monkeypatch.setattr("rwojax.pixels.pupil.Pupil.look", lambda *_: np.full((8, 1), 9.0))
+    dots.LOG.clear()
+    rwojax.estimate(
+        "pointmass", "dots:Dot-v0", samples=160, predict="reward", out=tmp_path, **small
+    )
+    assert 0 < np.max(read) <= np.float32(max(reward for *_, reward in dots.LOG))
 
 
 def test_a_finished_run_resumes_to_the_same_errors(estimated, rwo):

@@ -25,6 +25,8 @@ def test_a_version_2_distillation_acts_as_it_did_and_resumes(tmp_path):
     np.testing.assert_allclose(outputs(before), EXPECTED["student"], atol=1e-6)
     after = rwojax.distill("pointmass", "dots:DotVector-v0", steps=24, out=folder, resume=True)
     assert after.provenance["step"] == 24
+    config = after.provenance["config"]
+    assert config["teacher_final"] == config["weight_decay"] == 0  # as when it began
     assert 0 < np.abs(after.weights["gates.kernel"] - before.weights["gates.kernel"]).max() < 0.02
 
 
