@@ -16,10 +16,14 @@ from rwojax.policy import Policy
 from rwojax.policy_file import load_policy, shipped_policies
 from rwojax.settings import read_toml
 from rwojax.tasks import get_task
+from rwojax.transfer.targets import canonical_name
 
 PolicySource = Policy | str | os.PathLike
 Features = str | Callable | None  # for a policy that was trained with the user's own
 Place = str | os.PathLike | None
+
+# A robot cannot run away, and its student, if left the pedal, dawdles until the pace rule ends it.
+_SPEED_LIMITED = ("stretch", "habitat")
 
 
 def _trained(source: PolicySource, features: Features = None) -> Policy:
@@ -80,6 +84,8 @@ def distill(
 
     words = ["distill", _name(policy)]
     plan = Plan("distill", DistillConfig, teacher.task, words, make_job, [_digest(teacher)])
+    if canonical_name(target) in _SPEED_LIMITED:
+        plan = plan._replace(defaults={"teacher_axes": "all"})
     return load_student(_start(plan, out, resume, config, progress, {"target": target, **settings}))
 
 

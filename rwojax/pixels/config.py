@@ -82,6 +82,7 @@ class FittingConfig(HostConfig):
 class DistillConfig(FittingConfig):
     teacher_share: float = number(0.3, high=1)
     teacher_final: float = number(0.6, high=1)
+    teacher_axes: str = choice("probed", "all")
     probe_scale: float = number(1.0, high=10)
     dither: float = number(0.05, high=10)
     validation_episodes: int = number(3, high=4096)

@@ -43,7 +43,8 @@ class Dagger(TargetJob):
         up, so it keeps a share. Other axes go to the student, who must meet its own drift there.
         """
         final = np.full(self._site.task.move_size, self._config.teacher_final)
-        final[list(self._site.task.unmirrored_axes)] = 0
+        if self._config.teacher_axes == "probed":
+            final[list(self._site.task.unmirrored_axes)] = 0
         handover = self._config.teacher_share * self.steps
         return 1 - (1 - final) * self.step / handover if self.step < handover else final
 

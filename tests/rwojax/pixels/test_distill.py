@@ -68,6 +68,25 @@ def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
     job._config = config.DistillConfig(teacher_share=0.2, teacher_final=0.6)
     for job.step, chances in {0: [1, 1], 10: [0.8, 0.5], 20: [0.6, 0], 99: [0.6, 0]}.items():
         np.testing.assert_allclose(job._teacher_chance(), chances)
+    job._config = dataclasses.replace(job._config, teacher_axes="all")
+    np.testing.assert_allclose(job._teacher_chance(), [0.6, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("target", "given", "axes"),
+    [
+        ("car-3d", {}, "probed"),
+        ("stretch", {}, "all"),
+        ("stretch", {"teacher_axes": "probed"}, "probed"),
+    ],
+)
+def test_a_robots_teacher_keeps_a_share_of_the_pedal_too(monkeypatch, target, given, axes):
+    def stop_before_opening(plan, resolved):
+        raise InterruptedError(resolved.teacher_axes)
+
+    monkeypatch.setattr("rwojax.pixels.runner._opened", stop_before_opening)
+    with pytest.raises(InterruptedError, match=axes):
+        rwojax.distill("car", target, **given)
 
 
 def test_labels_are_the_teachers_mean_and_its_probing_is_kept_apart():
