@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rwojax.pixels.senses import Senses
+from rwojax.transfer.targets import told_state
 
 STEP, WAIT = -1, -2  # in place of a reset's seed
 
@@ -50,8 +51,8 @@ class Crew:
                 observation, *outcome, info = env.step(action.astype(env.action_space.dtype))
             else:
                 observation, info = env.reset(seed=int(seed))
-            told = np.shape(info.get("state", ())) == self._unknown.shape
-            state = info["state"] if told else self._unknown
+            told = told_state(info, self._unknown.size)
+            state = self._unknown if told is None else told
             self._reports[index] = (*self._senses.read(observation), state, *outcome)
         return self._reports
 

@@ -75,7 +75,7 @@ def _opened(plan: Plan, config: HostConfig) -> Iterator[gym.Env]:
         observation, info = env.reset(seed=0)
         picture, vector = Senses.of(env.observation_space).read(observation)
         config.check(picture.nbytes + vector.nbytes)
-        tells_state = np.shape(info.get("state", ())) == plan.task.state_scale.shape
+        tells_state = targets.told_state(info, plan.task.state_scale.size) is not None
         if (plan.reads_state or config.learns_state) and not tells_state:
             raise InputError(
                 f'{config.target} does not put the state in info["state"], so only its reward can '

@@ -9,6 +9,7 @@ from rwojax.conditions import Conditions, RewardSensor
 from rwojax.controller import Controller
 from rwojax.pixels.viewers import Estimator, Watch, known_factor
 from rwojax.seeds import sensor_generator
+from rwojax.transfer.targets import told_state
 
 # What our targets put in the last `info` of an episode.
 _REPORTED = ("distance", "laps", "completed", "collided", "route_metres", "route_error_metres")
@@ -43,8 +44,8 @@ def play(
             on_step(length)
         observation, reward, terminated, truncated, info = env.step(action)
         total, length, done = total + float(reward), length + 1, terminated or truncated
-        if np.shape(info.get("state", ())) == task.state_scale.shape:
-            holding = task.held(np, info["state"])
+        if (state := told_state(info, task.state_scale.size)) is not None:
+            holding = task.held(np, state)
             held = {name: held.get(name, True) and bool(now) for name, now in holding.items()}
         if watch:
             move = task.to_move(np, action)

@@ -72,6 +72,11 @@ def canonical_name(target: str) -> str:
     return target
 
 
+def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
+    """The true state [size] from a target's `info`, or None if the target does not tell it."""
+    return info["state"] if np.shape(info.get("state", ())) == (size,) else None
+
+
 def own_environment(target: str | Callable, task: Task) -> str | Callable | None:
     """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
     if callable(target) or own_code.is_registered(target):
