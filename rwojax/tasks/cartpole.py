@@ -38,7 +38,10 @@ class CartpoleTask(Task):
         return {"upright": self.straying(xp, observation) < UPRIGHT_ANGLE}
 
     def _state_recipe(self) -> Recipe:
-        return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE}
+        # On its own, PPO drops the pole in some episodes of most seeds, which would be too weak a
+        # baseline. Guidance by the LQR mends that.
+        guided = {"guidance_weight": 30.0, "guidance_final": 30.0, "value_weight": 10.0}
+        return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE, **guided}
 
     def _paper_recipe(self) -> Recipe:
         return {"steps": 4e6, "cutoff": UPRIGHT_ANGLE}
