@@ -33,18 +33,32 @@ def _measured(results: Results) -> dict[str, dict[str, Seeds]]:
     return {column: cells for column, cells in found.items() if cells}
 
 
-def lines(results: Results, lab: Lab) -> Figure:
+def _lines(results: Results) -> tuple[Figure, Any]:
     """A line for each column, over rows that are numbers."""
     figure = titled(results, 8, 4.2)
     axes = figure.subplots()
     for column, cells in _measured(results).items():
         means, margins = np.transpose([summary(cell) for cell in cells.values()])
         axes.errorbar(list(map(float, cells)), means, margins, marker="o", label=_plain(column))
+    axes.set(xlabel=results["corner"], ylabel="return")
+    axes.grid(alpha=0.3)
+    return figure, axes
+
+
+def lines(results: Results, lab: Lab) -> Figure:
+    """With the first figure that each row quotes as one more line."""
+    figure, axes = _lines(results)
     quoted = {name: next(iter(row.values())).split()[0] for name, row in results["table"].items()}
     points = [(float(name), float(text)) for name, text in quoted.items() if text != "-"]
     axes.plot(*np.transpose(points), "k--x", label="The paper's reward-only")
-    axes.set(xlabel=results["corner"], ylabel="return", ylim=(-2, 102))
-    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def log_lines(results: Results, lab: Lab) -> Figure:
+    figure, axes = _lines(results)
+    axes.set_xscale("symlog", linthresh=1e-4, linscale=0.5)
+    axes.set(xlim=0, ylim=0)
     figure.legend(loc="outside right center")
     return figure
 

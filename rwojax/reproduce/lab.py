@@ -9,6 +9,8 @@ from typing import Any
 import filelock
 
 import rwojax
+from rwojax.config import resolve
+from rwojax.devices import all_devices
 from rwojax.files import replacing
 from rwojax.pixels.commands import held_out_errors
 from rwojax.policy_file import RUN_FILE
@@ -78,6 +80,9 @@ class Lab:
         if run.noise_of:
             error = self.result(run.noise_of)["held_out"]["reward"]["rms_error"][0]
             settings["reward_noise"] = float(f"{error:.2g}")
+        if "target" not in settings and all_devices()[0].platform != "cpu":
+            # Left alone, an accelerator would take a larger batch than the published runs had.
+            settings["envs"] = resolve({"task": run.subject, **settings}).envs
         getattr(rwojax, run.function)(run.subject, out=folder, resume=True, **settings)
         return describe_run(folder)
 

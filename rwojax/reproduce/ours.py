@@ -26,7 +26,7 @@ def students(at: Scale) -> Experiment:
             "car", 20, "stretch", mark_route=True
         ),
     }
-    return Experiment("Students on other targets", "Target", table, charts.bars)
+    return Experiment("Students on other targets", "Target", table, charts.bars, "Teacher")
 
 
 def ablations(at: Scale) -> Experiment:
@@ -60,34 +60,45 @@ def ablations(at: Scale) -> Experiment:
 
 
 def noise(at: Scale) -> Experiment:
-    table = {}
-    levels = {"cartpole": (0.001, 0.005, 0.02), "car": (0.003, 0.01, 0.03)}
-    for task, sizes in at.some(list(levels.items())):
-        for size in (0, *at.some(sizes)):
-            noisy: dict[str, Any] = {"reward_noise": size} if size else {}
-            table[f"{task.capitalize()}, {size}"] = {
-                "Trained on clean rewards": at.scores(at.runs("train", task), **noisy),
-                "Trained for that noise": at.scores(at.runs("train", task, **noisy), **noisy),
-            }
-    return Experiment("Score against reward noise", "Task and noise (sd)", table, charts.bars)
+    policies = {}
+    for task, size in at.some([("cartpole", 0.005), ("car", 0.01)]):
+        name = task.capitalize()
+        policies[f"{name}, trained clean"] = at.runs("train", task)
+        policies[f"{name}, trained at {size}"] = at.runs("train", task, reward_noise=size)
+    table = {
+        str(size): {name: at.scores(runs, reward_noise=size) for name, runs in policies.items()}
+        for size in at.some([0, 0.0001, 0.001, 0.005, 0.01, 0.03])
+    }
+    return Experiment("Score against reward noise", "Noise (sd)", table, charts.log_lines)
+
+
+def faults(at: Scale) -> Experiment:
+    conditions: dict[str, dict[str, Any]] = {
+        "None": {},
+        "Noise 0.01": {"reward_noise": 0.01},
+        "Noise, and a delay of 2 steps": {"reward_noise": 0.01, "reward_delay": 2},
+        "Noise, grip -20%, mass +20%": {"reward_noise": 0.01, "grip_scale": 0.8, "mass_scale": 1.2},
+        "Noise, grip +20%, mass -20%": {"reward_noise": 0.01, "grip_scale": 1.2, "mass_scale": 0.8},
+    }
+    table = {
+        name: {f"`{car}`": at.scores(car, lap=True, **given) for car in ("car", "car-robust")}
+        for name, given in at.some(list(conditions.items()))
+    }
+    return Experiment("A lap with faulty rewards and other physics", "Faults", table, charts.bars)
 
 
 def variants(at: Scale) -> Experiment:
-    def row(task: str, seeds: int, scored: dict | None = None, **settings: Any) -> dict[str, Cell]:
-        return {"Score": at.scores(at.runs("train", task, seeds, **settings), **(scored or {}))}
+    def row(task: str, scored: dict | None = None, **settings: Any) -> dict[str, Cell]:
+        return {"Score": at.scores(at.runs("train", task, **settings), **(scored or {}))}
 
     rows = {
-        "Pointmass 2D, `ppo` recipe": row("pointmass", 3, recipe="ppo"),
-        "Pointmass 6D, `ppo` recipe": row("pointmass-6d", 3, recipe="ppo"),
-        "Swing-up": row("cartpole-swingup", 1),
-        "Swing-up, state-based": row("cartpole-swingup", 1, observe="state"),
-        "Cartpole, noise 0.005": row("cartpole", 3, {"reward_noise": 0.005}, reward_noise=0.005),
-        "Car, noise 0.01, a lap": row(
-            "car", 3, {"lap": True, "reward_noise": 0.01}, reward_noise=0.01
-        ),
-        "Car, pace 30, a lap": row("car", 1, {"lap": True, "pace": 30}, pace=30, steps=6_000_000),
-        "Car, pace 35, a lap": row("car", 1, {"lap": True, "pace": 35}, pace=35, steps=6_000_000),
-        "Car, 4,096 environments": row("car", 1, envs=4096),
+        "Pointmass 2D, `ppo` recipe": row("pointmass", recipe="ppo"),
+        "Pointmass 6D, `ppo` recipe": row("pointmass-6d", recipe="ppo"),
+        "Swing-up": row("cartpole-swingup"),
+        "Swing-up, state-based": row("cartpole-swingup", observe="state"),
+        "Car, pace 30, a lap": row("car", {"lap": True, "pace": 30}, pace=30, steps=6_000_000),
+        "Car, pace 35, a lap": row("car", {"lap": True, "pace": 35}, pace=35, steps=6_000_000),
+        "Car, 4,096 environments": row("car", envs=4096),
     }
     return Experiment(
         "Other tasks and settings", "Run", dict(at.some(list(rows.items()))), charts.bars

@@ -46,7 +46,8 @@ def fig_4(at: Scale) -> Experiment:
         }
         for name, task in at.some(list(TASKS.items()))
     }
-    return Experiment("Fig. 4: reward-only against state-based", "Task", table, charts.curves)
+    title = "Fig. 4: reward-only against state-based"
+    return Experiment(title, "Task", table, charts.curves, "State-based")
 
 
 def table_2(at: Scale) -> Experiment:
@@ -71,13 +72,17 @@ def zero_shot(at: Scale) -> Experiment:
 
     table = {
         "Car, the JAX source": row("car", "source", 50),
+        "Car, `pixels`": row("car", "pixels", 50, palette="original"),
         "Car, `box2d`": row("car", "box2d", 50),
         "Car, `car-3d`": row("car", "car-3d", 50),
         "Car, `box2d`, a lap": row("car", "box2d", 50, lap=True),
         "Car, `box2d`, a clockwise lap": row("car", "box2d", 50, lap=True, mirror=True),
         "Car, `stretch`, a route": row("car", "stretch", 30),
         "Cartpole, the JAX source": row("cartpole", "source", 50),
+        "Cartpole, `pixels`": row("cartpole", "pixels", 50, palette="original"),
         "Cartpole, `dm-control`": row("cartpole", "dm-control", 50),
+        "Pointmass, the JAX source": row("pointmass", "source", 50),
+        "Pointmass, `pixels`": row("pointmass", "pixels", 50, palette="original"),
     }
     return Experiment("Zero-shot transfer", "Task and target", table, charts.bars)
 
@@ -90,7 +95,7 @@ def fig_7(at: Scale) -> Experiment:
     policies: dict[str, Any] = {
         "Teacher": "car",
         "DAgger student": at.runs("distill", "car", 3, target="car-3d"),
-        "PPO from scratch": at.runs("train", "car", target="car-3d"),
+        "PPO from scratch": at.runs("train", "car", 3, target="car-3d"),
     }
     table = {
         name: {
@@ -99,7 +104,8 @@ def fig_7(at: Scale) -> Experiment:
         }
         for name, settings in episode_kinds.items()
     }
-    return Experiment("Fig. 7: learning 3D racing from pixels", "Episode", table, charts.log_curves)
+    title = "Fig. 7: learning 3D racing from pixels"
+    return Experiment(title, "Episode", table, charts.log_curves, "Teacher")
 
 
 def fig_8(at: Scale) -> Experiment:

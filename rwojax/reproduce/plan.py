@@ -84,6 +84,7 @@ class Experiment:
     corner: str  # the heading of the rows' names
     table: Mapping[str, Mapping[str, Cell]]
     draw: Callable
+    reference: str = ""  # a column, of which the trained cells in each row are given as a share
 
     def scores(self) -> Iterator[Score]:
         for row in self.table.values():
