@@ -9,9 +9,10 @@ import shutil
 from pathlib import Path
 
 from rwojax.reporting.tables import blocks, filled
-from rwojax.reproduce.results import table
+from rwojax.reproduce.results import scores_table, table
 
-PAGE = Path(__file__).parents[1] / "docs/results.md"
+README = Path(__file__).parents[1] / "README.md"
+PAGE = README.parent / "docs/results.md"
 PUBLISHED = PAGE.with_suffix("")
 
 
@@ -19,6 +20,13 @@ def tables() -> dict[str, str]:
     """The table of each published experiment."""
     paths = sorted(PUBLISHED.glob("*.json"))
     return {path.stem: table(json.loads(path.read_bytes())) for path in paths}
+
+
+def headline() -> dict[str, str]:
+    """The README's table: some columns of Fig. 4."""
+    found = json.loads((PUBLISHED / "fig-4.json").read_bytes())
+    columns = ["Our default", "State-based", "The paper (share of state-based)", "Idle"]
+    return {"headline": scores_table(found, columns)}
 
 
 def main() -> None:
@@ -35,7 +43,9 @@ def main() -> None:
     for path in finished:
         shutil.copy(path, PUBLISHED)
         shutil.copy(path.with_suffix(".png"), PUBLISHED)
-    PAGE.write_text(filled(page, tables()), encoding="utf-8")
+    page, readme = filled(page, tables()), filled(README.read_text(encoding="utf-8"), headline())
+    PAGE.write_text(page, encoding="utf-8")
+    README.write_text(readme, encoding="utf-8")
 
 
 if __name__ == "__main__":

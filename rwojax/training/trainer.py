@@ -166,6 +166,11 @@ class Trainer:
             lowered = chunk.lower(_without_empty(state), *self._arguments)
         self._chunk = lowered.compile()
 
+    @property
+    def program(self) -> str:
+        """The compiled chunk as text, for profiling."""
+        return self._chunk.as_text() or ""
+
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
         advanced, metrics = self._chunk(_without_empty(state), *self._arguments)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import rwojax
+from benchmarks import publish_results
 from rwojax.reporting.tables import blocks
 from rwojax.reproduce import charts, results, runner
 from rwojax.reproduce.lab import Lab, in_order
@@ -19,7 +20,9 @@ TINY = {"envs": 16, "window": 8, "minibatches": 2, "memory_size": 16, "validatio
 def test_the_tables_in_the_docs_are_those_of_the_committed_results():
     committed = {path.stem: json.loads(path.read_bytes()) for path in DOCS.glob("results/*.json")}
     shown = blocks((DOCS / "results.md").read_text(encoding="utf-8"))
-    assert shown and shown == {name: results.table(found) for name, found in committed.items()}
+    assert blocks(publish_results.README.read_text(encoding="utf-8")) == publish_results.headline()
+    assert committed.keys() == runner.EXPERIMENTS.keys()
+    assert shown == {name: results.table(found) for name, found in committed.items()}
     for name, found in committed.items():
         declared = runner.EXPERIMENTS[name](Scale(quick=False))
         cells = [cell for row in found["table"].values() for cell in row.values()]
