@@ -11,6 +11,8 @@ from rwojax.training.auxiliary import auxiliary_loss
 from rwojax.training.rollout import Window, draw, episode_metrics, next_value, rollout
 from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
 
+_WHOLE_STEPS, _PIECE_STEPS = 16_384, 2048  # a larger minibatch than the first is cut to the second
+
 
 class Batch(NamedTuple):
     """A window, ready to learn from. Shapes start with [T, N]."""
@@ -90,14 +92,30 @@ def minibatch_members(keys: jax.Array, epochs: int, minibatches: int) -> jax.Arr
     return members.transpose(0, 2, 1).reshape(epochs * minibatches, -1)
 
 
+def _piece_count(envs: int, window: int) -> int:
+    """How many equal pieces keep a minibatch's activations within a CPU's cache."""
+    if jax.default_backend() != "cpu" or envs * window <= _WHOLE_STEPS:
+        return 1
+    fitting = [size for size in range(1, _PIECE_STEPS // window + 1) if envs % size == 0]
+    # Tiny pieces would lose more in overhead than they gain.
+    return envs // fitting[-1] if fitting and 4 * fitting[-1] * window >= _PIECE_STEPS else 1
+
+
 def learn(
     setup: Setup, rates: Rates, learner: Learner, batch: Batch, keys: jax.Array
 ) -> tuple[Learner, Metrics]:
     """A gradient step on each minibatch of each epoch. `keys` [N, 2] deal out the environments."""
 
     def step(learner: Learner, members: jax.Array) -> tuple[Learner, Metrics]:
-        minibatch = jax.tree.map(lambda leaf: leaf[:, members], batch)
-        gradients, metrics = jax.grad(loss, has_aux=True)(learner.params, setup, rates, minibatch)
+        def slopes(members: jax.Array) -> tuple[Any, Metrics]:
+            minibatch = jax.tree.map(lambda leaf: leaf[:, members], batch)
+            return jax.grad(loss, has_aux=True)(learner.params, setup, rates, minibatch)
+
+        if (pieces := _piece_count(len(members), len(batch.done))) == 1:
+            gradients, metrics = slopes(members)
+        else:  # every term is a mean, so equal pieces give the whole minibatch's gradient
+            by_piece = jax.lax.map(slopes, members.reshape(pieces, -1))
+            gradients, metrics = jax.tree.map(lambda leaf: leaf.mean(axis=0), by_piece)
         return learner.descend(gradients, rates), metrics
 
     members = minibatch_members(keys, setup.config.epochs, setup.config.minibatches)

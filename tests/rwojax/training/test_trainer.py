@@ -5,7 +5,7 @@ import pytest
 import rwojax
 from rwojax.config import resolve
 from rwojax.history import History
-from rwojax.training import checkpoint
+from rwojax.training import checkpoint, ppo
 from rwojax.training.trainer import Trainer
 
 SMALL = {"envs": 16, "window": 8, "minibatches": 2, "steps": 128 * 41, "memory_size": 16}
@@ -50,6 +50,24 @@ def test_a_run_saved_on_four_devices_goes_on_alike_on_fewer(on_four, devices):
     )
     assert len(state.keys.addressable_shards) == devices
     assert_close(trainer.advance(state)[0], expected)
+
+
+def test_a_minibatch_in_pieces_learns_as_a_whole_one_does(on_four, monkeypatch):
+    _, folder, expected = on_four
+    monkeypatch.setattr(ppo, "_WHOLE_STEPS", 0)
+    monkeypatch.setattr(ppo, "_PIECE_STEPS", 16)
+    assert ppo._piece_count(envs=8, window=8) == 4
+    trainer, state = started(
+        lambda trainer: checkpoint.restore(folder, 1, trainer.state_shapes()), devices=1
+    )
+    assert_close(trainer.advance(state)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("envs", "window", "pieces"), [(1024, 16, 1), (4096, 16, 32), (4099, 16, 1), (8, 4096, 1)]
+)
+def test_only_a_large_minibatch_that_divides_well_is_cut(envs, window, pieces):
+    assert ppo._piece_count(envs, window) == pieces
 
 
 def test_chunks_donate_their_state_never_recompile_and_stop_at_the_last_update(on_four, caplog):
