@@ -19,11 +19,14 @@ class Check(NamedTuple):
     value: float | None
     bound: float
     at_least: bool
+    flaw: str = ""  # why the goal is missed, whatever the value
 
     @property
     def verdict(self) -> str:
         if self.value is None:
             return "unmeasured"
+        if self.flaw:
+            return f"MISSED: {self.flaw}"
         met = self.value >= self.bound if self.at_least else self.value <= self.bound
         return "met" if met else "MISSED"
 

@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 REQUIREMENTS = Path(__file__).with_name("requirements")
-NAMES = ("sb3", "rejax")
+NAMES = ("sb3", "rejax", "memorax")
 
 _EXTRA_OF = {"box2d": "box2d", "dm-control": "dm-control", "mujoco-mjx": "brax"}
 

@@ -1,5 +1,6 @@
 """One invocation of the suite: its sizes, and the new processes in which it measures."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,17 @@ def failure(status: int, errors: str) -> Measurement:
     lines = errors.strip().splitlines()
     named = [line for line in lines if "Error" in line.partition(":")[0]]
     return {"failed": (named or lines or [f"exit status {status}"])[-1][:200]}
+
+
+@contextlib.contextmanager
+def _on_one_core() -> Iterator[None]:
+    """Confine this thread, so that a process it starts is confined before it counts its cores."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})  # the first core tends to serve the interrupts
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 @dataclasses.dataclass
@@ -78,22 +90,26 @@ class Session:
         *,
         peer: str = "",
         variables: Mapping[str, str] | None = None,
+        one_core: bool = False,
         **arguments: Any,
     ) -> Measurement:
         """Run a module of `workers` with an empty cache, in our environment or in a `peer`'s."""
         python = peers.python_of(self.peer_environments[peer]) if peer else Path(sys.executable)
         if not python.exists():
             return {"skipped": f"run `python -m benchmarks --setup {peer}`"}
-        say(f"  {worker} ...")
+        if one_core and not hasattr(os, "sched_setaffinity"):
+            return {"skipped": "this system cannot pin a process to a core"}
+        say(f"  {worker}{' on one core' * one_core} ...")
         try:
-            done = subprocess.run(
-                [python, "-m", f"benchmarks.workers.{worker}", json.dumps(arguments)],
-                cwd=ROOT,
-                env={**self.variables(self.new_folder()), **(variables or {})},
-                capture_output=True,
-                text=True,
-                timeout=TIME_LIMIT,
-            )
+            with _on_one_core() if one_core else contextlib.nullcontext():
+                done = subprocess.run(
+                    [python, "-m", f"benchmarks.workers.{worker}", json.dumps(arguments)],
+                    cwd=ROOT,
+                    env={**self.variables(self.new_folder()), **(variables or {})},
+                    capture_output=True,
+                    text=True,
+                    timeout=TIME_LIMIT,
+                )
         except subprocess.TimeoutExpired:
             return {"failed": f"not done in {TIME_LIMIT} s"}
         if done.returncode:

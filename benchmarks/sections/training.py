@@ -1,108 +1,192 @@
-"""Training speed against SB3-contrib, a straightforward Flax scan, and rejax."""
+"""Training speed against SB3-contrib, a Flax scan, memorax and rejax, on one core and on all."""
 
 import dataclasses
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from benchmarks.charts import draw_rates, finish_lines
-from benchmarks.figures import BLANK, Check, Measurement, fastest, rounded, speed_up, spread
+from benchmarks.figures import (
+    BLANK,
+    Check,
+    Measurement,
+    absence,
+    fastest,
+    rounded,
+    speed_up,
+    spread,
+)
 from benchmarks.session import Session
 from rwojax.config import resolve
 from rwojax.reporting.tables import markdown
 
-OURS, SB3, FLAX, REJAX = "rwojax", "SB3-contrib", "Flax scan", "rejax"
+OURS, SB3, FLAX, MEMORAX, REJAX = "rwojax", "SB3-contrib", "Flax scan", "memorax", "rejax"
 LSTM, MLP = "LSTM on rewards", "MLP on states"
-_SHARED_SETTINGS = ("task", "steps", "envs", "window", "epochs", "minibatches", "episode_steps")
+ONE, ALL = "one core", "all cores"
+LEARNED = 0.7  # the least reward a step at the end of a run. Standing still earns about 0.26.
+
+_SHARED_SETTINGS = (
+    *("task", "steps", "envs", "window", "epochs", "minibatches", "episode_steps"),
+    "optimiser",
+)
+_SB3_ROUNDS = 3  # each takes seconds
+
+# A trainer's measurements by setting. On all cores one of them is a whole run, and has a `curve`.
+Settings = dict[str, Measurement]
+Trainers = dict[str, dict[str, Settings]]  # by trainer, then ONE or ALL
+Worker = Callable[..., Measurement]  # takes `rounds`, and the options of `Session.measure`
 
 
-def _jax_peer(
-    session: Session, worker: str, config: dict[str, Any], peer: str = ""
-) -> dict[str, Measurement]:
-    """A whole run, which shows that it learns, and on a CPU a short one without XLA's threads."""
-    whole = session.measure(worker, peer=peer, config=config, rounds=None)
+def _short(worker: Worker, rounds: int, **options: Any) -> Measurement:
+    """A run that is timed, but stops too early to show how well it learns."""
+    return {key: each for key, each in worker(rounds=rounds, **options).items() if key != "curve"}
+
+
+def _one_thread() -> dict[str, str]:
+    flags = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
+    return {"XLA_FLAGS": flags.strip(), "PJRT_NPROC": "1"}
+
+
+def _pinned(session: Session, workers: dict[str, Worker]) -> dict[str, Settings]:
+    """Each trainer on one core, in the order given. XLA sizes its threads by the cores it has."""
+    if not session.on_cpu:
+        return {name: {ONE: {"skipped": "on an accelerator"}} for name in workers}
+    rounds = dict.fromkeys(workers, session.rounds) | {SB3: min(session.rounds, _SB3_ROUNDS)}
+    return {name: {ONE: _short(workers[name], rounds[name], one_core=True)} for name in workers}
+
+
+def _sharded(session: Session, whole: Measurement) -> Settings:
+    return {"a device a core" if session.on_cpu else "every device": whole}
+
+
+def _threaded(session: Session, worker: Worker) -> Settings:
+    """A JAX peer that has one device, with and without XLA's threads."""
+    whole = worker(rounds=None)
     if not session.on_cpu:
         return {whole.get("platform", "one device"): whole}
-    flags = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
-    variables = {"XLA_FLAGS": flags.strip(), "PJRT_NPROC": "1"}
-    alone = session.measure(
-        worker, peer=peer, variables=variables, config=config, rounds=session.rounds
-    )
+    alone = _short(worker, session.rounds, variables=_one_thread())
     return {"XLA's threads": whole, "one thread": alone}
 
 
-def _sb3(session: Session, config: dict[str, Any]) -> dict[str, Measurement]:
-    cores = session.hardware["cores"]
-    settings = {"one thread": (1, "cpu"), "a thread a core": (cores, "cpu")}
+def _sb3(session: Session, worker: Worker) -> Settings:
+    """Staggered episodes help it learn but make it pad sequences, so it is timed in step too."""
+    short = partial(_short, worker, min(session.rounds, _SB3_ROUNDS))
+    threaded = partial(short, threads=session.hardware["cores"])
+    found = {
+        "one thread, staggered": worker(rounds=None, staggered=True),
+        "a thread a core": threaded(),
+        "one thread": short(),
+    }
     if not session.on_cpu:
-        settings["its own choice of device"] = (cores, "auto")
-    rounds = min(session.rounds, 3)
-    return {
-        name: session.measure(
-            "sb3_ppo", peer="sb3", config=config, rounds=rounds, threads=threads, device=device
-        )
-        for name, (threads, device) in settings.items()
+        found["its own choice of device"] = threaded(device="auto")
+    return found
+
+
+def _by_trainer(pinned: dict[str, Settings], free: dict[str, Settings]) -> Trainers:
+    return {name: {ONE: pinned[name], ALL: free[name]} for name in {OURS: None} | free}
+
+
+def _on_rewards(session: Session) -> Trainers:
+    """The machine drifts, so rwojax is timed between the two peers whose goals are the closest."""
+    peer = partial(session.measure, config=dataclasses.asdict(resolve(session.workload)))
+    workers: dict[str, Worker] = {
+        SB3: partial(peer, "sb3_ppo", peer="sb3", threads=1, device="cpu"),
+        OURS: partial(session.measure, "rwojax_ppo", workload=session.workload),
+        FLAX: partial(peer, "flax_ppo"),
+        MEMORAX: partial(peer, "memorax_ppo", peer="memorax"),
     }
-
-
-def measure(session: Session) -> dict[str, Any]:
-    """Measurements by network, then trainer, then setting."""
-    lstm = dataclasses.asdict(resolve(session.workload))
-    on_states = {key: lstm[key] for key in _SHARED_SETTINGS} | {"observe": "state"}
-    mlp = dataclasses.asdict(resolve(on_states))
-    ours = "a device a core" if session.on_cpu else "every device"
-    return {
-        LSTM: {
-            OURS: {ours: session.reference},
-            FLAX: _jax_peer(session, "flax_ppo", lstm),
-            SB3: _sb3(session, lstm),
-        },
-        MLP: {
-            OURS: {ours: session.measure("rwojax_ppo", workload=on_states, rounds=None)},
-            REJAX: _jax_peer(session, "rejax_ppo", mlp, peer="rejax"),
-        },
+    pinned = _pinned(session, workers)
+    as_ours = {"JAX_NUM_CPU_DEVICES": str(len(session.hardware["devices"]))}
+    free = {
+        SB3: _sb3(session, workers[SB3]),
+        OURS: _sharded(session, session.reference),
+        FLAX: _sharded(session, workers[FLAX](rounds=None, variables=as_ours)),
+        MEMORAX: _threaded(session, workers[MEMORAX]),
     }
+    return _by_trainer(pinned, free)
 
 
-def _curve(by_setting: dict[str, Measurement]) -> list:
-    """The (step, reward) pairs of a trainer's first setting, which is its whole run."""
-    return next(iter(by_setting.values())).get("curve", [])
+def _on_states(session: Session) -> Trainers:
+    workload = {key: value for key, value in session.workload.items() if key in _SHARED_SETTINGS}
+    workload["observe"] = "state"
+    config = dataclasses.asdict(resolve(workload))
+    workers: dict[str, Worker] = {
+        OURS: partial(session.measure, "rwojax_ppo", workload=workload),
+        REJAX: partial(session.measure, "rejax_ppo", peer="rejax", config=config),
+    }
+    pinned = _pinned(session, workers)
+    free = {
+        OURS: _sharded(session, workers[OURS](rounds=None)),
+        REJAX: _threaded(session, workers[REJAX]),
+    }
+    return _by_trainer(pinned, free)
 
 
-def table(data: dict[str, Any]) -> str:
+def measure(session: Session) -> dict[str, Trainers]:
+    """Measurements by network, trainer, cores and setting."""
+    return {LSTM: _on_rewards(session), MLP: _on_states(session)}
+
+
+def _curve(trainer: dict[str, Settings]) -> list:
+    """The (step, reward) pairs of a trainer's whole run."""
+    return next((each["curve"] for each in trainer[ALL].values() if "curve" in each), [])
+
+
+def _learned(trainer: dict[str, Settings]) -> bool:
+    return any(reward >= LEARNED for _, reward in _curve(trainer)[-1:])
+
+
+def _lead(trainers: Trainers, peer: str, cores: str) -> float | None:
+    return speed_up(fastest(trainers[OURS][cores]), fastest(trainers[peer][cores]))
+
+
+def table(data: dict[str, Trainers]) -> str:
     rows = []
     for network, trainers in data.items():
-        for name, by_setting in trainers.items():
-            best, curve = fastest(by_setting), _curve(by_setting)
-            ratio = None if name == OURS else speed_up(fastest(trainers[OURS]), best)
-            learned = f"{curve[0][1]:.2f} → {curve[-1][1]:.2f}" if curve else BLANK
-            compiling = rounded(best.get("compile_seconds"), " s")
-            setting = best.get("setting", BLANK)
-            rows.append(
-                [network, name, setting, spread(best), rounded(ratio, "×"), compiling, learned]
-            )
-    header = ["Network", "Trainer", "Best setting", "Steps a second", "rwojax's lead"]
-    return markdown([*header, "Compiling", "Reward a step"], rows)
+        for name, trainer in trainers.items():
+            row = [network, name]
+            for cores in (ONE, ALL):
+                lead = None if name == OURS else _lead(trainers, name, cores)
+                row += [spread(fastest(trainer[cores])), rounded(lead, "×")]
+            best, curve = fastest(trainer[ALL]), _curve(trainer)
+            row += [best.get("setting", BLANK), rounded(best.get("compile_seconds"), " s")]
+            rows.append([*row, f"{curve[0][1]:.2f} → {curve[-1][1]:.2f}" if curve else BLANK])
+    speeds = [each for cores in (ONE, ALL) for each in (f"Steps a second, {cores}", "Our lead")]
+    header = ["Network", "Trainer", *speeds, "Best on all cores", "Compiling", "Reward a step"]
+    return markdown(header, rows)
 
 
-def checks(data: dict[str, Any]) -> list[Check]:
-    best = {name: fastest(by_setting) for name, by_setting in data[LSTM].items()}
-    return [
-        Check(f"Training speed over {peer}", speed_up(best[OURS], best[peer]), bound, True)
-        for peer, bound in ((SB3, 4), (FLAX, 1.3))
+def _check(trainers: Trainers, peer: str, cores: str, bound: float) -> Check:
+    idlers = " and ".join(name for name in (OURS, peer) if not _learned(trainers[name]))
+    claim, flaw = f"Training speed over {peer}, {cores}", idlers and f"{idlers} did not learn"
+    return Check(claim, _lead(trainers, peer, cores), bound, True, flaw)
+
+
+def checks(data: dict[str, Trainers]) -> list[Check]:
+    jax_peers = ((LSTM, FLAX), (LSTM, MEMORAX), (MLP, REJAX))
+    return [_check(data[LSTM], SB3, ALL, 8)] + [
+        _check(data[network], peer, cores, 1) for network, peer in jax_peers for cores in (ONE, ALL)
     ]
 
 
-def draw(data: dict[str, Any], figure: Figure) -> None:
-    figure.set_figheight(6)
-    columns = figure.subplots(2, 2, height_ratios=(2, 3)).T
-    for (speed, learning), (network, trainers) in zip(columns, data.items(), strict=True):
-        draw_rates(speed, {name: fastest(by_setting) for name, by_setting in trainers.items()})
-        speed.set_title(network)
-        for index, (name, by_setting) in enumerate(trainers.items()):
-            if curve := _curve(by_setting):
+def draw(data: dict[str, Trainers], figure: Figure) -> None:
+    figure.set_figheight(8)
+    columns = figure.subplots(3, 2, height_ratios=(2, 2, 3)).T
+    for (*speeds, learning), (network, trainers) in zip(columns, data.items(), strict=True):
+        for axes, cores in zip(speeds, (ONE, ALL), strict=True):
+            best = {name: fastest(trainer[cores]) for name, trainer in trainers.items()}
+            draw_rates(axes, best)
+            axes.set(title=f"{network}, {cores}", visible=not all(map(absence, best.values())))
+        right = max(axes.get_xlim()[1] for axes in speeds)
+        for axes in speeds:
+            axes.set_xlim(0, right)
+        for index, (name, trainer) in enumerate(trainers.items()):
+            if curve := _curve(trainer):
                 millions = [step / 1e6 for step, _ in curve]
                 learning.plot(millions, [reward for _, reward in curve], f"C{index}", label=name)
+        learning.axhline(LEARNED, color="grey", linestyle=":", label="counts as learning")
         learning.set(xlabel="environment steps (millions)", ylabel="reward a step", ylim=(0, 1))
         finish_lines(learning)

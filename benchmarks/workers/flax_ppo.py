@@ -1,22 +1,31 @@
 """The recurrent PPO that a JAX user would write first, in PureJaxRL's manner.
 
-It is one compiled scan on one device: gymnax's `step`, Flax's faster stock LSTM cell, and Optax.
-It shares only the environment with rwojax.
+It is one compiled scan: gymnax's `step`, Flax's faster stock LSTM cell, and Optax. Like rwojax it
+spreads the environments over JAX's devices, and it shares only the environment's code with it.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax.training.train_state import TrainState
+from jax.flatten_util import ravel_pytree
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as Spec
 
-from benchmarks.workers.scanned_training import time_updates
+from benchmarks.workers.scanned_training import annealed, staggered, time_updates
 from benchmarks.workers.timing import serve, versions
 from envs_jax.pointmass import Pointmass, PointmassParams
 
 ACTION_SIZE = 2
+AXIS = "envs"
+LEARNING_RATE, MAX_GRAD_NORM = 3e-3, 0.5
+DISCOUNT, GAE_LAMBDA, CLIP_RANGE = 0.9, 0.95, 0.2
 
 
 class ResettingLSTM(nn.Module):
@@ -53,7 +62,10 @@ class Runner(NamedTuple):
     memory: Any  # two arrays [N, H]
     seen: jax.Array  # [N, 1 + A]: the last reward and action
     first: jax.Array  # [N]: whether an episode starts here
-    key: jax.Array
+    key: jax.Array  # [2] on each device, and another on each
+
+
+_SPECS = Runner._make([Spec(), *[Spec(AXIS)] * 5])  # only the learner is the same everywhere
 
 
 class Transition(NamedTuple):
@@ -74,29 +86,35 @@ def _log_prob(action: jax.Array, mean: jax.Array, log_std: jax.Array) -> jax.Arr
 
 
 class FlaxPPO:
-    def __init__(self, config: dict[str, Any]) -> None:
-        self.config, self.envs = config, config["envs"]
+    """`init` and `update` span the devices. The other methods work on one device's share."""
+
+    def __init__(self, config: dict[str, Any], devices: Sequence[jax.Device]) -> None:
+        self.config, self.envs = config, config["envs"] // len(devices)
         self.env = Pointmass(ACTION_SIZE)
         self.env_params = PointmassParams(max_steps_in_episode=config["episode_steps"])
         self.network = Network(config["memory_size"], config["hidden_size"])
+        across = partial(jax.shard_map, mesh=Mesh(np.array(devices), (AXIS,)), check_vma=False)
+        self.init = across(self._init, in_specs=Spec(), out_specs=_SPECS)
+        self.update = across(self._update, in_specs=(_SPECS,), out_specs=(_SPECS, Spec(AXIS)))
 
-    def init(self, key: jax.Array) -> Runner:
+    def _init(self, key: jax.Array) -> Runner:
         config = self.config
-        key, network_key, reset_key = jax.random.split(key, 3)
+        key, network_key = jax.random.split(key)
+        own_key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
+        key, reset_key, stagger_key = jax.random.split(own_key, 3)
         memory = (jnp.zeros((self.envs, config["memory_size"])),) * 2
         seen, first = jnp.zeros((self.envs, 1 + ACTION_SIZE)), jnp.ones(self.envs, bool)
-        updates = config["steps"] // (self.envs * config["window"])
-        descents = updates * config["epochs"] * config["minibatches"]
         learner = TrainState.create(
             apply_fn=None,
             params=self.network.init(network_key, memory, seen[None], first[None]),
             tx=optax.chain(
-                optax.clip_by_global_norm(config["max_grad_norm"]),
-                optax.adam(optax.linear_schedule(config["learning_rate"], 0, descents), eps=1e-5),
+                optax.clip_by_global_norm(MAX_GRAD_NORM),
+                optax.adam(annealed(LEARNING_RATE, config), eps=1e-5),
             ),
         )
         reset_keys = jax.random.split(reset_key, self.envs)
         _, env_state = jax.vmap(self.env.reset, (0, None))(reset_keys, self.env_params)
+        env_state = staggered(env_state, stagger_key, self.env_params)
         return Runner(learner, env_state, memory, seen, first, key)
 
     def _look(self, runner: Runner) -> Any:
@@ -121,12 +139,10 @@ class FlaxPPO:
         )
 
     def _advantages(self, steps: Transition, last_value: jax.Array) -> jax.Array:
-        discount, decay = self.config["discount"], self.config["gae_lambda"]
-
         def back(later: tuple, step: Transition) -> tuple[tuple, jax.Array]:
             advantage, value = later
-            future = discount * (1 - step.done) * (value + decay * advantage)
-            advantage = (1 - discount) * step.reward + future - step.value
+            future = DISCOUNT * (1 - step.done) * (value + GAE_LAMBDA * advantage)
+            advantage = (1 - DISCOUNT) * step.reward + future - step.value
             return (advantage, step.value), advantage
 
         last = (jnp.zeros_like(last_value), last_value)
@@ -136,13 +152,13 @@ class FlaxPPO:
         outputs: Any = self.network.apply(params, memory, steps.seen, steps.first)
         _, mean, log_std, value = outputs
         ratio = jnp.exp(_log_prob(steps.action, mean, log_std) - steps.log_prob)
-        clipped = jnp.clip(ratio, 1 - self.config["clip_range"], 1 + self.config["clip_range"])
+        clipped = jnp.clip(ratio, 1 - CLIP_RANGE, 1 + CLIP_RANGE)
         normalised = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
         value_loss = jnp.mean((value - steps.value - advantage) ** 2)
         surrogate = jnp.minimum(ratio * normalised, clipped * normalised).mean()
-        return self.config["value_weight"] * value_loss - surrogate
+        return value_loss - surrogate
 
-    def update(self, runner: Runner) -> tuple[Runner, jax.Array]:
+    def _update(self, runner: Runner) -> tuple[Runner, jax.Array]:
         config, memory = self.config, runner.memory
         runner, steps = jax.lax.scan(self._step, runner, length=config["window"])
         advantage = self._advantages(steps, self._look(runner)[3][0])
@@ -150,8 +166,8 @@ class FlaxPPO:
         def descend(learner: TrainState, members: jax.Array) -> tuple[TrainState, None]:
             start = jax.tree.map(lambda leaf: leaf[members], memory)
             minibatch = jax.tree.map(lambda leaf: leaf[:, members], (steps, advantage))
-            gradients = jax.grad(self._loss)(learner.params, start, *minibatch)
-            return learner.apply_gradients(grads=gradients), None
+            flat, unflatten = ravel_pytree(jax.grad(self._loss)(learner.params, start, *minibatch))
+            return learner.apply_gradients(grads=unflatten(jax.lax.pmean(flat, AXIS))), None
 
         def epoch(learner: TrainState, key: jax.Array) -> tuple[TrainState, None]:
             order = jax.random.permutation(key, self.envs)
@@ -159,11 +175,11 @@ class FlaxPPO:
 
         keys = jax.random.split(runner.key, 1 + config["epochs"])
         learner, _ = jax.lax.scan(epoch, runner.learner, keys[1:])
-        return runner._replace(learner=learner, key=keys[0]), steps.reward.mean()
+        return runner._replace(learner=learner, key=keys[0]), steps.reward.mean(axis=0)
 
 
 def measure(config: dict[str, Any], rounds: int | None) -> dict[str, Any]:
-    ppo = FlaxPPO(config)
+    ppo = FlaxPPO(config, jax.devices())
     timings = time_updates(ppo.init, ppo.update, config, rounds)
     return timings | {"versions": versions("flax", "jax")}
 
