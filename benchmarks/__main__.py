@@ -8,16 +8,23 @@ import tempfile
 import time
 import traceback
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import peers, record, report
+from benchmarks import h100, peers, record, report
 from benchmarks.figures import absence, has_failure
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT, Session
 from rwojax.errors import InputError
 from rwojax.reporting import machine
 from rwojax.reporting.progress import say
+
+_INSTALLABLE = (*peers.NAMES, h100.NAME)
+
+
+def _holds(folder: Path, name: str) -> bool:
+    return h100.is_installed(folder) if name == h100.NAME else peers.python_of(folder).exists()
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -31,17 +38,17 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         metavar="DIR",
         help="default: benchmarks/results, or runs/benchmarks-quick",
     )
-    add("--setup", nargs="+", choices=peers.NAMES, help="install these peers, and measure nothing")
-    for name in peers.NAMES:
+    add("--setup", nargs="+", choices=_INSTALLABLE, help="install these, and measure nothing")
+    for name in _INSTALLABLE:
         add(f"--{name}", type=Path, metavar="VENV", help=f"its environment (default: .venv-{name})")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}. Choose from {', '.join(SECTIONS)}.")
     options.environments = {}
-    for name in peers.NAMES:
+    for name in _INSTALLABLE:
         given = getattr(options, name)
-        if given and not options.setup and not peers.python_of(given).exists():
-            parser.error(f"{given} is no virtual environment. Add --setup {name} to make one.")
+        if given and not options.setup and not _holds(given, name):
+            parser.error(f"{given} does not hold {name}. Add --setup {name} to install it there.")
         options.environments[name] = given or ROOT / f".venv-{name}"
     return options
 
@@ -87,7 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.setup:
             for name in options.setup:
-                peers.install(name, options.environments[name])
+                install = h100.install if name == h100.NAME else partial(peers.install, name)
+                install(options.environments[name])
             return 0
         with tempfile.TemporaryDirectory(prefix="rwojax-benchmarks-") as scratch:
             session = Session(Path(scratch), options.quick, options.environments)

@@ -20,6 +20,7 @@ class Check(NamedTuple):
     bound: float
     at_least: bool
     flaw: str = ""  # why the goal is missed, whatever the value
+    unit: str = "×"
 
     @property
     def verdict(self) -> str:

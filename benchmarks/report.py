@@ -47,10 +47,10 @@ def tables(record: Record) -> dict[str, str]:
         data = record[name]["data"]
         found[name] = absence(data) or section.table(data)
         for check in [] if absence(data) else section.checks(data):
-            goal = f"{'at least' if check.at_least else 'at most'} {check.bound}×"
+            goal = f"{'at least' if check.at_least else 'at most'} {check.bound:,}{check.unit}"
             verdict = "not judged" if record[name]["quick"] else check.verdict
-            goals.append([check.claim, goal, rounded(check.value, "×"), verdict])
-    return found | {"goals": markdown(["Ratio", "Goal", "Measured", "Verdict"], goals)}
+            goals.append([check.claim, goal, rounded(check.value, check.unit), verdict])
+    return found | {"goals": markdown(["Figure", "Goal", "Measured", "Verdict"], goals)}
 
 
 def text(record: Record) -> str:

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,22 @@ from rwojax.reporting.progress import say
 from rwojax.training.metrics_log import read_rows
 
 _POLL_SECONDS = 0.1
+_KEPT = ("step", "steps_per_second", "validation_return")
 
 
 def watch_training(
-    session: Session, task: str, cache: Path, enough: Callable[[dict[str, Any]], bool]
+    session: Session,
+    task: str,
+    cache: Path,
+    enough: Callable[[dict[str, Any]], bool],
+    settings: Mapping[str, Any] | None = None,
 ) -> Measurement:
     """Train until a row of metrics is `enough`, noting the `seconds` from launch to each row."""
     say(f"  rwo train {task} ...")
     folder = session.new_folder()
     run, errors = folder / "run", folder / "errors.txt"
     command = [sys.executable, "-m", "rwojax.cli", "train", task, "--out", str(run)]
+    command += [f"--set={key}={value}" for key, value in (settings or {}).items()]
     rows: list[dict[str, Any]] = []
     with errors.open("w") as log:
         started = time.perf_counter()
@@ -33,7 +39,7 @@ def watch_training(
         while time.perf_counter() - started < TIME_LIMIT:
             status = process.poll()  # before reading, so that its last rows are not missed
             for row in read_rows(run)[len(rows) :]:
-                kept = {key: row[key] for key in ("step", "validation_return") if key in row}
+                kept = {key: row[key] for key in _KEPT if key in row}
                 rows.append(kept | {"seconds": time.perf_counter() - started})
                 if enough(row):
                     return {"rows": rows}

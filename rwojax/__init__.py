@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rwojax.pixels.commands import distill, estimate
     from rwojax.pixels.viewer_file import load_student
     from rwojax.policy_file import load_policy
+    from rwojax.training.pure import make_trainer
     from rwojax.training.runner import train
     from rwojax.transfer.evaluate import evaluate
 
@@ -27,6 +28,7 @@ __all__ = [
     "export",
     "load_policy",
     "load_student",
+    "make_trainer",
     "train",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "load_student": "rwojax.pixels.viewer_file",
     "evaluate": "rwojax.transfer.evaluate",
     "load_policy": "rwojax.policy_file",
+    "make_trainer": "rwojax.training.pure",
     "train": "rwojax.training.runner",
 }
 

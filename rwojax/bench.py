@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rwojax.config import resolve
-from rwojax.devices import split_cpu
+from rwojax.devices import prepare_jax
 from rwojax.errors import InputError
 from rwojax.reporting import machine
 from rwojax.training.experts import existing_expert
@@ -21,6 +21,7 @@ REFERENCE = {
     "window": 32,
     "epochs": 2,
     "minibatches": 8,
+    "optimiser": "adam",
     "episode_steps": 100,
     "encoder_size": 0,
     "memory_size": 64,
@@ -38,7 +39,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     expert = existing_expert(config) if config.needs_trained_expert else None
     if config.needs_trained_expert and expert is None:
         raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
-    split_cpu()  # first, since importing gymnax starts JAX
+    prepare_jax()  # first, since importing gymnax starts JAX
     from rwojax.training.trainer import Trainer
 
     trainer = Trainer(config, expert)

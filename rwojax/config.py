@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax import own_code, settings
+from rwojax import own_code, settings, sizes
 from rwojax.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.errors import InputError, unknown
 from rwojax.features import FEATURE_MAPS, GENERIC
@@ -19,7 +19,6 @@ from rwojax.tasks.own import OwnTask
 from rwojax.training import run_folder
 
 MAX_BATCH = 1 << 24
-_LEAST_UPDATES = 150
 _CODE_SETTINGS = ("features", "expert")  # which may name a function of the user's
 
 _PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
@@ -60,6 +59,7 @@ class Config(Conditions):
     dither_final: float = number(0.01, high=10)
     sway: float = number(0.0, high=1)
 
+    optimiser: str = choice("adam", "soap")  # a stored run that names none began with the first
     learning_rate: float = number(3e-3, 1e-9, 1e6)
     max_grad_norm: float = number(0.5, 1e-9)
     discount: float = number(0.99, high=0.9999)
@@ -97,6 +97,10 @@ class Config(Conditions):
         return self.envs * self.window
 
     @property
+    def large_batch(self) -> bool:
+        return self.envs >= sizes.LARGE_BATCH_ENVS
+
+    @property
     def updates(self) -> int:
         return math.ceil(self.steps / self.batch_size)
 
@@ -112,6 +116,16 @@ class Config(Conditions):
 
 def resolve(values: Mapping[str, Any]) -> Config:
     """The recipe that `values` selects, with `values` laid over it."""
+    return resolve_for(values, devices=1, accelerator=False)[0]
+
+
+def resolve_for(
+    values: Mapping[str, Any], devices: int, accelerator: bool
+) -> tuple[Config, dict[str, int]]:
+    """`resolve`, with the sizes that the user left alone fitted to the machine.
+
+    Also returns those sizes, with which `values` give the same config on any machine.
+    """
     given = settings.checked(Config, values)
     if "profile" in given:
         raise InputError("The profile is measured, and cannot be set.")
@@ -126,10 +140,12 @@ def resolve(values: Mapping[str, Any]) -> Config:
             "Use --recipe ppo."
         )
     noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
-    defaults = task.recipe(recipe, observe, noisy)
+    small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
+    large = small | task.large_batch_recipe(recipe, observe, noisy)
+    fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
+    given |= fitted
+    defaults = sizes.recipe_at(small, large, given.get("envs", small["envs"]))
     usual = Config(**defaults)
-    if given.get("envs", 0) > usual.envs:
-        defaults |= _for_more_envs(usual, given["envs"], recipe)
     if isinstance(task, OwnTask):
         defaults["profile"] = task.profile.to_json()
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
@@ -145,7 +161,7 @@ def resolve(values: Mapping[str, Any]) -> Config:
     for key, reason in _ignored(config).items():
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
-    return dataclasses.replace(config, steps=config.updates * config.batch_size)
+    return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
 
 
 def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
@@ -193,16 +209,6 @@ def _check_features(config: Config, task: Task) -> None:
         raise unknown("features", config.features, [*FEATURE_MAPS, GENERIC, "module:function"])
     if config.features.partition("-")[0] not in ("raw", task.family):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
-
-
-def _for_more_envs(usual: Config, envs: int, recipe: str) -> dict[str, int]:
-    """Defaults that keep a recipe learning with more `envs`, which would leave it few updates."""
-    window, minibatches = usual.window, usual.minibatches
-    if recipe != "analytic" and envs % usual.envs == 0:
-        minibatches *= math.gcd(envs // usual.envs, 8)
-        window = min(window, 16) if envs >= 16 * usual.envs else window
-    steps = max(usual.steps, _LEAST_UPDATES * envs * window)
-    return {"window": window, "minibatches": minibatches, "steps": steps}
 
 
 def _ignored(config: Config) -> dict[str, str]:

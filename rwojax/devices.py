@@ -1,6 +1,7 @@
 """Which devices JAX computes on."""
 
 import contextlib
+import math
 import os
 
 import jax
@@ -18,10 +19,8 @@ def split_cpu() -> None:
     """Ask for one CPU device a core, unless the caller has set a count or has started JAX.
 
     XLA's own threads barely help operations this small. The count is rounded down to a power of
-    two, so that it divides the recipes' minibatches. Every command calls this before it uses JAX,
-    so it also turns on the compilation cache.
+    two, so that it divides the recipes' minibatches.
     """
-    keep_compiled_programs()
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.config.values["jax_num_cpu_devices"] > 0 or "host_platform_device_count" in flags:
         return
@@ -30,8 +29,14 @@ def split_cpu() -> None:
         jax.config.update("jax_num_cpu_devices", count)
 
 
-def all_devices() -> list[jax.Device]:
+def prepare_jax() -> None:
+    """What every command does before it uses JAX."""
+    keep_compiled_programs()
     split_cpu()
+
+
+def all_devices() -> list[jax.Device]:
+    prepare_jax()
     return jax.devices()
 
 
@@ -46,9 +51,10 @@ def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Devic
             "Set devices=0."
         )
     devices = devices[: wanted or None]
-    if envs % (minibatches * len(devices)):
+    if envs % (unit := minibatches * len(devices)):
         raise InputError(
             f"envs ({envs}) must be a multiple of minibatches × devices "
-            f"({minibatches} × {len(devices)}). Change one of those three settings."
+            f"({minibatches} × {len(devices)}). Try envs={math.ceil(envs / unit) * unit}, "
+            "or change one of the other two."
         )
     return devices

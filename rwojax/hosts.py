@@ -5,6 +5,7 @@ same order, since each call waits for the others.
 """
 
 import contextlib
+import json
 import os
 import re
 import sys
@@ -14,8 +15,10 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src.distributed import global_state
 from jax.experimental import multihost_utils
 
+from rwojax import gpus
 from rwojax.errors import InputError
 from rwojax.reporting.progress import say
 from rwojax.settings import checked_number
@@ -35,7 +38,7 @@ def launch_settings(hosts: str) -> dict[str, Any]:
         for name in _SLURM_VARIABLES:
             if f"SLURM_{name}" not in os.environ:
                 raise InputError(f"--hosts slurm needs SLURM_{name}. Start the command with srun.")
-        return {"cluster_detection_method": "slurm"}
+        return {"cluster_detection_method": "slurm", "local_device_ids": gpus.slurm_share()}
     if not (parts := re.fullmatch(r"([^,\s]+):([^,:]+),([^,]+),([^,]+)", hosts)):
         raise InputError(
             f"--hosts takes slurm or HOST:PORT,COUNT,ID, such as node1:7777,2,0, not {hosts!r}."
@@ -62,6 +65,8 @@ def joined(hosts: str) -> Iterator[None]:
         shutdown_timeout_seconds=_SILENCE_SECONDS,
     )
     try:
+        if hosts != "slurm":
+            _share_gpus(arguments["num_processes"], arguments["process_id"])
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         # JAX raises a failed collective as either kind, and only its text marks the second.
@@ -72,6 +77,23 @@ def joined(hosts: str) -> Iterator[None]:
         say("Start them all again with --resume.")
         sys.stdout.flush()
         os._exit(1)  # an ordinary exit would wait for the lost process, and then abort
+
+
+def _share_gpus(count: int, process: int) -> None:
+    """Left alone, every process on a machine would claim all of its GPUs."""
+    # JAX's public collectives would start the GPUs, so ask through the coordinator's own store.
+    store: Any = global_state.client
+    own = gpus.View("", []) if gpus.chosen_by_user() else gpus.View.here()
+    store.key_value_set(f"rwojax/gpus/{process}", json.dumps(own))
+    views = [
+        gpus.View(*json.loads(store.blocking_key_value_get(key, 1000 * _SILENCE_SECONDS)))
+        for key in (f"rwojax/gpus/{other}" for other in range(count))
+    ]
+    if taken := gpus.share(views, process):
+        for vendor in ("cuda", "rocm"):
+            jax.config.update(f"jax_{vendor}_visible_devices", ",".join(map(str, taken)))
+    if gpus.too_few(views) and jax.default_backend() == "gpu":
+        raise InputError(gpus.too_few(views))
 
 
 def several() -> bool:

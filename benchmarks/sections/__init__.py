@@ -7,7 +7,16 @@
 
 from types import ModuleType
 
-from benchmarks.sections import environments, flops, scaling, startup, time_to_score, training
+from benchmarks.sections import (
+    environments,
+    flops,
+    large_batch,
+    launches,
+    scaling,
+    startup,
+    time_to_score,
+    training,
+)
 
 SECTIONS: dict[str, ModuleType] = {
     "training": training,
@@ -15,5 +24,7 @@ SECTIONS: dict[str, ModuleType] = {
     "environments": environments,
     "time-to-score": time_to_score,
     "startup": startup,
+    "large-batch": large_batch,
+    "launches": launches,
     "scaling": scaling,  # last, since it may exhaust the memory
 }

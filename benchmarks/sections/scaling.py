@@ -13,7 +13,7 @@ from benchmarks.session import Session
 from rwojax.reporting.tables import markdown
 
 ENVS = (64, 640, 6400, 65_536)
-WINDOW = 16  # what `rwo train` takes for thousands of environments
+WINDOW = 16
 _LARGE = 1 << 19  # steps in an update that keeps a CPU busy for many seconds
 
 

@@ -18,13 +18,13 @@ def tasks(session: Session) -> list[str]:
     return ["pointmass"] if session.quick else list(SCORES)
 
 
-def _reaches(row: dict[str, Any], score: float) -> bool:
+def reaches(row: dict[str, Any], score: float) -> bool:
     return row.get("validation_return", -math.inf) >= score
 
 
 def _train(session: Session, task: str) -> dict[str, Any]:
     cache = session.new_folder()
-    run = watch_training(session, task, cache, lambda row: _reaches(row, SCORES[task]))
+    run = watch_training(session, task, cache, lambda row: reaches(row, SCORES[task]))
     session.first_runs[task] = cache, run
     return run | {"score": SCORES[task]}
 
@@ -40,7 +40,7 @@ def table(data: dict[str, Any]) -> str:
         if not absence(run):
             last = run["rows"][-1]
             seconds = rounded(last["seconds"], " s")
-            outcome = seconds if _reaches(last, run["score"]) else f"not reached in {seconds}"
+            outcome = seconds if reaches(last, run["score"]) else f"not reached in {seconds}"
             cells = [outcome, rounded(last["step"]), rounded(last.get("validation_return"))]
         rows.append([f"`rwo train {task}`", run["score"], *cells])
     return markdown(["Command", "Score to reach", "Time", "Steps", "Score then"], rows)

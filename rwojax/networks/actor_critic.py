@@ -48,6 +48,7 @@ class ActorCritic(nn.Module):
     hidden_size: int
     privileged_critic: bool
     learned_noise: float  # the starting size of the state-dependent noise; 0 for none
+    accelerated: bool = False  # as in `Setup`
 
     def setup(self) -> None:
         self.encoder = dense(self.encoder_size)
@@ -81,7 +82,9 @@ class ActorCritic(nn.Module):
         if not self.memory_size:
             return encoded
         gates = self.variables["params"]["gates"]
-        return lstm_sequence(gates["kernel"], gates["bias"], memory, encoded, done)
+        return lstm_sequence(
+            gates["kernel"], gates["bias"], memory, encoded, done, self.accelerated
+        )
 
     def act(self, summary: jax.Array, dither: jax.Array) -> Gaussian:
         """The distribution of moves. `dither` is a floor under its noise."""

@@ -1,11 +1,12 @@
 """The LSTM over a whole sequence, with its gradient written by hand.
 
 It computes what a scan of `lstm.lstm_update` does. Automatic differentiation of that scan adds up
-the kernel's gradient in a small product a step. Here the forward pass stores each step's slopes,
-so that the backward loop only multiplies, and the kernel's gradient is one product after it.
+the kernel's gradient in a small product a step. Here that gradient is one product after the loop.
+
+Every gate is a tanh, since sigmoid(x) is (1 + tanh(x / 2)) / 2.
 """
 
-from typing import NamedTuple
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -14,81 +15,105 @@ import numpy as np
 from rwojax.networks.dense import kernel_gradient
 from rwojax.networks.lstm import Memory
 
-
-class _Slopes(NamedTuple):
-    """One step's partial derivatives [N, H], each named `<result>_by_<cause>`."""
-
-    cell_by_write: jax.Array
-    cell_by_keep: jax.Array
-    cell_by_candidate: jax.Array
-    cell_by_last_cell: jax.Array
-    output_by_show: jax.Array
-    output_by_cell: jax.Array
+UNROLLED_STEPS = 8  # on an accelerator; more would take longer to compile than they save
 
 
-@jax.custom_vjp
+@functools.partial(jax.custom_vjp, nondiff_argnums=(5,))
 def lstm_sequence(
-    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, done: jax.Array
+    kernel: jax.Array,
+    bias: jax.Array,
+    memory: Memory,
+    inputs: jax.Array,
+    done: jax.Array,
+    accelerated: bool = False,
 ) -> jax.Array:
     """The outputs [T, N, H] for `inputs` [T, N, E], from `memory` [N, H].
 
     `kernel` [E + H, 4H] and `bias` [4H] make the gates from an input and the last output. The
-    memory is cleared after each step that is `done` [T, N].
+    memory is cleared after each step that is `done` [T, N]. `accelerated` takes fewer launches.
     """
-    return _forward(kernel, bias, memory, inputs, done)[0]
+    return _forward(kernel, bias, memory, inputs, done, accelerated)[0]
+
+
+def _advanced(memory: Memory, gates: jax.Array, going_on: jax.Array) -> tuple[Memory, jax.Array]:
+    """The memory after `gates` [..., 4H], cleared unless `going_on`, and the tanh of its cell."""
+    write, keep, candidate, show = jnp.split(gates, 4, axis=-1)
+    cell = (1 + keep) / 2 * memory.cell + (1 + write) / 2 * candidate
+    squashed = jnp.tanh(cell)
+    return Memory(going_on * cell, going_on * (1 + show) / 2 * squashed), squashed
+
+
+def _steps_on_cpu(
+    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, going_on: jax.Array
+) -> tuple[jax.Array, ...]:
+    """For each step: its gates [T, N, 4H], the cell before it, and the tanh of the cell after."""
+
+    def step(before: Memory, row: tuple) -> tuple[Memory, tuple]:
+        gates = jnp.tanh(jnp.concatenate([row[0], before.output], axis=-1) @ kernel + bias)
+        after, squashed = _advanced(before, gates, row[1])
+        return after, (gates, before.cell, squashed)
+
+    return jax.lax.scan(step, memory, (inputs, going_on))[1]
+
+
+def _steps_on_accelerator(
+    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, going_on: jax.Array
+) -> tuple[jax.Array, ...]:
+    """The same, with only a product and one kernel a step. All else is done for all at once."""
+    from_input, from_output = jnp.split(kernel, [inputs.shape[-1]])
+    driven = inputs @ from_input + bias
+
+    def step(before: Memory, row: tuple) -> tuple[Memory, tuple]:
+        recurrent = before.output @ from_output
+        return _advanced(before, jnp.tanh(row[0] + recurrent), row[1])[0], (recurrent, before.cell)
+
+    stored = jax.lax.scan(step, memory, (driven, going_on), unroll=UNROLLED_STEPS)[1]
+    recurrent, last_cell = jax.lax.optimization_barrier(stored)  # or XLA moves the rest back in
+    gates = jnp.tanh(driven + recurrent)
+    return gates, last_cell, _advanced(Memory(last_cell, None), gates, going_on)[1]
 
 
 def _forward(
-    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, done: jax.Array
+    kernel: jax.Array,
+    bias: jax.Array,
+    memory: Memory,
+    inputs: jax.Array,
+    done: jax.Array,
+    accelerated: bool,
 ) -> tuple[jax.Array, tuple]:
-    # sigmoid(x) is (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
     halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), len(bias) // 4)
-
-    def step(memory: Memory, row: tuple) -> tuple[Memory, tuple]:
-        inputs, done = row
-        gates = jnp.concatenate([inputs, memory.output], axis=-1) @ kernel + bias
-        write, keep, candidate, show = jnp.split(jnp.tanh(gates * halves), 4, axis=-1)
-        write, keep, show = (1 + write) / 2, (1 + keep) / 2, (1 + show) / 2
-        cell = keep * memory.cell + write * candidate
-        squashed = jnp.tanh(cell)
-        output = show * squashed
-        slopes = _Slopes(
-            cell_by_write=candidate * write * (1 - write),
-            cell_by_keep=memory.cell * keep * (1 - keep),
-            cell_by_candidate=write * (1 - candidate**2),
-            cell_by_last_cell=keep,
-            output_by_show=output * (1 - show),
-            output_by_cell=show - output * squashed,
-        )
-        return Memory(jnp.where(done, 0.0, cell), jnp.where(done, 0.0, output)), (output, slopes)
-
-    outputs, slopes = jax.lax.scan(step, memory, (inputs, done[..., None]))[1]
-    return outputs, (kernel, memory.output, inputs, done[..., None], outputs, slopes)
+    going_on = 1 - done[..., None].astype(kernel.dtype)
+    run = _steps_on_accelerator if accelerated else _steps_on_cpu
+    gates, _, squashed = steps = run(kernel * halves, bias * halves, memory, inputs, going_on)
+    outputs = (1 + jnp.split(gates, 4, axis=-1)[3]) / 2 * squashed
+    return outputs, (kernel, memory.output, inputs, going_on, outputs, steps)
 
 
-def _backward(saved: tuple, d_outputs: jax.Array) -> tuple:
-    kernel, first_output, inputs, done, outputs, slopes = saved
+def _backward(accelerated: bool, saved: tuple, d_outputs: jax.Array) -> tuple:
+    kernel, first_output, inputs, going_on, outputs, steps = saved
     to_inputs, to_output = jnp.split(kernel.T, [inputs.shape[-1]], axis=1)
 
     def step(d_memory: Memory, row: tuple) -> tuple[Memory, jax.Array]:
-        d_output, done, slopes = row
-        d_output += jnp.where(done, 0.0, d_memory.output)
-        d_cell = jnp.where(done, 0.0, d_memory.cell) + d_output * slopes.output_by_cell
+        d_output, going_on, (gates, last_cell, squashed) = row
+        write, keep, candidate, show = jnp.split(gates, 4, axis=-1)
+        d_output += going_on * d_memory.output
+        d_cell = going_on * d_memory.cell + d_output * (1 + show) / 2 * (1 - squashed**2)
         by_gate = [
-            d_cell * slopes.cell_by_write,
-            d_cell * slopes.cell_by_keep,
-            d_cell * slopes.cell_by_candidate,
-            d_output * slopes.output_by_show,
+            d_cell * candidate / 4,
+            d_cell * last_cell / 4,
+            d_cell * (1 + write) / 2,
+            d_output * squashed / 4,
         ]
-        d_gates = jnp.concatenate(by_gate, axis=-1)
-        return Memory(d_cell * slopes.cell_by_last_cell, d_gates @ to_output), d_gates
+        d_gates = jnp.concatenate(by_gate, axis=-1) * (1 - gates**2)
+        return Memory(d_cell * (1 + keep) / 2, d_gates @ to_output), d_gates
 
     nothing = Memory(jnp.zeros_like(first_output), jnp.zeros_like(first_output))
-    d_memory, d_gates = jax.lax.scan(step, nothing, (d_outputs, done, slopes), reverse=True)
+    rows, unroll = (d_outputs, going_on, steps), UNROLLED_STEPS if accelerated else 1
+    d_memory, d_gates = jax.lax.scan(step, nothing, rows, reverse=True, unroll=unroll)
     d_gates = d_gates.reshape(-1, d_gates.shape[-1])
-    last_outputs = jnp.concatenate([first_output[None], jnp.where(done, 0.0, outputs)[:-1]])
+    last_outputs = jnp.concatenate([first_output[None], (going_on * outputs)[:-1]])
     # A column of ones makes the bias's gradient a row of the same product.
-    joined = jnp.concatenate([inputs, last_outputs, jnp.ones(done.shape)], axis=-1)
+    joined = jnp.concatenate([inputs, last_outputs, jnp.ones_like(going_on)], axis=-1)
     d_weights = kernel_gradient(joined.reshape(len(d_gates), -1), d_gates)
     d_inputs = (d_gates @ to_inputs).reshape(inputs.shape)
     return d_weights[:-1], d_weights[-1], d_memory, d_inputs, None

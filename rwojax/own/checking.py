@@ -8,7 +8,7 @@ import numpy as np
 
 from rwojax import own_code
 from rwojax.conditions import Conditions
-from rwojax.devices import split_cpu
+from rwojax.devices import prepare_jax
 from rwojax.errors import InputError
 from rwojax.own import measuring
 from rwojax.own.adapter import Adapter
@@ -58,7 +58,7 @@ def _opened(name: str) -> tuple[Task, Explorer, Profile]:
         own, explorer = measuring.measured(name)
         return own, explorer, own.profile
     task = get_task(name)
-    split_cpu()  # for any training that follows in this process
+    prepare_jax()  # for any training that follows in this process
     env = Adapter(task.name, *make_source(task, Conditions()))
     explorer = Explorer(env, functools.partial(task.to_action, np), task.move_size)
     full = np.ones(task.move_size, np.float32)

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from rwojax.config import Config
 from rwojax.networks.cnn_lstm import CnnLstm
@@ -19,7 +18,7 @@ from rwojax.pixels.weights import first_params, make_network, viewer_weights
 from rwojax.policy_file import POLICY_FILE
 from rwojax.training import ppo
 from rwojax.training.rollout import Window
-from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup
+from rwojax.training.state import Learner, Metrics, Rates, Setup
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,11 +61,10 @@ def _learn(
     last_value: jax.Array,
     keys: jax.Array,
 ) -> tuple[Learner, Metrics]:
-    count = learner.update
-    rates = Rates.of(setup.config).at(count)
+    rates = Rates.of(setup.config).at(learner.update)
     batch = ppo.make_batch(setup, rates, learner.params, memory, window, last_value)
     learner, metrics = ppo.learn(setup, rates, learner, batch, keys)
-    return learner._replace(update=count + 1), metrics
+    return learner.finish_update(setup), metrics
 
 
 class Scratch(TargetJob):
@@ -76,23 +74,20 @@ class Scratch(TargetJob):
         network = make_network(config, site.task.move_size).clone(
             privileged_critic=config.privileged_critic, learned_noise=config.learned_noise
         )
-        setup = _PixelSetup(_ppo_config(config), site.task, None, lambda state: state, network)
-        mesh, whole = Mesh(np.array(jax.local_devices()[:1]), (AXIS,)), PartitionSpec()
+        setup = _PixelSetup(
+            _ppo_config(config),
+            site.task,
+            None,
+            lambda state: state,
+            network,
+            accelerated=jax.default_backend() != "cpu",
+        )
         params = first_params(network, config.seed, self._episodes.sight, self._episodes.state)
-        learner = jax.jit(Learner.of)(params)
-        self._learner = jax.device_put(self._restored(learner), NamedSharding(mesh, whole))
+        learner = jax.jit(functools.partial(Learner.of, setup.config))(params)
+        self._learner = jax.device_put(self._restored(learner))
         self._memory = Memory.blank(np, config.memory_size, (config.envs,))
         self._compiled_act = jax.jit(functools.partial(_act, setup))
-
-        @jax.jit
-        def learn(*arguments: Any) -> tuple[Learner, Metrics]:
-            # The arguments are closed over because some are empty, and XLA cannot shard those.
-            on_device = functools.partial(_learn, setup, *arguments)
-            return jax.shard_map(
-                on_device, mesh=mesh, in_specs=(), out_specs=whole, check_vma=False
-            )()
-
-        self._learn = learn
+        self._learn = jax.jit(functools.partial(_learn, setup))
 
     def _act(self, now: Episodes | Outcome, noise: Any) -> tuple:
         seen = now.sight, np.nan_to_num(now.state)  # all 0 if the target does not tell its state

@@ -87,6 +87,20 @@ def faults(at: Scale) -> Experiment:
     return Experiment("A lap with faulty rewards and other physics", "Faults", table, charts.bars)
 
 
+def large_batch(at: Scale) -> Experiment:
+    columns: dict[str, dict[str, Any]] = {
+        "The CPU's default": {},
+        "4,096 environments": {"envs": 4096},
+    }
+    table = {
+        task.capitalize(): {
+            name: at.scores(at.runs("train", task, 3, **given)) for name, given in columns.items()
+        }
+        for task in at.some(["pointmass", "cartpole", "car"])
+    }
+    return Experiment("Few environments and thousands", "Task", table, charts.curves)
+
+
 def variants(at: Scale) -> Experiment:
     def row(task: str, scored: dict | None = None, **settings: Any) -> dict[str, Cell]:
         return {"Score": at.scores(at.runs("train", task, **settings), **(scored or {}))}
@@ -98,7 +112,6 @@ def variants(at: Scale) -> Experiment:
         "Swing-up, state-based": row("cartpole-swingup", observe="state"),
         "Car, pace 30, a lap": row("car", {"lap": True, "pace": 30}, pace=30, steps=6_000_000),
         "Car, pace 35, a lap": row("car", {"lap": True, "pace": 35}, pace=35, steps=6_000_000),
-        "Car, 4,096 environments": row("car", envs=4096),
     }
     return Experiment(
         "Other tasks and settings", "Run", dict(at.some(list(rows.items()))), charts.bars

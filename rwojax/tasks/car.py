@@ -74,7 +74,7 @@ class CarTask(Task):
         # On its own, PPO creeps along the pace limit and too often falls behind it. Light
         # guidance holds the speed steady.
         return {
-            "steps": 6e6,
+            "steps": 4e6,
             "learned_noise": 0.3,
             "dither": 0.2,
             "dither_final": 0.04,

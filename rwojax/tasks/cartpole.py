@@ -37,18 +37,26 @@ class CartpoleTask(Task):
     def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
         return {"upright": self.straying(xp, observation) < UPRIGHT_ANGLE}
 
+    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        recipe = super().large_batch_recipe(name, observe, noisy)
+        if (name, observe, noisy) == ("ppo", "reward", False):
+            return recipe | {"window": 16, "minibatches": 4, "updates": 180, "learning_rate": 8e-3}
+        return recipe
+
     def _state_recipe(self) -> Recipe:
         # On its own, PPO drops the pole in some episodes of most seeds, which would be too weak a
         # baseline. Guidance by the LQR mends that.
         guided = {"guidance_weight": 30.0, "guidance_final": 30.0, "value_weight": 10.0}
-        return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE, **guided}
+        # Here Adam ends higher than SOAP.
+        return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE, "optimiser": "adam", **guided}
 
     def _paper_recipe(self) -> Recipe:
         return {"steps": 4e6, "cutoff": UPRIGHT_ANGLE}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         imitation = {
-            "steps": 8e6,
+            "steps": 8e6 if noisy else 4e6,
+            "learning_rate": 5e-3,
             "cutoff": UPRIGHT_ANGLE,
             "epochs": 1,
             "minibatches": 4,
@@ -57,7 +65,7 @@ class CartpoleTask(Task):
             "guidance_final": 10.0,
             "learned_noise": 0.0,
             "dither": 0.15,
-            "dither_final": 0.08,
+            "dither_final": 0.07,
         }
         swaying = {"features": "cartpole-lock-in", "sway": 0.7, "dither": 0.1, "dither_final": 0.05}
         return imitation | swaying if noisy else imitation
@@ -87,6 +95,9 @@ class SwingupTask(CartpoleTask):
 
     def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
         return {}
+
+    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        return Task.large_batch_recipe(self, name, observe, noisy) | {"updates": 300}
 
     def _state_recipe(self) -> Recipe:
         return {"steps": 4e6, "episode_steps": 500}

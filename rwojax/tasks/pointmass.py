@@ -32,12 +32,18 @@ class PointmassTask(Task):
     def straying(self, xp: Namespace, observation: Array) -> Array:
         return xp.sqrt(xp.sum(observation**2, axis=-1) + 1e-12)
 
+    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        recipe = super().large_batch_recipe(name, observe, noisy)
+        if name == "analytic":  # a round of probes is longer to learn in more dimensions
+            return recipe | {"updates": 100 * max(self.move_size, 2)}
+        return recipe | ({"updates": 60} if observe == "state" else {})
+
     def _state_recipe(self) -> Recipe:
-        return {"steps": 2e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
+        return {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 8, "discount": 0.8}
 
     def _paper_recipe(self) -> Recipe:
         return {
-            "steps": 4e6,
+            "steps": 3e6,
             "window": 32,
             "envs": 256,
             "episode_steps": 32,
@@ -55,7 +61,7 @@ class PointmassTask(Task):
         return {
             **self._network(),
             "encoder_size": 32,
-            "steps": 1e6 * max(self.move_size, 3),
+            "steps": 1e6 * max(self.move_size, 2),
             "envs": 256,
             "window": 16,
             # In few dimensions the goal is soon found, and what is left to learn is staying there.
@@ -71,7 +77,7 @@ class PointmassTask(Task):
         window = self.move_size + (12 if large else 8)
         return {
             **self._network(),
-            "steps": 1e6 * (self.move_size if large else 2 + self.move_size // 2),
+            "steps": (1e6 if large else 6e5) * max(self.move_size, 2),
             "envs": 32,
             "window": window,
             "episode_steps": 2 * window,

@@ -62,7 +62,10 @@ class Task:
         return self
 
     def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        """The settings by which a recipe differs from `Config`'s defaults."""
+        """The settings by which a recipe differs from `Config`'s defaults. They suit a CPU."""
+        return {"optimiser": "soap", **self._recipe(name, observe, noisy)}
+
+    def _recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         if observe == "state":
             network = {"encoder_size": 64, "memory_size": 0, "privileged_critic": True}
             return {**network, **self._state_recipe()}
@@ -74,6 +77,17 @@ class Task:
             one_step = {"epochs": 1, "minibatches": 1, "learned_noise": 0.0}
             return {**additions, **one_step, **self._analytic_recipe(noisy)}
         return {**additions, "privileged_critic": True, **self._ppo_recipe(noisy)}
+
+    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        """What changes in a recipe with thousands of environments. `updates` stands for `steps`.
+
+        A GPU's time goes by the number of gradient steps, so they are few, large and bold.
+        """
+        bold = {"optimiser": "soap", "learning_rate": 1e-2}
+        if name == "analytic":
+            return {**bold, "updates": 300}
+        window = min(self.recipe(name, observe, noisy).get("window", 32), 32)
+        return {**bold, "updates": 150, "window": window, "epochs": 1, "minibatches": 8}
 
     def _state_recipe(self) -> Recipe:
         raise NotImplementedError

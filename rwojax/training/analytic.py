@@ -52,4 +52,5 @@ def update(
         return cost + auxiliary, (actors, metrics | episode_metrics(window))
 
     gradients, (actors, metrics) = jax.grad(loss, has_aux=True)(state.learner.params)
-    return state._replace(learner=state.learner.descend(gradients, rates), actors=actors), metrics
+    learner = state.learner.descend(setup, gradients, rates)
+    return state._replace(learner=learner, actors=actors), metrics

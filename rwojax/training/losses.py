@@ -13,21 +13,31 @@ def advantages(
     end_value: jax.Array,
     discount: jax.Array,
     gae_lambda: jax.Array,
+    parallel: bool = False,
 ) -> jax.Array:
     """Generalised advantages [T, N]: A(t) = δ(t) + γλ·A(t+1), cut at the end of an episode.
 
     δ(t) = r(t) + γ·V(t+1) - V(t). Where `done`, V(t+1) is `end_value`. `last_value` [N]
-    follows the window; the other arrays are [T, N].
+    follows the window; the other arrays are [T, N]. `parallel` takes log T passes and not T.
     """
     following = jnp.concatenate([value[1:], last_value[None]])
     surprise = reward + discount * jnp.where(done, end_value, following) - value
 
+    decay = jnp.where(done, 0.0, discount * gae_lambda)
+    if parallel:  # each pass doubles the number of terms that have been summed
+        for reach in (1 << power for power in range((len(done) - 1).bit_length())):
+            later, later_decay = jnp.pad(
+                jnp.stack([surprise, decay])[:, reach:], ((0, 0), (0, reach), (0, 0))
+            )
+            surprise, decay = surprise + decay * later, decay * later_decay
+        return surprise
+
     def accumulate(later: jax.Array, step: tuple) -> tuple[jax.Array, jax.Array]:
-        surprise, done = step
-        advantage = surprise + discount * gae_lambda * jnp.where(done, 0.0, later)
+        surprise, decay = step
+        advantage = surprise + decay * later
         return advantage, advantage
 
-    return jax.lax.scan(accumulate, jnp.zeros_like(last_value), (surprise, done), reverse=True)[1]
+    return jax.lax.scan(accumulate, jnp.zeros_like(last_value), (surprise, decay), reverse=True)[1]
 
 
 def clipped_surrogate(ratio: jax.Array, advantage: jax.Array, clip_range: jax.Array) -> jax.Array:

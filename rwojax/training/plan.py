@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rwojax import hosts, settings
-from rwojax.config import Config, command_for, resolve, resumed
+from rwojax.config import Config, command_for, resolve_for, resumed
 from rwojax.devices import all_devices, training_devices
 from rwojax.errors import InputError
 from rwojax.own_code import names_function
@@ -18,9 +18,6 @@ from rwojax.training.experts import existing_expert
 from rwojax.training.sweep import Member, Sweep
 
 EXPERT_FILE = "expert.npz"
-
-_ACCELERATOR_ENVS = 4096
-_SIZES = frozenset({"envs", "window", "minibatches", "steps"})
 
 
 class Plan(NamedTuple):
@@ -44,16 +41,15 @@ def make_plan(
     if stored:
         _check_same_sweep(stored, sweep)
         config = resumed(stored, {**values, **swept})
-        if "devices" not in values and config.devices > len(all_devices()):
-            config = dataclasses.replace(config, devices=0)  # it began on a larger machine
+        if "devices" not in values:
+            config = _on_this_machine(config)
     else:
-        config = resolve({**values, **swept})
+        found = all_devices()
+        config, fitted = resolve_for({**values, **swept}, len(found), found[0].platform != "cpu")
+        values = {**values, **fitted}
         if sweep:
             sweep.check_each(values)
             settings.checked(Config, {"seed": config.seed + sweep.seeds - 1})
-        elif _wants_more_envs(config, values):
-            values = {**values, "envs": _ACCELERATOR_ENVS}
-            config = resolve(values)
     members = sweep.members(values, config) if sweep else []
     if stored and members:  # this launch need not repeat every setting
         commands = zip(members, stored["sweep"]["commands"], strict=True)
@@ -84,13 +80,14 @@ def make_plan(
     return Plan(config, members, expert, stored or record, launch, stored is None)
 
 
-def _wants_more_envs(config: Config, values: Mapping[str, Any]) -> bool:
-    """Whether a recipe's sizes, which suit a CPU and which the user left alone, would idle a GPU.
-
-    `analytic` makes one gradient step an update, so it needs its thousands of small updates.
-    """
-    free = config.recipe != "analytic" and _SIZES.isdisjoint(values)
-    return free and config.envs < _ACCELERATOR_ENVS and all_devices()[0].platform != "cpu"
+def _on_this_machine(config: Config) -> Config:
+    """A stored run's sizes are fixed, so it takes as many devices as can share its minibatches."""
+    present = len(all_devices())
+    wanted = config.devices if config.devices <= present else 0  # or it began on a larger machine
+    minibatch = config.envs // config.minibatches
+    if not wanted and minibatch % present and not hosts.several():
+        wanted = max(count for count in range(1, present) if minibatch % count == 0)
+    return dataclasses.replace(config, devices=wanted)
 
 
 def _check_same_sweep(stored: Mapping[str, Any], sweep: Sweep | None) -> None:

@@ -9,7 +9,7 @@ from rwojax.networks.lstm import Memory
 from rwojax.training import losses
 from rwojax.training.auxiliary import auxiliary_loss
 from rwojax.training.rollout import Window, draw, episode_metrics, next_value, rollout
-from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
+from rwojax.training.state import Learner, Metrics, Rates, Setup, TrainState
 
 _WHOLE_STEPS, _PIECE_STEPS = 16_384, 2048  # a larger minibatch than the first is cut to the second
 
@@ -42,8 +42,9 @@ def make_batch(
         window.end_value,
         rates.discount,
         rates.gae_lambda,
+        parallel=setup.accelerated,
     )
-    centred = advantage - jax.lax.pmean(advantage.mean(), AXIS)
+    centred = advantage - setup.mean_of_devices(advantage.mean())
     return Batch(
         memory=jax.tree.map(lambda leaf: leaf[None], memory),
         inputs=window.inputs,
@@ -52,7 +53,7 @@ def make_batch(
         log_prob=window.log_prob,
         reach=window.reach,
         done=window.done,
-        advantage=centred * jax.lax.rsqrt(jax.lax.pmean((centred**2).mean(), AXIS) + 1e-16),
+        advantage=centred * jax.lax.rsqrt(setup.mean_of_devices((centred**2).mean()) + 1e-16),
         value_target=advantage + value,
     )
 
@@ -94,7 +95,7 @@ def minibatch_members(keys: jax.Array, epochs: int, minibatches: int) -> jax.Arr
 
 def _piece_count(envs: int, window: int) -> int:
     """How many equal pieces keep a minibatch's activations within a CPU's cache."""
-    if jax.default_backend() != "cpu" or envs * window <= _WHOLE_STEPS:
+    if envs * window <= _WHOLE_STEPS:
         return 1
     fitting = [size for size in range(1, _PIECE_STEPS // window + 1) if envs % size == 0]
     # Tiny pieces would lose more in overhead than they gain.
@@ -111,12 +112,13 @@ def learn(
             minibatch = jax.tree.map(lambda leaf: leaf[:, members], batch)
             return jax.grad(loss, has_aux=True)(learner.params, setup, rates, minibatch)
 
-        if (pieces := _piece_count(len(members), len(batch.done))) == 1:
+        pieces = 1 if setup.accelerated else _piece_count(len(members), len(batch.done))
+        if pieces == 1:
             gradients, metrics = slopes(members)
         else:  # every term is a mean, so equal pieces give the whole minibatch's gradient
             by_piece = jax.lax.map(slopes, members.reshape(pieces, -1))
             gradients, metrics = jax.tree.map(lambda leaf: leaf.mean(axis=0), by_piece)
-        return learner.descend(gradients, rates), metrics
+        return learner.descend(setup, gradients, rates), metrics
 
     members = minibatch_members(keys, setup.config.epochs, setup.config.minibatches)
     learner, metrics = jax.lax.scan(step, learner, members)

@@ -1,5 +1,7 @@
 """Run every environment for one window of steps."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +11,10 @@ import jax.numpy as jnp
 from rwojax.conditions import RewardSensor
 from rwojax.history import History
 from rwojax.networks.lstm import Memory
+from rwojax.scanning import packed_scan
 from rwojax.training.state import Actors, Metrics, Setup
+
+_MAX_STARTS_BYTES = 256 << 20
 
 
 class Draws(NamedTuple):
@@ -51,20 +56,36 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
     return jax.vmap(for_one, out_axes=1)(keys)
 
 
-def fresh_actors(setup: Setup, env_params: Any, keys: jax.Array) -> Actors:
-    """Actors at the start of new episodes, one for each of `keys` [N, 2]."""
-    config, batch = setup.config, (len(keys),)
-    observation, env_state = jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
-    limit = config.episode_steps or env_params.max_steps_in_episode
+def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any]:
+    """The observation and the environment's state after a reset with each of `keys` [N, 2]."""
+    return jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
+
+
+def _actors_at(setup: Setup, env_params: Any, observation: jax.Array, env_state: Any) -> Actors:
+    config, batch = setup.config, (len(observation),)
     return Actors(
         env_state=env_state,
         observation=observation,
         sensor=RewardSensor.blank(jnp, config, batch),
         history=History.blank(jnp, setup.task.move_size, batch),
         memory=Memory.blank(jnp, config.memory_size, batch),
-        steps_left=jnp.full(batch, limit, jnp.int32),
+        steps_left=jnp.full(batch, setup.episode_steps, jnp.int32),
         episode_return=jnp.zeros(batch),
     )
+
+
+def fresh_actors(setup: Setup, env_params: Any, keys: jax.Array) -> Actors:
+    """Actors at the start of new episodes, one for each of `keys` [N, 2]."""
+    return _actors_at(setup, env_params, *_starts(setup, env_params, keys))
+
+
+def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
+    """`_starts` for a whole window's `keys` [T, N, 2], or None if they would fill the memory."""
+    starts = jax.vmap(functools.partial(_starts, setup, env_params))
+    size = sum(
+        leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(starts, keys))
+    )
+    return starts(keys) if size <= _MAX_STARTS_BYTES else None
 
 
 def next_value(setup: Setup, params: Any, actors: Actors) -> jax.Array:
@@ -82,23 +103,30 @@ def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
 
 
 def _valued_time_outs(
-    setup: Setup, params: Any, afters: Actors, timed_out: jax.Array, end_value: jax.Array
+    setup: Setup,
+    params: Any,
+    actors: Actors,
+    endings: dict[str, Any],
+    timed_out: jax.Array,
+    end_value: jax.Array,
 ) -> jax.Array:
-    """`end_value` [T, N], but where `timed_out` the value of `afters`: the actors before the reset.
+    """`end_value` [T, N], but where `timed_out` the value of the actors before their reset.
 
-    A round values each environment's next time-out. There is seldom more than one in a window,
-    so this costs one pass of the network, and not one a step.
+    `endings` holds the fields of `actors` that the critic reads, as they were after each step.
+    A round values each environment's next time-out. They are a whole episode apart, so this
+    usually costs one pass of the network, and not one a step.
     """
     steps, envs = timed_out.shape
 
-    def value_next(carry: tuple) -> tuple[jax.Array, jax.Array]:
+    def value_next(_: Any, carry: tuple) -> tuple[jax.Array, jax.Array]:
         waiting, end_value = carry
         step = waiting.argmax(axis=0)
-        actors = jax.tree.map(lambda leaf: leaf[step, jnp.arange(envs)], afters)
+        ended = actors._replace(**jax.tree.map(lambda leaf: leaf[step, jnp.arange(envs)], endings))
         valued = waiting & (jnp.arange(steps)[:, None] == step)
-        return waiting & ~valued, jnp.where(valued, next_value(setup, params, actors), end_value)
+        return waiting & ~valued, jnp.where(valued, next_value(setup, params, ended), end_value)
 
-    return jax.lax.while_loop(lambda carry: carry[0].any(), value_next, (timed_out, end_value))[1]
+    rounds = math.ceil(steps / setup.episode_steps)
+    return jax.lax.fori_loop(0, rounds, value_next, (timed_out, end_value))[1]
 
 
 def rollout(
@@ -119,7 +147,17 @@ def rollout(
     def restart(actors: Actors, keys: jax.Array, done: jax.Array) -> Actors:
         return _where(done, fresh_actors(setup, env_params, keys), actors)
 
-    def step(before: Actors, draws: Draws) -> tuple[Actors, tuple]:
+    def reset(actors: Actors, keys: jax.Array, starts: Any, done: jax.Array) -> Actors:
+        if starts is not None:
+            return _where(done, _actors_at(setup, env_params, *starts), actors)
+        if setup.accelerated or config.large_batch:
+            return restart(actors, keys, done)
+        # With few environments, many steps end no episode, and a CPU skips their resets for free.
+        any_done = setup.largest_of_runs(done.any().astype(jnp.int32)) > 0
+        return jax.lax.cond(any_done, restart, lambda actors, *_: actors, actors, keys, done)
+
+    def step(before: Actors, row: tuple) -> tuple[Actors, tuple]:
+        draws, starts = row
         network, inputs = setup.bind(params), setup.inputs(before)
         memory, summary = network.step(before.memory, inputs)
         distribution = network.act(summary, dither)
@@ -145,11 +183,6 @@ def rollout(
             terminated |= straying > config.cutoff
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
-        # Many steps end no episode, and then skip the resets.
-        any_done = setup.largest_of_runs(done.any().astype(jnp.int32)) > 0
-        actors = jax.lax.cond(
-            any_done, restart, lambda actors, *_: actors, after, draws.reset_key, done
-        )
         window = Window(
             inputs=inputs,
             observation=before.observation,
@@ -163,13 +196,15 @@ def rollout(
             end_value=jnp.full(done.shape, task.training_reward(0.0), jnp.float32),
             episode_return=after.episode_return,
         )
-        return actors, (window, after, timed_out)
+        ending = after.history, after.observation, after.memory.cell
+        return reset(after, draws.reset_key, starts, done), (window, ending, timed_out)
 
-    actors, (window, afters, timed_out) = jax.lax.scan(step, actors, draws)
-    # Only the memory's cell need be stored for this, since its output is the summary.
-    if config.memory_size:
-        afters = afters._replace(memory=afters.memory._replace(output=window.summary))
-    known = jax.lax.stop_gradient((params, afters))
+    starts = _starts_ahead(setup, env_params, draws.reset_key) if setup.accelerated else None
+    scan: Callable = packed_scan if setup.accelerated else jax.lax.scan
+    actors, (window, (history, observation, cell), timed_out) = scan(step, actors, (draws, starts))
+    memory = Memory(cell, window.summary if config.memory_size else cell)
+    endings = {"history": history, "observation": observation, "memory": memory}
+    known = jax.lax.stop_gradient((params, actors, endings))
     end_value = _valued_time_outs(setup, *known, timed_out, window.end_value)
     return actors, window._replace(end_value=end_value)
 

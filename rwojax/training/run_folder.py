@@ -18,7 +18,8 @@ from rwojax.files import PARTIAL_PREFIX, replacing
 from rwojax.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
-VERSION = 2  # 1 had no `kind`, since every run was a training run
+# 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
+VERSION = 3
 
 _LOCK_FILE = ".lock"
 _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from rwojax import hosts
 from rwojax.config import Config
-from rwojax.devices import split_cpu
+from rwojax.devices import prepare_jax
 from rwojax.errors import InputError, Stopped
 from rwojax.own_code import with_names
 from rwojax.policy import Policy
@@ -88,7 +88,7 @@ def run(
         if sweep:
             raise InputError("--seeds and --sweep are for the JAX source, and not for a --target.")
         return train_from_scratch(values, out, resume, shown)
-    split_cpu()
+    prepare_jax()
     shown = shown and hosts.is_writer()
     with hosts.together():
         plan = make_plan(values, out, resume, sweep)

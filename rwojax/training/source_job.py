@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,10 @@ import jax
 
 from rwojax import hosts
 from rwojax.policy_file import POLICY_FILE, save_policy
-from rwojax.seeds import validation_seeds
 from rwojax.training import checkpoint
 from rwojax.training.state import TrainState
 from rwojax.training.trainer import Trainer
-from rwojax.transfer.source_episodes import SourceEpisodes
-
-_VALIDATIONS = 20
+from rwojax.training.validation import make_validation, validation_count
 
 
 def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
@@ -39,16 +37,14 @@ class SourceJob:
         return contextlib.nullcontext()
 
     def compile(self) -> None:
-        config, policy = self._trainer.config, self._trainer.policies(self._state)[0]
-        self._trainer.compile(self._state)
-        if not config.validation_episodes:
-            return
-        episodes = SourceEpisodes(policy.task, config, validation_seeds(config.validation_episodes))
-
-        def mean_return(weights: Mapping[str, jax.Array]) -> jax.Array:
-            return episodes.outcomes(dataclasses.replace(policy, weights=weights))["return"].mean()
-
-        self._mean_return = jax.jit(mean_return).lower(policy.weights).compile()
+        setup, policy = self._trainer.setup, self._trainer.policies(self._state)[0]
+        # XLA compiles outside the interpreter's lock, so the validation is traced meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            compiled = pool.submit(self._trainer.finish_compiling, self._trainer.lower(self._state))
+            if validation_count(setup):
+                validation = jax.jit(make_validation(setup, policy))
+                self._mean_return = validation.lower(policy.weights).compile()
+            compiled.result()
 
     def advance(self) -> dict[str, float]:
         self._state, row = self._trainer.advance(self._state)
@@ -59,9 +55,9 @@ class SourceJob:
         return self._validations(before)[0]
 
     def _validations(self, before: int) -> list[dict[str, float]]:
-        """Each run's result in whole episodes, since training may cut its own short."""
-        due = self.step * _VALIDATIONS // self.steps > before * _VALIDATIONS // self.steps
-        if not (due and self._trainer.config.validation_episodes):
+        """Each run's result in whole episodes, if one has fallen due."""
+        count = validation_count(self._trainer.setup)
+        if self.step * count // self.steps == before * count // self.steps:
             return [{} for _ in self.records]
         policies = self._trainer.policies(self._state)
         return [{"validation_return": float(self._mean_return(each.weights))} for each in policies]

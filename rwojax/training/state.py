@@ -18,6 +18,8 @@ from rwojax.history import History
 from rwojax.networks.actor_critic import ActorCritic
 from rwojax.networks.lstm import Memory
 from rwojax.tasks import Task
+from rwojax.training import soap
+from rwojax.training.optimisers import make_optimiser, refresh_schedule
 
 AXIS = "envs"  # the mesh axis over which environments are sharded
 MEMBERS = "members"  # the axis over which the runs of a sweep are vmapped
@@ -35,7 +37,11 @@ class Setup:
     task: Task
     env: Any
     expert: Callable[[jax.Array], jax.Array]  # observations [..., O] to moves [..., A]
-    vmapped: bool = dataclasses.field(default=False, kw_only=True)
+    _: dataclasses.KW_ONLY
+    task_steps: int = 0  # in a whole episode
+    axis: str | None = None  # along which devices share the environments, if several do
+    vmapped: bool = False
+    accelerated: bool = False  # whether to spare kernel launches, rather than arithmetic
 
     @property
     def network(self) -> ActorCritic:
@@ -47,7 +53,12 @@ class Setup:
             hidden_size=self.config.hidden_size,
             privileged_critic=self.config.privileged_critic,
             learned_noise=self.config.learned_noise,
+            accelerated=self.accelerated,
         )
+
+    @property
+    def episode_steps(self) -> int:
+        return self.config.episode_steps or self.task_steps
 
     @property
     def features(self) -> FeatureMap:
@@ -55,6 +66,9 @@ class Setup:
 
     def bind(self, params: Any) -> ActorCritic:
         return self.network.bind({"params": params})
+
+    def mean_of_devices(self, arrays: Any) -> Any:
+        return jax.lax.pmean(arrays, self.axis) if self.axis else arrays
 
     def largest_of_runs(self, number: jax.Array) -> jax.Array:
         """A `number` that all the runs of a sweep share, so that a branch on it stays a branch."""
@@ -130,18 +144,34 @@ class Learner(NamedTuple):
     update: jax.Array
 
     @staticmethod
-    def of(params: Any) -> "Learner":
-        return Learner(params, _ADAM.init(params), jnp.int32(0))
+    def of(config: Config, params: Any) -> "Learner":
+        return Learner(params, make_optimiser(config).init(params), jnp.int32(0))
 
-    def descend(self, gradients: Any, rates: Rates) -> "Learner":
-        """One Adam step along the devices' mean gradient, clipped by its norm."""
+    def descend(self, setup: Setup, gradients: Any, rates: Rates) -> "Learner":
+        """One step along the devices' mean gradient, clipped by its norm."""
         # As one vector, so that the devices meet once a step and not once an array.
         flat, unflatten = ravel_pytree(gradients)
-        mean = jax.lax.pmean(flat, AXIS)
+        mean = setup.mean_of_devices(flat)
         clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(mean, None)
-        direction, optimiser = _ADAM.update(unflatten(clipped), self.optimiser)
+        direction, state = make_optimiser(setup.config).update(unflatten(clipped), self.optimiser)
         params = optax.tree.add_scale(self.params, -rates.learning_rate, direction)
-        return self._replace(params=params, optimiser=optimiser)
+        return self._replace(params=params, optimiser=state)
+
+    def finish_update(self, setup: Setup) -> "Learner":
+        """Count an update. SOAP's basis is refreshed here, so a gradient step has no branch."""
+        state, (interval, rotations) = self.optimiser, refresh_schedule(setup.config)
+
+        def refresh(state: soap.SoapState) -> soap.SoapState:
+            state = soap.refreshed(state, rotations)
+            # Unlike machines round differently, which would let their bases, and weights, part.
+            return state._replace(basis=setup.mean_of_devices(state.basis))
+
+        if isinstance(state, soap.SoapState) and interval == 1:
+            state = refresh(state)
+        elif isinstance(state, soap.SoapState):
+            due = setup.largest_of_runs(self.update) % interval == 0
+            state = jax.lax.cond(due, refresh, lambda state: state, state)
+        return Learner(self.params, state, self.update + 1)
 
 
 class TrainState(NamedTuple):
@@ -150,6 +180,3 @@ class TrainState(NamedTuple):
     learner: Learner
     actors: Actors
     keys: jax.Array  # [N, 2]: a key an environment, so the draws do not depend on the devices
-
-
-_ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)

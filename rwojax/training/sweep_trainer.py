@@ -1,6 +1,7 @@
 """Several runs of one shape, vmapped in one program."""
 
 import dataclasses
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from rwojax.config import Config
 from rwojax.controller import Controller
 from rwojax.policy import Policy
 from rwojax.training.state import AXIS, MEMBERS, Rates, TrainState
-from rwojax.training.trainer import Trainer
+from rwojax.training.trainer import Trainer, actor_of
 
 
 class SweepTrainer(Trainer):
@@ -36,6 +37,6 @@ class SweepTrainer(Trainer):
     def policies(self, state: TrainState) -> list[Policy]:
         learners: Any = jax.device_get(state.learner)
         return [
-            self._actor(jax.tree.map(lambda leaf, at=index: leaf[at], learners), config)
+            actor_of(self.setup.task, config, jax.tree.map(operator.itemgetter(index), learners))
             for index, config in enumerate(self._members)
         ]

@@ -1,5 +1,6 @@
 """The compiled trainer: `init`, and chunks of scanned updates sharded over the devices."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -21,12 +22,14 @@ from rwojax.controller import Controller
 from rwojax.devices import training_devices
 from rwojax.policy import LAYERS, Policy
 from rwojax.source import make_source
+from rwojax.tasks import Task
 from rwojax.training import analytic, ppo
 from rwojax.training.rollout import fresh_actors
 from rwojax.training.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
 
-# A chunk takes a second or two on a CPU, which bounds the wait for Ctrl-C.
+# A chunk should take about a second: that bounds the wait for Ctrl-C, and hides the host's work.
 _CHUNK_STEPS = 1 << 17
+_ACCELERATOR_CHUNK_STEPS, _ACCELERATOR_CHUNK_UPDATES = 1 << 24, 128
 _LEAST_CHUNKS = 20
 
 
@@ -43,33 +46,48 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     head_start = jax.random.randint(stagger_key, (config.envs,), 0, actors.steps_left)
     actors = actors._replace(steps_left=actors.steps_left - head_start // unit * unit)
     keys = jax.random.split(actors_key, config.envs)
-    return TrainState(Learner.of(variables["params"]), actors, keys)
+    return TrainState(Learner.of(config, variables["params"]), actors, keys)
+
+
+def update(
+    setup: Setup, env_params: Any, rates: Rates, state: TrainState
+) -> tuple[TrainState, Metrics]:
+    """One window of every environment, and the gradient steps that learn from it."""
+    algorithm = analytic if setup.config.recipe == "analytic" else ppo
+    kept, spent = jax.vmap(jax.random.split, out_axes=1)(state.keys)
+    with jax.default_matmul_precision(setup.config.matmul_precision):
+        rates = rates.at(state.learner.update)
+        state, metrics = algorithm.update(setup, env_params, rates, state, spent)
+        return TrainState(state.learner.finish_update(setup), state.actors, kept), metrics
 
 
 def run_chunk(
     setup: Setup, state: TrainState, env_params: Any, rates: Rates, length: jax.Array
 ) -> tuple[TrainState, Metrics]:
     """Up to `length` updates on one device's shard, and their mean metrics over all devices."""
-    algorithm = analytic if setup.config.recipe == "analytic" else ppo
-
-    def update(state: TrainState) -> tuple[TrainState, Metrics]:
-        count = state.learner.update
-        kept, spent = jax.vmap(jax.random.split, out_axes=1)(state.keys)
-        state, metrics = algorithm.update(setup, env_params, rates.at(count), state, spent)
-        return TrainState(state.learner._replace(update=count + 1), state.actors, kept), metrics
-
-    update = jax.jit(update)  # so that it is traced once for both uses below
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+    # Jitted, so that it is traced once for both uses below.
+    one_update = jax.jit(functools.partial(update, setup, env_params, rates))
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(one_update, state)[1])
     nothing, named = ravel_pytree(blank)
 
     def add_update(_: jax.Array, carry: tuple) -> tuple[TrainState, jax.Array]:
-        state, metrics = update(carry[0])
+        state, metrics = one_update(carry[0])
         return state, carry[1] + ravel_pytree(metrics)[0]
 
     length = jnp.minimum(length, setup.largest_of_runs(rates.updates - state.learner.update))
     state, totals = jax.lax.fori_loop(0, length, add_update, (state, nothing))
-    metrics = named(jax.lax.pmean(totals / jnp.maximum(length, 1), AXIS))
+    metrics = named(setup.mean_of_devices(totals / jnp.maximum(length, 1)))
     return state, metrics | {"weight_norm": jnp.linalg.norm(ravel_pytree(state.learner.params)[0])}
+
+
+def chunk_updates(setup: Setup, runs: int = 1) -> int:
+    """The updates between two visits of the host."""
+    steps = runs * setup.config.batch_size
+    if setup.accelerated:  # where a small update takes as long as a large one
+        fitting = min(math.ceil(_ACCELERATOR_CHUNK_STEPS / steps), _ACCELERATOR_CHUNK_UPDATES)
+    else:
+        fitting = math.ceil(_CHUNK_STEPS / steps)
+    return min(fitting, math.ceil(setup.config.updates / _LEAST_CHUNKS))
 
 
 def _without_empty(state: TrainState) -> TrainState:
@@ -94,7 +112,25 @@ def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup,
     def expert_move(observation: jax.Array) -> jax.Array:
         return guide.act(jnp, guide.blank_memory(jnp), observation, 0.0)[1]
 
-    return Setup(config, task, env, expert_move), env_params
+    task_steps = int(env_params.max_steps_in_episode)
+    return Setup(config, task, env, expert_move, task_steps=task_steps), env_params
+
+
+def actor_of(task: Task, config: Config, learner: Learner) -> Policy:
+    """The actor alone. A reward policy keeps its noise, since that is how it probes."""
+    probes = config.observe == "reward"
+    weights = {
+        f"{layer}.{name}": np.array(value)
+        for (layer, name), value in traverse_util.flatten_dict(learner.params).items()
+        if layer in LAYERS and (probes or layer != "log_std")
+    }
+    if probes:
+        rates = Rates.of(config).at(int(learner.update), np)
+        weights["dither"] = np.array(rates.dither, np.float32)
+        weights["sway"] = np.array(config.sway, np.float32)
+    else:
+        weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
+    return Policy(task, config.observe, config.features, weights)
 
 
 class Trainer:
@@ -105,15 +141,17 @@ class Trainer:
     def __init__(self, config: Config, expert: Controller | None = None, runs: int = 1) -> None:
         self.config = config
         self.devices = training_devices(config.devices, config.envs, config.minibatches)
-        self.setup, self._env_params = make_setup(config, expert)
+        setup, self._env_params = make_setup(config, expert)
+        self.setup = dataclasses.replace(
+            setup,
+            axis=AXIS if len(self.devices) > 1 else None,
+            accelerated=self.devices[0].platform != "cpu",
+        )
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         self._specs: Any = TrainState._make([Spec(), self._ENVS_SPEC, self._ENVS_SPEC])
         self._seed: Any = np.uint32(config.seed)
         self._rates = Rates.of(config)
-        self.chunk_updates = min(
-            math.ceil(_CHUNK_STEPS / (runs * config.batch_size)),
-            math.ceil(config.updates / _LEAST_CHUNKS),
-        )
+        self.chunk_updates = chunk_updates(self.setup, runs)
 
     def _for_each_run(self, function: Callable, in_axes: tuple) -> Callable:
         """`function` itself. A sweep maps it over the arguments that have an axis in `in_axes`."""
@@ -143,7 +181,12 @@ class Trainer:
 
     def compile(self, state: TrainState) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
+        self.finish_compiling(self.lower(state))
 
+    def finish_compiling(self, lowered: jax.stages.Lowered) -> None:
+        self._chunk = lowered.compile()
+
+    def lower(self, state: TrainState) -> jax.stages.Lowered:
         def on_device(shard: TrainState, *arguments: Any) -> tuple[TrainState, Metrics]:
             envs = len(shard.keys)
             blanks = jax.tree.map(
@@ -161,10 +204,7 @@ class Trainer:
         )
         arguments = self._env_params, self._rates, np.int32(self.chunk_updates)
         self._arguments = self._spread(arguments, Spec())
-        with jax.default_matmul_precision(self.config.matmul_precision):
-            chunk = jax.jit(sharded, donate_argnums=0)
-            lowered = chunk.lower(_without_empty(state), *self._arguments)
-        self._chunk = lowered.compile()
+        return jax.jit(sharded, donate_argnums=0).lower(_without_empty(state), *self._arguments)
 
     @property
     def program(self) -> str:
@@ -181,25 +221,8 @@ class Trainer:
         return int(np.asarray(state.learner.update).max()) * self.config.batch_size
 
     def policy(self, state: TrainState) -> Policy:
-        return self._actor(state.learner, self.config)
+        return actor_of(self.setup.task, self.config, state.learner)
 
     def policies(self, state: TrainState) -> list[Policy]:
         """One for each run."""
         return [self.policy(state)]
-
-    def _actor(self, learner: Learner, config: Config) -> Policy:
-        """The actor alone. A reward policy keeps its noise, since that is how it probes."""
-        task = self.setup.task
-        probes = config.observe == "reward"
-        weights = {
-            f"{layer}.{name}": np.array(value)
-            for (layer, name), value in traverse_util.flatten_dict(learner.params).items()
-            if layer in LAYERS and (probes or layer != "log_std")
-        }
-        if probes:
-            rates = Rates.of(config).at(int(learner.update), np)
-            weights["dither"] = np.array(rates.dither, np.float32)
-            weights["sway"] = np.array(config.sway, np.float32)
-        else:
-            weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
-        return Policy(task, config.observe, config.features, weights)

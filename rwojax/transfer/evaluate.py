@@ -135,10 +135,10 @@ def _on_source(
     except ValueError as error:
         raise InputError(str(error)) from error
 
-    from rwojax.devices import split_cpu
+    from rwojax.devices import prepare_jax
     from rwojax.transfer.source_episodes import SourceEpisodes
 
-    split_cpu()  # for any training that follows in this process
+    prepare_jax()  # for any training that follows in this process
     task = controller.task
     source = SourceEpisodes(task, chosen, seeds, lap=chosen.lap, mirror=chosen.mirror, track=track)
     if film:

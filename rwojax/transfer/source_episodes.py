@@ -14,6 +14,7 @@ from envs_jax.render import draw
 from rwojax.conditions import Conditions, RewardSensor
 from rwojax.controller import Controller
 from rwojax.history import History
+from rwojax.scanning import packed_scan
 from rwojax.source import make_source
 from rwojax.tasks import Task
 
@@ -50,6 +51,7 @@ class SourceEpisodes:
             tracks = [track] if track else circuits([np.random.default_rng(s) for s in seeds])
             self._bank = mirrored(make_bank(tracks)) if mirror else make_bank(tracks)
         self.env, self._params = make_source(task, conditions, self._bank, lap)
+        self._step_limit = int(self._params.max_steps_in_episode)
 
     def params_of(self, index: Any) -> Any:
         """The environment's parameters in episode `index`: a bank of just its own track."""
@@ -119,6 +121,22 @@ class SourceEpisodes:
             return jax.lax.while_loop(lambda episode: ~episode.done, step, start).outcome
 
         return jax.vmap(play)(jnp.arange(len(self._seeds)))
+
+    def returns_in_lockstep(self, controller: Controller) -> jax.Array:
+        """The returns of `outcomes`, from a loop that always runs to the step limit.
+
+        A GPU runs that without waiting for the host. It is not for lap mode, which has no limit.
+        """
+        indices = jnp.arange(len(self._seeds))
+
+        def step(before: Episode, _: None) -> tuple[Episode, None]:
+            after = jax.vmap(functools.partial(self.step, controller))(indices, before)
+            total = jnp.where(before.done, before.outcome["return"], after.outcome["return"])
+            outcome = before.outcome | {"return": total}
+            return after._replace(done=before.done | after.done, outcome=outcome), None
+
+        starts = jax.vmap(functools.partial(self.start, controller))(indices)
+        return packed_scan(step, starts, length=self._step_limit)[0].outcome["return"]
 
     def play(self, controller: Controller) -> dict[str, np.ndarray]:
         """`outcomes`, compiled and brought to the host."""

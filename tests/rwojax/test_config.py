@@ -113,9 +113,3 @@ def test_every_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
     keys = {*KEYS, *(field.name for field in dataclasses.fields(TargetSettings))}
     assert [key for key in sorted(keys) if f"`{key}`" not in page] == []
-
-
-@pytest.mark.parametrize("task", TASK_NAMES)
-def test_more_environments_leave_enough_updates_unless_steps_are_given(task):
-    assert resolve({"task": task, "envs": 4096}).updates >= 150
-    assert resolve({"task": task, "envs": 4096, "window": 64, "steps": 1}).steps == 4096 * 64

@@ -50,6 +50,7 @@ def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
     assert done.returncode == 0 and "Resuming from step 64\n" in done.stderr
     after = rwojax.load_policy("run")
     assert (before.provenance["step"], after.provenance["step"]) == (64, 96)
+    assert after.provenance["config"]["optimiser"] == "adam"
     change = np.abs(after.weights["gates.kernel"] - before.weights["gates.kernel"]).max()
     assert 0 < change < 0.01
 
@@ -58,5 +59,5 @@ def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
 def test_version_1_checkpoints_of_the_other_tasks_still_fit_the_state(task):
     """If this fails, the state has changed: raise the run format's version and migrate."""
     stored = json.loads((FIXTURES / "checkpoint-arrays-v1.json").read_text())
-    state = Trainer(resolve({"task": task, "devices": 1})).state_shapes()
+    state = Trainer(resolve({"task": task, "devices": 1, "optimiser": "adam"})).state_shapes()
     assert sorted(checkpoint.named_leaves(state)) == stored[task]

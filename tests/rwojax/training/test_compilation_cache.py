@@ -1,6 +1,5 @@
 import os
 
-import jax
 import pytest
 
 from rwojax.compilation_cache import keep_compiled_programs, trim
@@ -45,15 +44,12 @@ def test_trimming_keeps_the_programs_that_were_used_last(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a-cache", "c-cache", "notes.txt"]
 
 
-def test_another_seed_rate_or_length_gives_the_same_programs(monkeypatch):
-    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda lowered: lowered.as_text())
-
+def test_another_seed_rate_or_length_gives_the_same_programs():
     def programs(**settings):
         trainer = Trainer(
             resolve({"task": "pointmass-1d", "recipe": "ppo", "envs": 32, **settings})
         )
         start = trainer._init.lower(trainer._env_params, trainer._seed)
-        trainer.compile(start.out_info)
-        return start.as_text(), trainer._chunk
+        return start.as_text(), trainer.lower(start.out_info).as_text()
 
     assert programs() == programs(seed=1, learning_rate=1e-4, dither=0.2, steps=1e4)

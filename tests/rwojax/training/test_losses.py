@@ -8,13 +8,14 @@ from rwojax.training import losses
 from rwojax.training.state import Rates
 
 
-def test_advantages_match_a_case_worked_by_hand():
+@pytest.mark.parametrize("parallel", [False, True])
+def test_advantages_match_a_case_worked_by_hand(parallel):
     """Three environments: the episode goes on, terminates, or times out after step 1."""
     reward = jnp.tile(jnp.array([[1.0], [2.0], [3.0]]), 3)
     value = jnp.tile(jnp.array([[4.0], [6.0], [8.0]]), 3)
     done = jnp.zeros((3, 3), bool).at[1, 1:].set(True)
     end_value = jnp.zeros((3, 3)).at[1, 2].set(20.0)
-    result = losses.advantages(reward, value, jnp.full(3, 2.0), done, end_value, 0.5, 0.5)
+    result = losses.advantages(reward, value, jnp.full(3, 2.0), done, end_value, 0.5, 0.5, parallel)
     # δ0 = 1 + 3 - 4 = 0. δ1 = 2 + (4, 0 or 10) - 6. δ2 = 3 + 1 - 8 = -4. γλ = 1/4.
     np.testing.assert_allclose(result, [[-0.25, -1, 1.5], [-1, -4, 6], [-4, -4, -4]])
 

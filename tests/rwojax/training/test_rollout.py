@@ -9,7 +9,7 @@ import pytest
 from rwojax.config import resolve
 from rwojax.history import History
 from rwojax.training import ppo, rollout, trainer
-from rwojax.training.state import AXIS, Rates
+from rwojax.training.state import Rates
 
 SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
 
@@ -117,13 +117,13 @@ def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
     after, window = pointmass.run(before)
     setup, params, rates = pointmass.setup, pointmass.params, pointmass.rates
 
-    def divergence(_):
+    def divergence():
         last_value = rollout.next_value(setup, params, after)
         batch = ppo.make_batch(setup, rates, params, before.memory, window, last_value)
         forgetful = batch._replace(memory=jax.tree.map(jnp.zeros_like, batch.memory))
         return [ppo.loss(params, setup, rates, each)[1]["approx_kl"] for each in (batch, forgetful)]
 
-    exact, without_memory = jax.jit(jax.vmap(divergence, axis_name=AXIS))(jnp.zeros(1))
+    exact, without_memory = jax.jit(divergence)()
     assert abs(exact) < 1e-6 < 1e-4 < without_memory
 
 

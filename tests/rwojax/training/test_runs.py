@@ -163,7 +163,7 @@ def test_a_damaged_checkpoint_is_reported_and_left_alone(rwo, copy):
         (lambda text: text, [], "already holds a run"),
         (lambda text: text, ["--resume", "--seed", "1"], "This run has seed=0"),
         (lambda text: text, ["--resume", "--steps", "128"], "past --steps"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), ["--resume"], "newer"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), ["--resume"], "newer"),
         (lambda text: text[:50], ["--resume"], "damaged"),
     ],
 )

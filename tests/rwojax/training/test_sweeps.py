@@ -7,7 +7,6 @@ import pytest
 import rwojax
 from rwojax.training import checkpoint
 from rwojax.training.metrics_log import MetricsLog, read_rows
-from rwojax.training.plan import make_plan
 
 TINY = {"envs": 8, "window": 8, "minibatches": 2, "epochs": 1, "episode_steps": 11, "devices": 2}
 TINY |= {"memory_size": 8, "hidden_size": 8, "encoder_size": 0, "validation_episodes": 2}
@@ -69,20 +68,3 @@ def test_a_bad_sweep_is_refused_before_anything_is_written(rwo, tmp_path, flags,
     done = rwo(*TRAIN, *flags)
     assert done.returncode == 2 and message in done.stderr
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("platform", "values", "envs"),
-    [
-        ("gpu", {"task": "car"}, 4096),
-        ("cpu", {"task": "car"}, 128),
-        ("gpu", {"task": "car", "steps": 1e5}, 128),
-        ("gpu", {"task": "pointmass", "recipe": "analytic"}, 32),
-    ],
-)
-def test_an_accelerator_gets_thousands_of_environments(monkeypatch, platform, values, envs):
-    device = type("Device", (), {"platform": platform})
-    monkeypatch.setattr("rwojax.training.plan.all_devices", lambda: [device])
-    plan = make_plan(values, None, False, None)
-    assert plan.config.envs == envs and plan.config.updates >= 13
-    assert ("envs=4096" in plan.launch["command"]) == (envs == 4096)

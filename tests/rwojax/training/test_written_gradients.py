@@ -26,7 +26,8 @@ def normal(*shapes):
     return [np.float32(rng.normal(0, 0.7, shape)) for shape in shapes]
 
 
-def test_the_lstm_sequence_is_a_scan_of_the_lstm_update():
+@pytest.mark.parametrize("accelerated", [False, True])
+def test_the_lstm_sequence_is_a_scan_of_the_lstm_update(accelerated):
     kernel, bias, cell, output, inputs = normal((8, 20), 20, (4, 5), (4, 5), (6, 4, 3))
     done = np.zeros((6, 4), bool)
     done[[0, 2, 3, 5], [0, 1, 1, 2]] = True
@@ -39,7 +40,9 @@ def test_the_lstm_sequence_is_a_scan_of_the_lstm_update():
         return jax.lax.scan(step, memory, (inputs, done))[1]
 
     arguments = kernel, bias, Memory(cell, output), inputs
-    assert_same_value_and_gradients(lambda *given: lstm_sequence(*given, done), plain, *arguments)
+    assert_same_value_and_gradients(
+        lambda *given: lstm_sequence(*given, done, accelerated), plain, *arguments
+    )
 
 
 @pytest.mark.parametrize("size", [2, 32])

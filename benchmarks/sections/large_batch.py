@@ -1,0 +1,60 @@
+"""Whole runs with thousands of environments: their speed, time to a score, and agreement."""
+
+import statistics
+from typing import Any
+
+from benchmarks.figures import BLANK, Check, Measurement, absence, rounded
+from benchmarks.sections.time_to_score import SCORES, reaches, tasks
+from benchmarks.session import Session
+from benchmarks.stopwatch import watch_training
+from rwojax.reporting.tables import markdown
+from rwojax.sizes import ACCELERATOR_ENVS
+
+_COMPARED_UPDATES = 3
+
+
+def measure(session: Session) -> dict[str, Any]:
+    def of(task: str) -> dict[str, Measurement]:
+        settings: dict[str, Any] = {"envs": ACCELERATOR_ENVS}
+        settings |= {"steps": 200_000} if session.quick else {}
+        run = watch_training(session, task, session.new_folder(), lambda row: False, settings)
+        settings["task"] = task
+        gaps = session.measure("agreement", settings=settings, updates=_COMPARED_UPDATES)
+        return {"run": run, "agreement": gaps}
+
+    return {task: of(task) for task in tasks(session)}
+
+
+def _run_cells(run: Measurement, score: float) -> list[str]:
+    if absence(run):
+        return [absence(run), *[BLANK] * 4]
+    rows = run["rows"]
+    reached = next((row["seconds"] for row in rows if reaches(row, score)), None)
+    return [
+        rounded(statistics.median(row["steps_per_second"] for row in rows)),
+        rounded(rows[0]["seconds"], " s"),
+        f"{score} at {rounded(reached, ' s')}" if reached else f"{score} not reached",
+        rounded(rows[-1]["seconds"], " s"),
+        rounded(rows[-1]["validation_return"]),
+    ]
+
+
+def _gap_cells(gaps: Measurement) -> list[str]:
+    if absence(gaps):
+        return [absence(gaps), BLANK, BLANK]
+    return [gaps["device"], f"{gaps['reward_gap']:.0e}", f"{gaps['weight_gap']:.0e}"]
+
+
+def table(data: dict[str, Any]) -> str:
+    rows = [
+        [task, *_run_cells(found["run"], SCORES[task]), *_gap_cells(found["agreement"])]
+        for task, found in data.items()
+    ]
+    timed = ["Steps a second", "First update", "Score", "Last update", "Last score"]
+    return markdown(["Task", *timed, "Compared on", "Gap in reward", "Gap in weights"], rows)
+
+
+def checks(data: dict[str, Any]) -> list[Check]:
+    gaps = [found["agreement"].get("weight_gap") for found in data.values()]
+    worst = None if None in gaps else max(gaps)
+    return [Check("Gap in weights between the two forms, at worst", worst, 0.05, False)]

@@ -1,0 +1,43 @@
+"""Train from one state in the CPU's form on the CPU, and in the accelerator's form, and compare."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from benchmarks.workers.timing import serve
+from rwojax.config import resolve
+from rwojax.training import trainer
+from rwojax.training.state import Rates
+
+
+def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
+    """With no accelerator, its form also runs on the CPU. That tests our code, and not a card."""
+    config = resolve(settings)
+    setup, env_params = trainer.make_setup(config)
+    init = jax.jit(functools.partial(trainer.init, setup))
+    start = jax.device_get(init(env_params, jax.random.PRNGKey(config.seed)))
+
+    def trained(device: Any, accelerated: bool) -> tuple[np.ndarray, float]:
+        form = dataclasses.replace(setup, accelerated=accelerated)
+        update = jax.jit(functools.partial(trainer.update, form))
+        params, rates, state = jax.device_put((env_params, Rates.of(config), start), device)
+        for _ in range(updates):
+            state, metrics = update(params, rates, state)
+        return np.asarray(ravel_pytree(state.learner.params)[0]), float(metrics["reward"])
+
+    weights, reward = trained(jax.devices("cpu")[0], accelerated=False)
+    other_weights, other_reward = trained(jax.devices()[0], accelerated=True)
+    moved = np.linalg.norm(weights - ravel_pytree(start.learner.params)[0])
+    return {
+        "device": jax.devices()[0].device_kind,
+        "reward_gap": abs(other_reward - reward) / abs(reward),
+        "weight_gap": float(np.linalg.norm(other_weights - weights) / moved),
+    }
+
+
+if __name__ == "__main__":
+    serve(measure)

@@ -1,0 +1,60 @@
+"""How a recipe's sizes follow the number of environments, and the machine.
+
+A task has each recipe twice: `small`, which suits a CPU, and `large`, for thousands of
+environments. Both are settings by name, and hold all of `SIZES`. The large one's length is its
+`updates`.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+SIZES = ("envs", "window", "minibatches", "steps")
+ACCELERATOR_ENVS = 4096  # for which the large recipes are tuned
+LARGE_BATCH_ENVS = 1024  # from which they apply
+
+_LEAST_UPDATES = 150
+
+Settings = Mapping[str, Any]
+
+
+def recipe_at(small: Settings, large: Settings, envs: int) -> dict[str, Any]:
+    """The recipe for `envs` environments. More of them would leave it too few updates to learn."""
+    if envs >= LARGE_BATCH_ENVS:
+        steps = large["updates"] * large["window"] * max(envs, ACCELERATOR_ENVS)
+        recipe = {key: value for key, value in large.items() if key != "updates"}
+        return recipe | {"envs": envs, "steps": steps}
+    if envs <= small["envs"]:
+        return dict(small)
+    several = small["minibatches"] > 1 and envs % small["envs"] == 0
+    return {
+        **small,
+        "minibatches": small["minibatches"]
+        * (math.gcd(envs // small["envs"], 8) if several else 1),
+        "steps": max(small["steps"], _LEAST_UPDATES * envs * small["window"]),
+    }
+
+
+def fitted(
+    small: Settings, large: Settings, given: Settings, devices: int, accelerator: bool
+) -> dict[str, int]:
+    """The sizes that must differ from the recipe's on this machine. None of them is `given`."""
+    if "envs" in given:
+        envs = given["envs"]
+        usual = recipe_at(small, large, envs)["minibatches"]
+        if "minibatches" in given or envs % usual or envs % devices:
+            return {}  # if that does not divide, the user's own number is refused
+        fewer = math.gcd(usual, envs // devices)
+        return {"minibatches": fewer} if fewer < usual else {}
+
+    # A user's own sizes were meant for the small recipe, unless they leave room for the large one.
+    reshaped = "window" in given or "minibatches" in given
+    short = given.get("steps", math.inf) < recipe_at(small, large, ACCELERATOR_ENVS)["steps"] / 2
+    takes_large = accelerator and not (reshaped or short)
+    envs, recipe = (ACCELERATOR_ENVS, large) if takes_large else (small["envs"], small)
+    minibatches = given.get("minibatches", recipe["minibatches"])
+    envs = math.ceil(envs / (minibatches * devices)) * minibatches * devices
+    if envs == small["envs"]:
+        return {}
+    moved = recipe_at(small, large, envs)["minibatches"] != minibatches
+    return {"envs": envs} | ({"minibatches": minibatches} if moved else {})
