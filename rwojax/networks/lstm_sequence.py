@@ -15,7 +15,7 @@ import numpy as np
 from rwojax.networks.dense import kernel_gradient
 from rwojax.networks.lstm import Memory
 
-UNROLLED_STEPS = 8  # on an accelerator; more would take longer to compile than they save
+UNROLLED_STEPS = 16  # on an accelerator; more would take longer to compile than they save
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(5,))

@@ -90,28 +90,48 @@ class CarTask(Task):
         return {"steps": 6e6, "learned_noise": 0.3}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        # Short episodes give more starts, which are the hard part of a winding road.
-        clean = {
-            "steps": 8e6,
+        if noisy:
+            # Under noise the car is out of line, and so braking, more often: it needs time in hand.
+            return {
+                "steps": 1.6e7,
+                "optimiser": "adam",  # SOAP has not beaten it here
+                "winding_share": 0.4,
+                "epochs": 1,
+                "learned_noise": 0.1,
+                "dither": 0.1,
+                "dither_final": 0.1,
+                "guidance_weight": 5.0,
+                "guidance_final": 3.0,
+                "expert_haste": 1.12,
+                "grip_spread": 0.2,
+                "mass_spread": 0.1,
+            }
+        return {
+            "steps": 6.5e6,
+            "envs": 256,
+            "window": 32,
+            "epochs": 1,
+            "minibatches": 4,
+            "learning_rate": 7e-3,
+            # Short episodes give more starts, which are the hard part of a winding road.
             "winding_share": 0.4,
             "episode_steps": 600,
+            # Strong dither at first shows the memory which side the road is on.
             "learned_noise": 0.2,
-            "dither_final": 0.03,
+            "dither": 0.2,
+            "dither_final": 0.02,
+            "anneal_share": 0.6,
             "guidance_weight": 3.0,
-            "guidance_final": 0.5,
+            "guidance_final": 0.8,
+            "belief_weight": 2.0,
+            # Noise in the advantages is what limits the score, so they lean on the critic.
+            "discount": 0.98,
+            "gae_lambda": 0.7,
+            "value_weight": 30.0,
         }
-        # Under noise the car is out of line, and so braking, more often: it needs time in hand.
-        robust = {
-            "steps": 1.6e7,
-            "epochs": 1,
-            "episode_steps": 0,
-            "learned_noise": 0.1,
-            "dither": 0.1,
-            "dither_final": 0.1,
-            "guidance_weight": 5.0,
-            "guidance_final": 3.0,
-            "expert_haste": 1.12,
-            "grip_spread": 0.2,
-            "mass_spread": 0.1,
-        }
-        return clean | robust if noisy else clean
+
+    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        recipe = super().large_batch_recipe(name, observe, noisy)
+        if (name, observe, noisy) == ("ppo", "reward", False):
+            return recipe | {"window": 16, "updates": 320, "learning_rate": 8e-3, "gae_lambda": 0.8}
+        return recipe | {"updates": 250}

@@ -55,8 +55,6 @@ class CartpoleTask(Task):
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         imitation = {
-            "steps": 8e6 if noisy else 4e6,
-            "learning_rate": 5e-3,
             "cutoff": UPRIGHT_ANGLE,
             "epochs": 1,
             "minibatches": 4,
@@ -65,10 +63,11 @@ class CartpoleTask(Task):
             "guidance_final": 10.0,
             "learned_noise": 0.0,
             "dither": 0.15,
-            "dither_final": 0.07,
         }
         swaying = {"features": "cartpole-lock-in", "sway": 0.7, "dither": 0.1, "dither_final": 0.05}
-        return imitation | swaying if noisy else imitation
+        if noisy:  # where SOAP has not beaten Adam
+            return imitation | swaying | {"steps": 8e6, "optimiser": "adam"}
+        return imitation | {"steps": 4e6, "learning_rate": 5e-3, "dither_final": 0.07}
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {"steps": 6e6, "envs": 32, "cutoff": UPRIGHT_ANGLE, "dither": 0.1}
