@@ -37,7 +37,7 @@ def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     trainer = Trainer(resolve({**REFERENCE, "devices": 1}))
     state = trainer.init()
-    trainer.compile(state)
+    trainer.compile()
     state, _ = trainer.advance(state)
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):

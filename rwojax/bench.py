@@ -45,7 +45,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     trainer = Trainer(config, expert)
     started = time.perf_counter()
     state = trainer.init()
-    trainer.compile(state)
+    trainer.compile()
     compile_seconds = time.perf_counter() - started
 
     rates = []

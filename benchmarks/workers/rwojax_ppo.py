@@ -15,7 +15,7 @@ def measure(workload: dict[str, Any], rounds: int | None) -> dict[str, Any]:
     trainer = Trainer(config)
     started = time.perf_counter()
     state = trainer.init()
-    trainer.compile(state)
+    trainer.compile()
     compile_seconds = time.perf_counter() - started
     curve = []
 

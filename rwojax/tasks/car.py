@@ -107,22 +107,22 @@ class CarTask(Task):
                 "mass_spread": 0.1,
             }
         return {
-            "steps": 6.5e6,
-            "envs": 256,
+            "steps": 3.5e6,
             "window": 32,
             "epochs": 1,
             "minibatches": 4,
-            "learning_rate": 7e-3,
+            "learning_rate": 5e-3,
+            "encoder_size": 48,
             # Short episodes give more starts, which are the hard part of a winding road.
-            "winding_share": 0.4,
+            "winding_share": 0.6,
             "episode_steps": 600,
             # Strong dither at first shows the memory which side the road is on.
             "learned_noise": 0.2,
-            "dither": 0.2,
+            "dither": 0.25,
             "dither_final": 0.02,
-            "anneal_share": 0.6,
+            "anneal_share": 0.9,
             "guidance_weight": 3.0,
-            "guidance_final": 0.8,
+            "guidance_final": 0.3,
             "belief_weight": 2.0,
             # Noise in the advantages is what limits the score, so they lean on the critic.
             "discount": 0.98,
@@ -133,5 +133,6 @@ class CarTask(Task):
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
-            return recipe | {"window": 16, "updates": 320, "learning_rate": 8e-3, "gae_lambda": 0.8}
+            sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3, "gae_lambda": 0.8}
+            return recipe | sizes | {"dither": 0.2, "anneal_share": 0.8}
         return recipe | {"updates": 250}

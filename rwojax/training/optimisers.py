@@ -13,14 +13,14 @@ Layers = dict[str, dict[str, jax.Array]]  # by name, each with a `kernel` [I, O]
 
 _ROTATION_STEPS = 2560  # environment steps for each rotation of SOAP's basis
 _MOST_ROTATIONS, _LONGEST_INTERVAL = 8, 8
-_STACK_INPUTS, _STACK_OUTPUTS = 160, 64  # layers up to this size are cheap to pad
+_STACK_OUTPUTS = 64  # a wider layer is never padded
 
 
 def make_optimiser(config: Config) -> optax.GradientTransformation:
     """It gives the direction of a step. The learning rate is traced, so the caller applies that."""
     if config.optimiser == "adam":
         return optax.scale_by_adam(b2=0.99, eps=1e-7)
-    return _on_stacks(soap.scale_by_soap(rotations=0), pad=config.large_batch)
+    return _on_stacks(soap.scale_by_soap(rotations=0), _stack_inputs(config))
 
 
 def refresh_schedule(config: Config) -> tuple[int, int]:
@@ -32,12 +32,18 @@ def refresh_schedule(config: Config) -> tuple[int, int]:
     return interval, min(max(config.batch_size // _ROTATION_STEPS, 1), _MOST_ROTATIONS)
 
 
-def _on_stacks(inner: optax.GradientTransformation, pad: bool) -> optax.GradientTransformation:
-    """`inner` on each layer as one matrix, whose last row is the bias.
+def _stack_inputs(config: Config) -> int:
+    """Layers with up to so many inputs are padded into one stack, and stepped all at once.
 
-    With `pad`, the small layers are padded into one stack, and a GPU steps them all at once. That
-    is more arithmetic, which only a large batch hides on a CPU.
+    That takes fewer launches and compiles sooner, but is more arithmetic, which a batch must hide.
     """
+    if config.large_batch:
+        return 160
+    return 64 if config.batch_size >= 1024 * config.epochs * config.minibatches else 0
+
+
+def _on_stacks(inner: optax.GradientTransformation, pad: int) -> optax.GradientTransformation:
+    """`inner` on each layer as one matrix, whose last row is the bias. See `_stack_inputs`."""
 
     def update(grads: Any, state: Any, params: Any = None) -> tuple[Layers, Any]:
         stacks, state = inner.update(_stacked(grads, pad), state)
@@ -52,18 +58,18 @@ def _on_stacks(inner: optax.GradientTransformation, pad: bool) -> optax.Gradient
     return optax.GradientTransformation(lambda params: inner.init(_stacked(params, pad)), update)
 
 
-def _groups(layers: Layers, pad: bool) -> list[list[str]]:
+def _groups(layers: Layers, pad: int) -> list[list[str]]:
     """The names of the layers in each stack, in alphabetical order."""
 
     def is_small(name: str) -> bool:
         inputs, outputs = layers[name]["kernel"].shape
-        return pad and inputs <= _STACK_INPUTS and outputs <= _STACK_OUTPUTS
+        return inputs <= pad and outputs <= _STACK_OUTPUTS
 
     small = sorted(filter(is_small, layers))
     return sorted([[name] for name in layers if name not in small] + [small] * bool(small))
 
 
-def _stacked(layers: Layers, pad: bool) -> dict[str, jax.Array]:
+def _stacked(layers: Layers, pad: int) -> dict[str, jax.Array]:
     """Stacks [K, I + 1, O], each under the name of its first layer."""
     stacks = {}
     for names in _groups(layers, pad):

@@ -178,11 +178,10 @@ def _job_at(step: int, folder: Path, plan: Plan, expert: Policy | None) -> "Sour
     config, record, members = plan.config, plan.record, plan.members
     configs = [member.config for member in members]
     trainer = SweepTrainer(config, configs, expert) if members else Trainer(config, expert)
+    state = None
     if step:
         saved = checkpoint.restore(folder / checkpoint.FOLDER, step, trainer.state_shapes())
         state = trainer.place(saved)
-    else:
-        state = trainer.init()
     if not plan.is_new and step < config.steps and hosts.is_writer():
         record = run_folder.note_resume(folder, record, config, {"step": step, **plan.launch})
     if members:

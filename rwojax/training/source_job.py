@@ -13,7 +13,7 @@ from rwojax import hosts
 from rwojax.policy_file import POLICY_FILE, save_policy
 from rwojax.training import checkpoint
 from rwojax.training.state import TrainState
-from rwojax.training.trainer import Trainer
+from rwojax.training.trainer import Trainer, compiler_options
 from rwojax.training.validation import make_validation, validation_count
 
 
@@ -26,24 +26,28 @@ def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
 
 class SourceJob:
     def __init__(
-        self, trainer: Trainer, state: TrainState, folder: Path, record: Mapping[str, Any]
+        self, trainer: Trainer, state: TrainState | None, folder: Path, record: Mapping[str, Any]
     ) -> None:
-        self._trainer, self._state, self._folder = trainer, state, folder
+        """With no `state`, the run starts afresh."""
+        self._trainer, self._folder = trainer, folder
+        self._state: Any = state
         self.records = {folder: record}  # of each folder that gets a policy
-        self.step, self.steps = trainer.steps_done(state), trainer.config.steps
+        self.step, self.steps = trainer.steps_done(state) if state else 0, trainer.config.steps
 
     def opened(self) -> contextlib.AbstractContextManager:
         """What the job holds while it runs."""
         return contextlib.nullcontext()
 
     def compile(self) -> None:
-        setup, policy = self._trainer.setup, self._trainer.policies(self._state)[0]
-        # XLA compiles outside the interpreter's lock, so the validation is traced meanwhile.
+        trainer = self._trainer
+        # XLA compiles outside the interpreter's lock, so the smaller programs are made meanwhile.
         with ThreadPoolExecutor(1) as pool:
-            compiled = pool.submit(self._trainer.finish_compiling, self._trainer.lower(self._state))
-            if validation_count(setup):
-                validation = jax.jit(make_validation(setup, policy))
-                self._mean_return = validation.lower(policy.weights).compile()
+            compiled = pool.submit(trainer.finish_compiling, trainer.lower())
+            self._state = self._state or trainer.init()
+            if validation_count(trainer.setup):
+                policy = trainer.policies(self._state)[0]
+                lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
+                self._mean_return = lowered.compile(compiler_options(trainer.setup))
             compiled.result()
 
     def advance(self) -> dict[str, float]:

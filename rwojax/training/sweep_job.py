@@ -25,7 +25,7 @@ class SweepJob(SourceJob):
     def __init__(
         self,
         trainer: Trainer,
-        state: TrainState,
+        state: TrainState | None,
         folder: Path,
         record: Mapping[str, Any],
         members: Sequence[Member],

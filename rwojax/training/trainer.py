@@ -90,6 +90,11 @@ def chunk_updates(setup: Setup, runs: int = 1) -> int:
     return min(fitting, math.ceil(setup.config.updates / _LEAST_CHUNKS))
 
 
+def compiler_options(setup: Setup) -> dict[str, Any]:
+    """On a CPU, LLVM's higher levels take longer, and their code is no faster."""
+    return {} if setup.accelerated else {"xla_backend_optimization_level": 1}
+
+
 def _without_empty(state: TrainState) -> TrainState:
     """`state` with None for its empty arrays, which XLA cannot be trusted to shard."""
     return jax.tree.map(lambda leaf: leaf if leaf.size else None, state)
@@ -179,14 +184,22 @@ class Trainer:
     def init(self) -> TrainState:
         return self.place(self._init(self._env_params, self._seed))
 
-    def compile(self, state: TrainState) -> None:
+    def compile(self) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
-        self.finish_compiling(self.lower(state))
+        self.finish_compiling(self.lower())
 
     def finish_compiling(self, lowered: jax.stages.Lowered) -> None:
-        self._chunk = lowered.compile()
+        self._chunk = lowered.compile(compiler_options(self.setup))
 
-    def lower(self, state: TrainState) -> jax.stages.Lowered:
+    def lower(self) -> jax.stages.Lowered:
+        def laid_out(shapes: Any, spec: Spec) -> Any:
+            sharding = NamedSharding(self._mesh, spec)
+            return jax.tree.map(
+                lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), shapes
+            )
+
+        state = TrainState._make(map(laid_out, self.state_shapes(), self._specs))
+
         def on_device(shard: TrainState, *arguments: Any) -> tuple[TrainState, Metrics]:
             envs = len(shard.keys)
             blanks = jax.tree.map(

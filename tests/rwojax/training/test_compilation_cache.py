@@ -50,6 +50,6 @@ def test_another_seed_rate_or_length_gives_the_same_programs():
             resolve({"task": "pointmass-1d", "recipe": "ppo", "envs": 32, **settings})
         )
         start = trainer._init.lower(trainer._env_params, trainer._seed)
-        return start.as_text(), trainer.lower(start.out_info).as_text()
+        return start.as_text(), trainer.lower().as_text()
 
     assert programs() == programs(seed=1, learning_rate=1e-4, dither=0.2, steps=1e4)

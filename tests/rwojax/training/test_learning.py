@@ -15,7 +15,7 @@ def test_a_short_run_clearly_improves_on_the_untrained_policy(task, steps, gain)
     trainer = Trainer(resolve({"task": task, "steps": steps, "devices": 1}))
     state = trainer.init()
     untrained = trainer.policy(state)
-    trainer.compile(state)
+    trainer.compile()
     while trainer.steps_done(state) < trainer.config.steps:
         state, _ = trainer.advance(state)
     trained = trainer.policy(state)
@@ -24,5 +24,4 @@ def test_a_short_run_clearly_improves_on_the_untrained_policy(task, steps, gain)
         untrained, weights={**untrained.weights, "dither": trained.weights["dither"]}
     )
     score = jax.jit(make_validation(trainer.setup, trained))
-    print(score(trained.weights), score(untrained.weights))
     assert score(trained.weights) > score(untrained.weights) + gain

@@ -14,7 +14,7 @@ SMALL = {"envs": 16, "window": 8, "minibatches": 2, "steps": 128 * 41, "memory_s
 def started(state=None, **settings):
     trainer = Trainer(resolve({"task": "pointmass", "recipe": "ppo", **SMALL, **settings}))
     state = trainer.init() if state is None else trainer.place(state(trainer))
-    trainer.compile(state)
+    trainer.compile()
     return trainer, state
 
 
@@ -116,7 +116,7 @@ def test_the_numpy_policy_acts_as_the_flax_network_does(on_four):
 def test_training_learns(settings, least):
     trainer = Trainer(resolve({"task": "pointmass-1d", "devices": 1, **settings}))
     state = trainer.init()
-    trainer.compile(state)
+    trainer.compile()
     while trainer.steps_done(state) < trainer.config.steps:
         state, _ = trainer.advance(state)
     assert rwojax.evaluate(trainer.policy(state)).mean_return > least
