@@ -188,7 +188,8 @@ def rollout(
             observation=before.observation,
             summary=summary,
             sample=sample,
-            log_prob=distribution.log_prob(sample),
+            # With no noise it is NaN, which a packed scan would let into `analytic`'s gradient.
+            log_prob=jax.lax.stop_gradient(distribution.log_prob(sample)),
             reach=setup.features.reach(jnp, before.history),
             reward=reward,
             straying=straying,

@@ -18,7 +18,7 @@ from rwojax.policy_file import shipped_policies
         ("train car --seed 1.5", "seed must be a whole number"),
         ("train car --recipe papr", "Did you mean 'paper'?"),
         ("train car --recipe analytic", "differentiable"),
-        ("train car --set envs=100", "envs (100) must be a multiple of minibatches"),
+        ("train car --set envs=101", "envs (101) must be a multiple of minibatches"),
         ("train car --set envs=8 --set minibatches=4", "minibatches × devices (4 × 4)"),
         ("train car --set envs=1e6 --set window=4096", "the limit is"),
         ("train car --set expert=car", "must be a trained state-based car policy"),
