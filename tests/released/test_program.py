@@ -1,0 +1,9 @@
+"""A program that was written against release 79f34cb still runs."""
+
+import runpy
+from pathlib import Path
+
+
+def test_a_program_for_the_released_interface_runs_to_its_end(rwo):
+    program = runpy.run_path(str(Path(__file__).with_name("program.py")))
+    assert program["main"](rwo)[-1] == "commands"

@@ -1,0 +1,91 @@
+"""What release 79f34cb stored and shipped, used through the public interface alone."""
+
+import importlib
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rwojax
+
+RELEASE = Path(__file__).parents[1] / "fixtures/release-79f34cb"
+OUTPUTS = json.loads((RELEASE / "outputs.json").read_text())
+STEPS, BATCH = 160, 16
+PICTURES, VECTORS = "toy:SpotPicture-v0", "toy:SpotVector-v0"
+
+same_bytecode = pytest.mark.skipif(
+    sys.version_info[:2] != (3, 11), reason="A lambda's stored name is a digest of its bytecode."
+)
+
+
+def cases(names):
+    return [pytest.param(name, marks=[same_bytecode] * ("unnamed" in name)) for name in names]
+
+
+@pytest.mark.parametrize("name", cases(OUTPUTS))
+def test_a_product_gives_the_outputs_that_it_gave(name):
+    found = importlib.import_module("probes").PROBES[name]()
+    assert found.keys() == OUTPUTS[name].keys()
+    for key, expected in OUTPUTS[name].items():
+        assert np.shape(found[key]) == np.shape(expected), key
+        np.testing.assert_allclose(found[key], expected, atol=1e-4, err_msg=key)
+
+
+# Each names only what a user must name again. All else comes from the run's record.
+RESUMES = {
+    "car": lambda toy, **run: rwojax.train("car", **run),
+    "state": lambda toy, **run: rwojax.train("cartpole", **run),
+    "analytic": lambda toy, **run: rwojax.train("pointmass", **run),
+    # Its expert's own folder is gone, so only `expert.npz` can guide it.
+    "sweep": lambda toy, **run: rwojax.train(
+        "toy:make", sweep={"learning_rate": [0.01, 0.02]}, **run
+    ),
+    "unnamed": lambda toy, **run: rwojax.train(
+        toy.make_fast, features=toy.features, expert=toy.expert, **run
+    ),
+    "distill": lambda toy, **run: rwojax.distill("pointmass", PICTURES, **run),
+    "estimate": lambda toy, **run: rwojax.estimate("pointmass", VECTORS, **run),
+    "baseline": lambda toy, **run: rwojax.train("pointmass", target=VECTORS, **run),
+}
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def product(path):
+    """A policy file's provenance and kernels, read as `docs/runs.md` describes it."""
+    with np.load(path) as arrays:
+        kernels = {name: arrays[name] for name in arrays if name.endswith(".kernel")}
+        return json.loads(arrays["header"].item())["provenance"], kernels
+
+
+@pytest.mark.parametrize("name", cases(RESUMES))
+def test_an_unfinished_run_goes_on_from_its_checkpoint_to_its_end(name, toy, tmp_path):
+    stored = RELEASE / name
+    (step,) = (int(each.name) for each in (stored / "checkpoints").iterdir())
+    folder = shutil.copytree(stored, tmp_path / "run")
+    RESUMES[name](toy, out=folder, resume=True, progress=False)
+
+    before, after = (json.loads((each / "run.json").read_text()) for each in (stored, folder))
+    assert [launch["step"] for launch in after["resumes"]] == [step]
+    assert after["config"].items() >= before["config"].items()
+    for log in stored.rglob("metrics.jsonl"):
+        old, new = rows(log), rows(folder / log.relative_to(stored))
+        assert new[: len(old)] == old  # with their timings, which no second start would repeat
+        assert step < new[len(old)]["step"] <= new[-1]["step"] == STEPS
+        assert set().union(*new[len(old) :]) >= old[-1].keys()
+
+    paths = [*stored.rglob("policy.npz"), *stored.glob("*-estimator.npz")]
+    assert len(paths) == (2 if name in ("sweep", "estimate") else 1)
+    for path in paths:
+        (began, old), (ended, new) = product(path), product(folder / path.relative_to(stored))
+        assert (began["step"], ended["step"]) == (step, STEPS)
+        assert new.keys() == old.keys()
+        assert ("conv3.kernel" in new) == (name == "distill")
+        change = max(np.abs(new[layer] - old[layer]).max() for layer in old)
+        # The rate has almost decayed. Fresh weights would be much further away.
+        assert 0 < change < ended["config"]["learning_rate"]
