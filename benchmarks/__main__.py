@@ -16,7 +16,7 @@ from benchmarks import h100, peers, record, report
 from benchmarks.figures import absence, has_failure
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT, Session
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 from rwojax.reporting import machine
 from rwojax.reporting.progress import say
 

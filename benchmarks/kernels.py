@@ -10,10 +10,10 @@ from pathlib import Path
 
 import jax
 
-from rwojax.bench import REFERENCE
-from rwojax.config import resolve
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.trainer import Trainer
+from rwojax.experiments.bench import REFERENCE
 from rwojax.reporting.tables import markdown
-from rwojax.training.trainer import Trainer
 
 _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%(\S+) = (.*)$", re.MULTILINE)
 _COMPUTATION = re.compile(r"^%(\S+) \(.*\{\n((?:.+\n)*?)\}$", re.MULTILINE)

@@ -5,7 +5,7 @@ import sys
 from benchmarks import record, report
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 from rwojax.reporting.tables import filled
 
 PAGE = ROOT / "docs/performance.md"

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figures import has_failure
-from rwojax.errors import InputError
-from rwojax.files import replacing
+from rwojax.core.errors import InputError
+from rwojax.core.files import replacing
 from rwojax.reporting.progress import say
 
 Record = dict[str, dict[str, Any]]

@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.figures import Measurement
 from benchmarks.session import ROOT, TIME_LIMIT, Session, failure
 from rwojax.reporting.progress import say
-from rwojax.training.metrics_log import read_rows
+from rwojax.runs.metrics_log import read_rows
 
 _POLL_SECONDS = 0.1
 _KEPT = ("step", "steps_per_second", "validation_return")

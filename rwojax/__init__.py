@@ -8,15 +8,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rwojax.errors import DivergedError, InputError
-    from rwojax.exporting.export import export
-    from rwojax.own.checking import check
-    from rwojax.pixels.commands import distill, estimate
-    from rwojax.pixels.viewer_file import load_student
-    from rwojax.policy_file import load_policy
-    from rwojax.training.pure import make_trainer
-    from rwojax.training.runner import train
-    from rwojax.transfer.evaluate import evaluate
+    from rwojax.api.check import check
+    from rwojax.api.distill import distill, estimate
+    from rwojax.api.evaluate import evaluate
+    from rwojax.api.export import export
+    from rwojax.api.make_trainer import make_trainer
+    from rwojax.api.train import train
+    from rwojax.core.errors import DivergedError, InputError
+    from rwojax.policies.policy_file import load_policy
+    from rwojax.policies.vision_file import load_student
 
 __all__ = [
     "DivergedError",
@@ -33,17 +33,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "DivergedError": "rwojax.errors",
-    "InputError": "rwojax.errors",
-    "check": "rwojax.own.checking",
-    "export": "rwojax.exporting.export",
-    "distill": "rwojax.pixels.commands",
-    "estimate": "rwojax.pixels.commands",
-    "load_student": "rwojax.pixels.viewer_file",
-    "evaluate": "rwojax.transfer.evaluate",
-    "load_policy": "rwojax.policy_file",
-    "make_trainer": "rwojax.training.pure",
-    "train": "rwojax.training.runner",
+    "DivergedError": "rwojax.core.errors",
+    "InputError": "rwojax.core.errors",
+    "check": "rwojax.api.check",
+    "export": "rwojax.api.export",
+    "distill": "rwojax.api.distill",
+    "estimate": "rwojax.api.distill",
+    "load_student": "rwojax.policies.vision_file",
+    "evaluate": "rwojax.api.evaluate",
+    "load_policy": "rwojax.policies.policy_file",
+    "make_trainer": "rwojax.api.make_trainer",
+    "train": "rwojax.api.train",
 }
 
 

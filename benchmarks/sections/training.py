@@ -20,7 +20,7 @@ from benchmarks.figures import (
     spread,
 )
 from benchmarks.session import Session
-from rwojax.config import resolve
+from rwojax.algorithms.config import resolve
 from rwojax.reporting.tables import markdown
 
 OURS, SB3, FLAX, MEMORAX, REJAX = "rwojax", "SB3-contrib", "Flax scan", "memorax", "rejax"

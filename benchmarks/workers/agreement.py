@@ -9,9 +9,9 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from benchmarks.workers.timing import serve
-from rwojax.config import resolve
-from rwojax.training import trainer
-from rwojax.training.state import Rates
+from rwojax.algorithms import trainer
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.state import Rates
 
 
 def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:

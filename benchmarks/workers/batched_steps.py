@@ -13,7 +13,7 @@ from jax.sharding import PartitionSpec as Spec
 import envs_jax
 from benchmarks.workers.actions import random_actions
 from benchmarks.workers.timing import serve, time_rounds, versions
-from rwojax.devices import all_devices
+from rwojax.runtime.devices import all_devices
 
 _CALL_STEPS = 32
 _ROUND_SECONDS = 0.15

@@ -32,11 +32,11 @@ def measure(settings: dict[str, Any], plugin: str, unrolled: bool) -> dict[str, 
     """Compile for the H100 of the `plugin`'s folder, or else for this machine's own GPU."""
     device = h100.device(Path(plugin)) if plugin else jax.devices()[0]
     # Importing these may start JAX, after which no plugin can be added.
-    from rwojax.config import resolve
+    from rwojax.algorithms import trainer
+    from rwojax.algorithms.config import resolve
+    from rwojax.algorithms.state import Rates
+    from rwojax.algorithms.validation import make_validation, validation_count
     from rwojax.networks import lstm_sequence
-    from rwojax.training import trainer
-    from rwojax.training.state import Rates
-    from rwojax.training.validation import make_validation, validation_count
 
     if not unrolled:
         lstm_sequence.UNROLLED_STEPS = 1

@@ -3,8 +3,8 @@
 from typing import Any
 
 from benchmarks.workers.timing import serve
-from rwojax.devices import all_devices
 from rwojax.reporting import machine
+from rwojax.runtime.devices import all_devices
 
 
 def measure() -> dict[str, Any]:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from benchmarks.workers.timing import serve, time_rounds
-from rwojax.devices import all_devices
+from rwojax.runtime.devices import all_devices
 
 
 def _rates(side: int, devices: list[jax.Device], rounds: int) -> list[float]:

@@ -4,9 +4,9 @@ import time
 from typing import Any
 
 from benchmarks.workers.timing import serve, time_rounds
-from rwojax.config import resolve
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.trainer import Trainer
 from rwojax.reporting import machine
-from rwojax.training.trainer import Trainer
 
 
 def measure(workload: dict[str, Any], rounds: int | None) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import typer
 
-from rwojax.cli import own_tasks, reproduce, tools, training, transfer
-from rwojax.errors import DivergedError, InputError, Stopped
+from rwojax.cli import custom_tasks, reproduce, tools, training, transfer
+from rwojax.core.errors import DivergedError, InputError, Stopped
 from rwojax.reporting.progress import say
 
 app = typer.Typer(
@@ -41,7 +41,7 @@ _COMMANDS: dict[str, Callable] = {
     "eval": transfer.evaluate,
     "distill": transfer.distill,
     "estimate": transfer.estimate,
-    **own_tasks.COMMANDS,
+    **custom_tasks.COMMANDS,
     "reproduce": reproduce.reproduce,
     "bench": training.bench,
     "scene": tools.scene,

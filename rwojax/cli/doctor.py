@@ -5,8 +5,8 @@ import importlib
 from collections.abc import Callable
 
 from rwojax.cli.output import stdout_kept_clean
-from rwojax.errors import missing_extra
-from rwojax.policy_file import read_policy, shipped_policies
+from rwojax.core.errors import missing_extra
+from rwojax.policies.policy_file import read_policy, shipped_policies
 from rwojax.reporting import machine
 
 _EXTRAS = {
@@ -23,7 +23,7 @@ _EXTRAS = {
 def _jax() -> str:
     import jax
 
-    from rwojax.devices import all_devices
+    from rwojax.runtime.devices import all_devices
 
     devices = all_devices()
     jax.numpy.ones(2).sum().block_until_ready()

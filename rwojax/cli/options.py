@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 
 Assignments = Annotated[
     list[str] | None,
@@ -21,7 +21,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothin
 
 def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
-    from rwojax.settings import read_toml
+    from rwojax.core.settings import read_toml
 
     values = read_toml(config) if config else {}
     for assignment in assignments or []:

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rwojax.baselines import baselines_of
-from rwojax.pixels.viewer_file import load_student, shipped_students
-from rwojax.policy_file import read_policy, shipped_policies
-from rwojax.tasks import TASK_NAMES, get_task
-from rwojax.transfer.targets import SOURCE, TARGETS
+from rwojax.evaluation.baselines import baselines_of
+from rwojax.evaluation.targets import SOURCE, TARGETS
+from rwojax.policies.policy_file import read_policy, shipped_policies
+from rwojax.policies.vision_file import load_student, shipped_students
+from rwojax.tasks.registry import TASK_NAMES, get_task
 
 _SHARES = {"completed": "finished", "upright": "pole stayed up", "collided": "touched a wall"}
 _MEANS = {

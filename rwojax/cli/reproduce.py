@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from rwojax.errors import Stopped
+from rwojax.core.errors import Stopped
 from rwojax.reporting.progress import say
 
 
@@ -16,7 +16,7 @@ def reproduce(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list them, with their cost.")] = False,
 ) -> None:
     """Rerun the paper's tables and figures, and ours. It resumes where it was stopped."""
-    from rwojax.reproduce.runner import reproduce
+    from rwojax.experiments.runner import reproduce
 
     try:
         for table in reproduce(experiments or (), out, quick, dry_run):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from rwojax.errors import InputError, missing_extra
+from rwojax.core.errors import InputError, missing_extra
 from rwojax.reporting.progress import say
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 from rwojax.reporting.progress import say
 
 
@@ -48,9 +48,9 @@ def train(
     ] = None,
 ) -> None:
     """Train a policy on a JAX task, and print its run folder."""
-    from rwojax.hosts import is_writer, joined
-    from rwojax.training.runner import run
-    from rwojax.training.sweep import Sweep
+    from rwojax.api.train import run
+    from rwojax.runs.sweep import Sweep
+    from rwojax.runtime.distributed import is_writer, joined
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
     values = gather(config, assignments, **flags, target=target)
@@ -79,8 +79,8 @@ def bench(
     config: ConfigFile = None, assignments: Assignments = None, as_json: AsJson = False
 ) -> None:
     """Time the trainer on the reference workload, or on the one in --config."""
-    from rwojax.bench import REFERENCE, bench
     from rwojax.cli import output
+    from rwojax.experiments.bench import REFERENCE, bench
 
     say("Compiling, then timing ...")
     timings = bench(({} if config else REFERENCE) | gather(config, assignments))

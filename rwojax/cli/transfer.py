@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rwojax.cli.custom_tasks import Features
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
-from rwojax.cli.own_tasks import Features
 from rwojax.reporting.progress import say
 
 _TARGET = "A name from `rwo list`, or a Gymnasium id."
@@ -33,10 +33,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a policy on episodes that training never saw."""
+    from rwojax.api.evaluate import evaluate
     from rwojax.cli import output
-    from rwojax.settings import checked
-    from rwojax.transfer.evaluate import evaluate
-    from rwojax.transfer.target_settings import TargetSettings
+    from rwojax.core.settings import checked
+    from rwojax.evaluation.target_settings import TargetSettings
 
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
     settings = checked(TargetSettings, gather(None, assignments, **flags))
@@ -69,10 +69,10 @@ def distill(
     assignments: Assignments = None,
 ) -> None:
     """Teach a student to act from a target's observations, and print its run folder."""
+    from rwojax.algorithms.target_config import DistillConfig
+    from rwojax.api.distill import distill
     from rwojax.cli import output
-    from rwojax.pixels.commands import distill
-    from rwojax.pixels.config import DistillConfig
-    from rwojax.settings import checked
+    from rwojax.core.settings import checked
 
     flags = {"target": target, "seed": seed, "steps": steps}
     settings = checked(DistillConfig, gather(config, assignments, **flags))
@@ -99,10 +99,10 @@ def estimate(
     assignments: Assignments = None,
 ) -> None:
     """Learn to read the reward and the state from a target's pictures, and print the folder."""
+    from rwojax.algorithms.target_config import EstimateConfig
+    from rwojax.api.distill import estimate, held_out_errors
     from rwojax.cli import output
-    from rwojax.pixels.commands import estimate, held_out_errors
-    from rwojax.pixels.config import EstimateConfig
-    from rwojax.settings import checked
+    from rwojax.core.settings import checked
 
     flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
     settings = checked(EstimateConfig, gather(config, assignments, **flags))

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 
 from rwojax.networks.dense import dense
-from rwojax.networks.lstm import Memory, lstm_update
 from rwojax.networks.lstm_sequence import lstm_sequence
+from rwojax.networks.memories.lstm import Memory, lstm_update
 
 
 class Gaussian(NamedTuple):

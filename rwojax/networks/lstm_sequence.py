@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rwojax.networks.dense import kernel_gradient
-from rwojax.networks.lstm import Memory
+from rwojax.networks.memories.lstm import Memory
 
 UNROLLED_STEPS = 16  # on an accelerator; more would take longer to compile than they save
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rwojax.files import replacing
+from rwojax.core.files import replacing
 
 _CURVES = {
     "validation_return": {"label": "whole validation episodes", "marker": "o", "markersize": 4},

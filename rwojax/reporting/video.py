@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rwojax.errors import InputError, missing_extra
-from rwojax.files import replacing
+from rwojax.core.errors import InputError, missing_extra
+from rwojax.core.files import replacing
 
 MAX_FRAME_RATE = 25
 _CODECS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "rgb8")}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 
 DENSE_SHARE = 0.5  # of the steps, in which a dense reward changes
 

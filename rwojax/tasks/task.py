@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
-from rwojax.errors import InputError
-from rwojax.features import FEATURE_MAPS, FeatureMap
+from rwojax.core.errors import InputError
+from rwojax.tasks.features import FEATURE_MAPS, FeatureMap
 
 Recipe = dict[str, Any]
 

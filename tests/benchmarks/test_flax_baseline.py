@@ -5,9 +5,9 @@ import numpy as np
 
 from benchmarks.sections.flops import flops_per_step
 from benchmarks.workers import flax_ppo
-from rwojax.bench import REFERENCE
-from rwojax.config import resolve
-from rwojax.training.trainer import Trainer
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.trainer import Trainer
+from rwojax.experiments.bench import REFERENCE
 
 
 def _weights(params):

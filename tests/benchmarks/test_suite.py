@@ -10,7 +10,7 @@ from benchmarks.__main__ import main
 from benchmarks.figures import fastest, rounded, spread
 from benchmarks.sections import SECTIONS, scaling
 from benchmarks.session import Session, failure
-from rwojax.errors import InputError
+from rwojax.core.errors import InputError
 from rwojax.reporting.tables import blocks
 
 HARDWARE = {"platform": "cpu", "devices": ["cpu"], "processor": "Abacus", "cores": 1}

@@ -1,0 +1,1 @@
+"""How policies learn: PPO, analytic gradients, DAgger, and their losses and optimisers."""

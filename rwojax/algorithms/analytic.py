@@ -1,0 +1,56 @@
+"""One update by the gradient of the return, taken through a differentiable environment."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from rwojax.algorithms.auxiliary import auxiliary_loss
+from rwojax.algorithms.rollout import draw, episode_metrics, rollout
+from rwojax.algorithms.state import Metrics, Rates, Setup, TrainState
+
+
+@jax.custom_vjp
+def _limit_gradient(move: jax.Array, limit: jax.Array) -> jax.Array:
+    """`move` [N, A] itself, but with each environment's gradient no longer than `limit`.
+
+    Feedback through the reward makes a few episodes chaotic, and they would drown the others.
+    """
+    return move
+
+
+def _shortened(limit: jax.Array, gradient: jax.Array) -> tuple[jax.Array, None]:
+    length = jnp.linalg.norm(gradient, axis=-1, keepdims=True)
+    return gradient * limit / jnp.maximum(length, limit), None
+
+
+_limit_gradient.defvjp(lambda move, limit: (move, limit), _shortened)
+
+
+def update(
+    setup: Setup, env_params: Any, rates: Rates, state: TrainState, keys: jax.Array
+) -> tuple[TrainState, Metrics]:
+    """Minimise mean(shaping_weight · straying - reward) over one window. `keys` is [N, 2].
+
+    The gradient also flows through the reward input, which is how the policy learns to probe.
+    """
+    draws = draw(setup, keys)
+
+    def limited(move: jax.Array) -> jax.Array:
+        return _limit_gradient(move, rates.max_move_gradient / draws.reward_normal.size)
+
+    def loss(params: Any) -> tuple[jax.Array, tuple]:
+        actors, window = rollout(
+            setup, env_params, params, rates.dither, state.actors, draws, limited
+        )
+        network = setup.bind(params)
+        mean = network.act(window.summary, rates.dither).mean
+        auxiliary, metrics = auxiliary_loss(
+            setup, rates, network, window.summary, mean, window.observation, window.reach
+        )
+        cost = (rates.shaping_weight * window.straying - window.reward).mean()
+        return cost + auxiliary, (actors, metrics | episode_metrics(window))
+
+    gradients, (actors, metrics) = jax.grad(loss, has_aux=True)(state.learner.params)
+    learner = state.learner.descend(setup, gradients, rates)
+    return state._replace(learner=learner, actors=actors), metrics

@@ -1,0 +1,269 @@
+"""A training run's whole configuration, and how a recipe and the user's settings make one."""
+
+import dataclasses
+import math
+import shlex
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from rwojax.algorithms import sizes
+from rwojax.core import settings, user_code
+from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.core.errors import InputError, unknown
+from rwojax.core.seeds import MAX_SEED
+from rwojax.core.settings import choice, number
+from rwojax.custom.lookup import is_own, named_task, stored_task
+from rwojax.runs import run_folder
+from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.features import FEATURE_MAPS, GENERIC
+from rwojax.tasks.registry import get_task
+from rwojax.tasks.task import Task
+
+MAX_BATCH = 1 << 24
+_CODE_SETTINGS = ("features", "expert")  # which may name a function of the user's
+
+_PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
+_PPO_SETTINGS = (
+    *_PPO_TERM_SETTINGS,
+    *("imitation_share", "value_weight", "discount", "gae_lambda"),
+    *("epochs", "minibatches", "privileged_critic"),
+)
+_ANALYTIC_SETTINGS = ("shaping_weight", "max_move_gradient")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Conditions):
+    """`docs/configuration.md` explains each setting. Recipes override these defaults."""
+
+    task: str = ""
+    profile: str = ""  # of a user's task, as JSON
+    recipe: str = choice("ppo", "paper", "analytic")
+    observe: str = choice("reward", "state")
+    seed: int = number(0, high=MAX_SEED)
+    steps: int = number(2_000_000, 1, 10**11)
+
+    envs: int = number(128, 1, 1 << 20)
+    window: int = number(64, 1, 4096)
+    epochs: int = number(2, 1, 100)
+    minibatches: int = number(8, 1, 4096)
+    episode_steps: int = number(0)
+    cutoff: float = number(0.0)
+    winding_share: float = number(0.0, high=1)
+
+    features: str = "raw"
+    encoder_size: int = number(32, high=4096)
+    memory_size: int = number(64, high=4096)
+    hidden_size: int = number(64, 1, 4096)
+    privileged_critic: bool = False
+    learned_noise: float = number(0.5, high=10)
+    dither: float = number(0.01, high=10)
+    dither_final: float = number(0.01, high=10)
+    sway: float = number(0.0, high=1)
+
+    optimiser: str = choice("adam", "soap")  # a stored run that names none began with the first
+    learning_rate: float = number(3e-3, 1e-9, 1e6)
+    max_grad_norm: float = number(0.5, 1e-9)
+    discount: float = number(0.99, high=0.9999)
+    gae_lambda: float = number(0.95, high=1)
+    clip_range: float = number(0.2, 1e-9, 10)
+    ppo_weight: float = number(1.0)
+    imitation_share: float = number(0.0, high=1)
+    value_weight: float = number(1.0)
+    entropy_weight: float = number(0.0)
+    expert: str = "scripted"
+    expert_haste: float = number(1.0, 0.1, 10)
+    expert_steps: int = number(0, high=10**11)
+    guidance_weight: float = number(0.0)
+    guidance_final: float = number(0.0)
+    belief_weight: float = number(0.0)
+    shaping_weight: float = number(0.0)
+    max_move_gradient: float = number(3.0, 1e-9)
+    anneal_share: float = number(0.8, 1e-9, 1)
+
+    devices: int = number(0, high=1 << 16)
+    matmul_precision: str = choice("highest", "high", "default")
+    validation_episodes: int = number(32, high=4096)
+    checkpoint_seconds: float = number(20.0, high=86_400)
+
+    def make_task(self) -> Task:
+        task = stored_task(self.task, self.profile).at_pace(self.pace, self.expert_haste)
+        return task.replace(
+            own_features=user_code.admitted("features", self.features),
+            own_expert=user_code.admitted("expert", self.expert),
+        )
+
+    @property
+    def batch_size(self) -> int:
+        """Environment steps in one update."""
+        return self.envs * self.window
+
+    @property
+    def large_batch(self) -> bool:
+        return self.envs >= sizes.LARGE_BATCH_ENVS
+
+    @property
+    def updates(self) -> int:
+        return math.ceil(self.steps / self.batch_size)
+
+    @property
+    def guided(self) -> bool:
+        return self.guidance_weight > 0 or self.guidance_final > 0
+
+    @property
+    def needs_trained_expert(self) -> bool:
+        by_function = self.expert == "scripted" or user_code.names_function(self.expert)
+        return self.guided and not by_function
+
+
+def resolve(values: Mapping[str, Any]) -> Config:
+    """The recipe that `values` selects, with `values` laid over it."""
+    return resolve_for(values, devices=1, accelerator=False)[0]
+
+
+def resolve_for(
+    values: Mapping[str, Any], devices: int, accelerator: bool
+) -> tuple[Config, dict[str, int]]:
+    """`resolve`, with the sizes that the user left alone fitted to the machine.
+
+    Also returns those sizes, with which `values` give the same config on any machine.
+    """
+    given = settings.checked(Config, values)
+    if "profile" in given:
+        raise InputError("The profile is measured, and cannot be set.")
+    _admit_code(given)
+    task = named_task(given.get("task", ""))
+    task.refuse_foreign(given)
+    observe = given.get("observe", "reward")
+    recipe = given.get("recipe", task.default_recipe if observe == "reward" else "ppo")
+    if recipe == "analytic" and not task.differentiable:
+        raise InputError(
+            f"The analytic recipe needs a built-in differentiable task, which {task.name} is not. "
+            "Use --recipe ppo."
+        )
+    noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
+    small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
+    large = small | task.large_batch_recipe(recipe, observe, noisy)
+    fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
+    given |= fitted
+    defaults = sizes.recipe_at(small, large, given.get("envs", small["envs"]))
+    usual = Config(**defaults)
+    if isinstance(task, OwnTask):
+        defaults["profile"] = task.profile.to_json()
+    config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
+    _check_together(config)
+    _check_features(config, task)
+    _try_code(config)
+    if isinstance(task, OwnTask) and observe == "reward" and task.profile.sparse:
+        warnings.warn(
+            f"{task.name}'s reward is sparse, so a policy can learn little from it. "
+            f"See `rwo check {task.name}`.",
+            stacklevel=2,
+        )
+    for key, reason in _ignored(config).items():
+        if key in given and given[key] != getattr(usual, key):
+            warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
+    return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
+
+
+def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
+    """The config in a run's `record`, which `values` may repeat but may hardly change."""
+    name = str(values.get("task"))
+    name = name if is_own(name) else get_task(name).name
+    config = run_folder.resumed(Config, record, {**values, "task": name})
+    for key in _CODE_SETTINGS:
+        stored = getattr(config, key)
+        if user_code.names_function(stored) and key not in values:
+            raise InputError(
+                f"This run has {key}={stored}, and code that a file names is never imported. "
+                f"If you trust it, name it yourself: --set {shlex.quote(f'{key}={stored}')}"
+            )
+    if user_code.names_function(name):
+        user_code.admit("task", name)
+    _admit_code(settings.checked(Config, values))
+    _check_features(config, config.make_task())
+    return config
+
+
+def _admit_code(given: Mapping[str, Any]) -> None:
+    for key in _CODE_SETTINGS:
+        if user_code.names_function(given.get(key, "")):
+            user_code.admit(key, given[key])
+
+
+def _try_code(config: Config) -> None:
+    task = config.make_task()
+    if task.own_features or task.own_expert:
+        from rwojax.custom import functions
+        from rwojax.runtime.devices import split_cpu
+
+        split_cpu()  # for the training that follows
+        if task.own_features:
+            functions.try_features(task, config.features)
+        if task.own_expert:
+            functions.try_expert(task, config.expert)
+
+
+def _check_features(config: Config, task: Task) -> None:
+    if user_code.names_function(config.features):
+        return
+    if config.features not in (*FEATURE_MAPS, GENERIC):
+        raise unknown("features", config.features, [*FEATURE_MAPS, GENERIC, "module:function"])
+    if config.features.partition("-")[0] not in ("raw", task.family):
+        raise InputError(f"features={config.features} belongs to another task than {config.task}.")
+
+
+def _ignored(config: Config) -> dict[str, str]:
+    """The settings that this config never reads, each with the reason."""
+    ignored: dict[str, str] = {}
+    if config.recipe == "analytic":
+        ignored |= dict.fromkeys(_PPO_SETTINGS, "in the analytic recipe; try --recipe ppo")
+    else:
+        ignored |= dict.fromkeys(_ANALYTIC_SETTINGS, "outside the analytic recipe")
+        if config.imitation_share == 1:
+            ignored |= dict.fromkeys(_PPO_TERM_SETTINGS, "while imitation_share is 1")
+    if not config.guided:
+        ignored |= dict.fromkeys(("expert", "expert_haste", "expert_steps"), "without guidance")
+    else:
+        if config.expert != "scripted":
+            ignored["expert_haste"] = f"with expert={config.expert}"
+        if not config.needs_trained_expert:
+            ignored["expert_steps"] = f"with expert={config.expert}"
+    if config.observe == "state":
+        ignored |= dict.fromkeys((*SENSOR_SETTINGS, "recipe"), "on a state-based policy")
+    return ignored
+
+
+def _check_together(config: Config) -> None:
+    if config.envs % config.minibatches:
+        raise InputError(
+            f"envs ({config.envs}) must be a multiple of minibatches ({config.minibatches}), "
+            "since a minibatch holds whole environments."
+        )
+    if config.batch_size > MAX_BATCH:
+        raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
+    if config.guided and config.expert == "scripted" and is_own(config.task):
+        raise InputError(
+            f"{config.task} has no scripted expert. Set expert=trained, or expert=module:function."
+        )
+    if config.observe == "state" and (config.sway or config.features != "raw"):
+        raise InputError("sway and features are for reward policies, not for --observe state.")
+    no_ppo = config.imitation_share == 1 or config.ppo_weight == 0
+    if no_ppo and not config.guided and config.recipe != "analytic":
+        raise InputError(
+            "Nothing would train the actions: there is no guidance, and no PPO term either. "
+            "Set imitation_share=0, and ppo_weight above 0."
+        )
+    silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
+    if silent and config.recipe != "analytic":
+        raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")
+
+
+def command_for(values: Mapping[str, Any]) -> str:
+    """The `rwo train` command that gives `values`."""
+    given = settings.checked(Config, values)
+    words = ["rwo", "train", given.pop("task")]
+    for key, value in given.items():
+        is_flag = key in ("recipe", "observe", "seed", "steps")
+        words += [f"--{key}", str(value)] if is_flag else ["--set", f"{key}={value}"]
+    return shlex.join(words)

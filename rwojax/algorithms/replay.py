@@ -1,0 +1,95 @@
+"""A bounded buffer of labelled sequences, with pictures as uint8, and its copy on disk."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.core.files import replacing
+from rwojax.networks.vision import Sight
+
+Windows = dict[str, np.ndarray]  # each starts with [windows, T], or [windows, T + 1]
+
+
+def pack(sights: Sequence[Sight], notes: Sequence[Mapping[str, np.ndarray]]) -> Windows:
+    """T steps of N episodes as N windows. Each picture is kept once, after the one before it."""
+    columns = {
+        "picture": [sights[0].earlier_picture, *(sight.picture for sight in sights)],
+        "vector": [sights[0].earlier_vector, *(sight.vector for sight in sights)],
+        "move": [sight.move for sight in sights],
+        **{name: [step[name] for step in notes] for name in notes[0]},
+    }
+    return {name: np.stack(column, axis=1) for name, column in columns.items()}
+
+
+class Replay:
+    """Holds the latest `capacity` rounds, each of N windows. Window `w` goes on in `w + N`."""
+
+    def __init__(self, capacity: int, envs: int, folder: Path) -> None:
+        self._capacity, self._envs, self._folder = capacity, envs, folder
+        self._arrays: Windows = {}
+        self.rounds = self._saved = 0  # counted from the start of the run
+
+    @property
+    def slots(self) -> int:
+        return self._capacity * self._envs
+
+    def slots_of(self, round_: int) -> np.ndarray:
+        return round_ % self._capacity * self._envs + np.arange(self._envs)
+
+    def add(self, windows: Windows) -> None:
+        for name, array in windows.items():
+            if name not in self._arrays:  # the system gives it memory only as it fills
+                self._arrays[name] = np.zeros((self.slots, *array.shape[1:]), array.dtype)
+            self._arrays[name][self.slots_of(self.rounds)] = array
+        self.rounds += 1
+
+    def column(self, name: str) -> np.ndarray:
+        """One array of all the windows held."""
+        return self._arrays[name][: self.rounds * self._envs]
+
+    def take(self, slots: np.ndarray) -> Windows:
+        return {name: array[slots] for name, array in self._arrays.items()}
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Random slots [count], and those that follow them in time, or -1 for the newest."""
+        slots = rng.integers(min(self.rounds * self._envs, self.slots), size=count)
+        newest = np.isin(slots, self.slots_of(self.rounds - 1))
+        return slots, np.where(newest, -1, (slots + self._envs) % self.slots)
+
+    def _file(self, round_: int) -> Path:
+        return self._folder / f"{round_:08}.npz"
+
+    def save(self) -> None:
+        """Write the new rounds, and remove those that neither this save nor the last one holds."""
+        self._folder.mkdir(exist_ok=True)
+        for round_ in range(max(self._saved, self.rounds - self._capacity), self.rounds):
+            with (
+                replacing(self._file(round_)) as partial,
+                # `np.savez_compressed` would take longer than drawing the pictures did.
+                zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            ):
+                for name, array in self.take(self.slots_of(round_)).items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                        np.lib.format.write_array(entry, array, allow_pickle=False)
+        for path in self._folder.glob("[0-9]*.npz"):
+            if path.stem.isdecimal() and int(path.stem) < self._saved - self._capacity:
+                path.unlink()
+        self._saved = self.rounds
+
+    def restore(self, rounds: int) -> None:
+        """Read the buffer back as it was after so many `rounds`."""
+        self.rounds = max(rounds - self._capacity, 0)
+        while self.rounds < rounds:
+            path = self._file(self.rounds)
+            try:
+                with np.load(path, allow_pickle=False) as windows:
+                    self.add(dict(windows))
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                raise InputError(
+                    f"The run's data in {path} is missing or damaged ({error}), so it cannot go on."
+                ) from error
+        self._saved = rounds

@@ -1,0 +1,182 @@
+"""What training carries: the fixed `Setup`, the traced `Rates`, and the `TrainState`."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+
+from envs_jax.arrays import Namespace
+from rwojax.algorithms import soap
+from rwojax.algorithms.config import Config
+from rwojax.algorithms.optimisers import make_optimiser, refresh_schedule
+from rwojax.core.conditions import RewardSensor
+from rwojax.core.history import History
+from rwojax.networks.actor_critic import ActorCritic
+from rwojax.networks.memories.lstm import Memory
+from rwojax.tasks.features import FeatureMap
+from rwojax.tasks.task import Task
+
+AXIS = "envs"  # the mesh axis over which environments are sharded
+MEMBERS = "members"  # the axis over which the runs of a sweep are vmapped
+_WARM_UP_SHARE = 0.02
+_FINAL_RATE_SHARE = 0.01
+
+Metrics = dict[str, jax.Array]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Setup:
+    """All that is fixed when the update compiles."""
+
+    config: Config
+    task: Task
+    env: Any
+    expert: Callable[[jax.Array], jax.Array]  # observations [..., O] to moves [..., A]
+    _: dataclasses.KW_ONLY
+    task_steps: int = 0  # in a whole episode
+    axis: str | None = None  # along which devices share the environments, if several do
+    vmapped: bool = False
+    accelerated: bool = False  # whether to spare kernel launches, rather than arithmetic
+
+    @property
+    def network(self) -> ActorCritic:
+        return ActorCritic(
+            move_size=self.task.move_size,
+            belief_size=len(self.task.belief_fields),
+            encoder_size=self.config.encoder_size,
+            memory_size=self.config.memory_size,
+            hidden_size=self.config.hidden_size,
+            privileged_critic=self.config.privileged_critic,
+            learned_noise=self.config.learned_noise,
+            accelerated=self.accelerated,
+        )
+
+    @property
+    def episode_steps(self) -> int:
+        return self.config.episode_steps or self.task_steps
+
+    @property
+    def features(self) -> FeatureMap:
+        return self.task.feature_map(self.config.features)
+
+    def bind(self, params: Any) -> ActorCritic:
+        return self.network.bind({"params": params})
+
+    def mean_of_devices(self, arrays: Any) -> Any:
+        return jax.lax.pmean(arrays, self.axis) if self.axis else arrays
+
+    def largest_of_runs(self, number: jax.Array) -> jax.Array:
+        """A `number` that all the runs of a sweep share, so that a branch on it stays a branch."""
+        return jax.lax.pmax(number, MEMBERS) if self.vmapped else number
+
+    def scaled(self, observation: jax.Array) -> jax.Array:
+        return self.task.scaled(observation)
+
+    def inputs(self, actors: "Actors") -> jax.Array:
+        """What the actor is given [N, F]."""
+        if self.config.observe == "state":
+            return self.scaled(actors.observation)
+        return self.features.inputs(jnp, actors.history)
+
+
+class Rates(NamedTuple):
+    """The config's rates and loss weights. They are traced: changing one compiles nothing."""
+
+    updates: jax.Array
+    learning_rate: jax.Array
+    max_grad_norm: jax.Array
+    discount: jax.Array
+    gae_lambda: jax.Array
+    clip_range: jax.Array
+    ppo_weight: jax.Array
+    imitation_share: jax.Array
+    value_weight: jax.Array
+    entropy_weight: jax.Array
+    guidance_weight: jax.Array
+    guidance_final: jax.Array
+    belief_weight: jax.Array
+    shaping_weight: jax.Array
+    max_move_gradient: jax.Array
+    dither: jax.Array
+    dither_final: jax.Array
+    anneal_share: jax.Array
+
+    @staticmethod
+    def of(config: Config) -> "Rates":
+        floats = [np.float32(getattr(config, name)) for name in Rates._fields[1:]]
+        return Rates._make([np.int32(config.updates), *floats])
+
+    def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Rates":
+        """The rates in force at `update`, with every schedule applied."""
+        progress = (update + 0.5) / self.updates
+        annealed = xp.minimum(progress / self.anneal_share, 1.0)
+        cosine = xp.maximum((1 + xp.cos(xp.pi * progress)) / 2, _FINAL_RATE_SHARE)
+        return self._replace(
+            learning_rate=self.learning_rate * cosine * xp.minimum(progress / _WARM_UP_SHARE, 1.0),
+            ppo_weight=self.ppo_weight * (progress >= self.imitation_share),
+            guidance_weight=(1 - annealed) * self.guidance_weight + annealed * self.guidance_final,
+            dither=(1 - annealed) * self.dither + annealed * self.dither_final,
+        )
+
+
+class Actors(NamedTuple):
+    """N environments, each with its actor's view. Every leaf starts with the axis [N]."""
+
+    env_state: Any
+    observation: jax.Array
+    sensor: RewardSensor
+    history: History
+    memory: Memory
+    steps_left: jax.Array  # until the training episode is cut short
+    episode_return: jax.Array
+
+
+class Learner(NamedTuple):
+    """What every device holds a copy of."""
+
+    params: Any
+    optimiser: optax.OptState
+    update: jax.Array
+
+    @staticmethod
+    def of(config: Config, params: Any) -> "Learner":
+        return Learner(params, make_optimiser(config).init(params), jnp.int32(0))
+
+    def descend(self, setup: Setup, gradients: Any, rates: Rates) -> "Learner":
+        """One step along the devices' mean gradient, clipped by its norm."""
+        # As one vector, so that the devices meet once a step and not once an array.
+        flat, unflatten = ravel_pytree(gradients)
+        mean = setup.mean_of_devices(flat)
+        clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(mean, None)
+        direction, state = make_optimiser(setup.config).update(unflatten(clipped), self.optimiser)
+        params = optax.tree.add_scale(self.params, -rates.learning_rate, direction)
+        return self._replace(params=params, optimiser=state)
+
+    def finish_update(self, setup: Setup) -> "Learner":
+        """Count an update. SOAP's basis is refreshed here, so a gradient step has no branch."""
+        state, (interval, rotations) = self.optimiser, refresh_schedule(setup.config)
+
+        def refresh(state: soap.SoapState) -> soap.SoapState:
+            state = soap.refreshed(state, rotations)
+            # Unlike machines round differently, which would let their bases, and weights, part.
+            return state._replace(basis=setup.mean_of_devices(state.basis))
+
+        if isinstance(state, soap.SoapState) and interval == 1:
+            state = refresh(state)
+        elif isinstance(state, soap.SoapState):
+            due = setup.largest_of_runs(self.update) % interval == 0
+            state = jax.lax.cond(due, refresh, lambda state: state, state)
+        return Learner(self.params, state, self.update + 1)
+
+
+class TrainState(NamedTuple):
+    """The whole of a run's state, and so the whole checkpoint."""
+
+    learner: Learner
+    actors: Actors
+    keys: jax.Array  # [N, 2]: a key an environment, so the draws do not depend on the devices

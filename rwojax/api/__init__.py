@@ -1,0 +1,1 @@
+"""The public functions: settings in, result out."""

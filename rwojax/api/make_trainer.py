@@ -1,0 +1,116 @@
+"""`make_trainer`: the trainer's `init` and `update`, for users to jit, scan and vmap themselves."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from rwojax.algorithms import trainer
+from rwojax.algorithms.config import Config, command_for, resolve_for
+from rwojax.algorithms.experts import existing_expert, expert_settings
+from rwojax.algorithms.state import Metrics, Rates, TrainState
+from rwojax.core.errors import InputError
+from rwojax.core.settings import read_toml
+from rwojax.core.user_code import with_names
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
+from rwojax.reporting import machine
+from rwojax.runtime.devices import split_cpu
+
+_RUN_OPTIONS = {
+    **dict.fromkeys(("out", "resume", "progress", "target"), "Use rwojax.train for that."),
+    **dict.fromkeys(("seeds", "sweep"), "Use jax.vmap over keys, or rwojax.train."),
+}
+
+
+class PureTrainer:
+    """`init` and `update` are pure functions. Their state is a pytree of arrays."""
+
+    def __init__(self, config: Config, expert: Controller | None, command: str) -> None:
+        self._config, self._command = config, command
+        self._setup, self._env_params = trainer.make_setup(config, expert)
+        self.num_updates = config.updates
+        self.steps_per_update = config.batch_size
+        self._init = jax.jit(functools.partial(trainer.init, self._setup))
+        self._update = jax.jit(self._update_anywhere)
+
+    def init(self, key: jax.Array) -> TrainState:
+        """The state before the first update. `jax.random.key(n)` gives that of `seed=n`."""
+        key = jnp.asarray(key)
+        if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+            key = jax.random.key_data(key)
+        if (key.shape, key.dtype) != ((2,), jnp.uint32):
+            raise InputError(
+                "init takes one key, such as jax.random.key(0). Use jax.vmap for more."
+            )
+        return self._init(self._env_params, key)
+
+    def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
+        """The state after one rollout and its gradient steps, and scalar metrics by name."""
+        _require_one_run(state, "update", "Use jax.vmap(trainer.update).")
+        return self._update(self._env_params, Rates.of(self._config), state)
+
+    def _update_anywhere(self, *arguments: Any) -> tuple[TrainState, Metrics]:
+        """The caller chooses the device, so the choice of form waits until this is lowered."""
+        on_cpu, elsewhere = (
+            functools.partial(trainer.update, dataclasses.replace(self._setup, accelerated=flag))
+            for flag in (False, True)
+        )
+        return jax.lax.platform_dependent(*arguments, cpu=on_cpu, default=elsewhere)
+
+    def policy(self, state: TrainState) -> Policy:
+        """The actor in `state`, as `rwojax.train` returns it. Call it outside `jit`."""
+        _require_one_run(state, "policy", "Pick one: jax.tree.map(lambda x: x[0], states).")
+        config = dataclasses.asdict(self._config)
+        provenance = {
+            "command": self._command,
+            "versions": machine.versions(),
+            "config": {name: value for name, value in config.items() if name != "seed"},
+            "step": int(state.learner.update) * self.steps_per_update,
+        }
+        policy = trainer.actor_of(self._setup.task, self._config, state.learner)
+        return dataclasses.replace(policy, provenance=provenance)
+
+
+def _require_one_run(state: TrainState, method: str, fix: str) -> None:
+    if not isinstance(state, TrainState):
+        raise InputError(f"{method} takes the state that init gave, not a {type(state).__name__}.")
+    if state.learner.update.ndim:
+        raise InputError(f"{method} takes the state of one run, and this holds several. {fix}")
+
+
+def make_trainer(
+    task: str | Callable, *, config: str | os.PathLike | None = None, **settings: Any
+) -> PureTrainer:
+    """The trainer that `rwojax.train` runs with these settings. It writes no file.
+
+    If the recipe needs a state-based expert that is not shipped, this first trains one. `seed` is
+    for that expert alone: the key that `init` is given seeds the run.
+    """
+    values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
+    for name, fix in _RUN_OPTIONS.items():
+        if name in values:
+            raise InputError(f"make_trainer takes no {name!r}. {fix}")
+    return _trainer_for(with_names(values))
+
+
+def _trainer_for(values: dict[str, Any]) -> PureTrainer:
+    split_cpu()  # for any `train` that follows in this process
+    resolved, fitted = resolve_for(values, 1, jax.default_backend() != "cpu")
+    expert = None
+    if resolved.needs_trained_expert:
+        expert = existing_expert(resolved) or _trained_expert(resolved)
+    return PureTrainer(resolved, expert, command_for(values | fitted))
+
+
+def _trained_expert(config: Config) -> Policy:
+    expert = _trainer_for(expert_settings(config))
+    state = expert.init(jax.random.key(config.seed))
+    for _ in range(expert.num_updates):
+        state, _ = expert.update(state)
+    return expert.policy(state)

@@ -1,0 +1,1 @@
+"""History, the reward sensor, settings, errors and seeds: what every layer shares."""

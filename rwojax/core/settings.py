@@ -1,0 +1,87 @@
+"""Checked settings: dataclass fields with limits, filled from text, TOML or Python values."""
+
+import dataclasses
+import math
+import numbers
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rwojax.core.errors import InputError, unknown
+
+MAX_FILE_BYTES = 1 << 20
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def number(default: float, low: float = 0, high: float = 1e6) -> Any:
+    """A numeric field that lies in [`low`, `high`]."""
+    return dataclasses.field(default=default, metadata={"low": low, "high": high})
+
+
+def choice(*choices: str) -> Any:
+    """A text field that is one of `choices`, by default the first."""
+    return dataclasses.field(default=choices[0], metadata={"choices": choices})
+
+
+def checked_number(name: str, value: Any, kind: Any, low: float, high: float) -> Any:
+    """`value` as `kind` (int or float). Text such as `1e6` and `1_000` is read as a number."""
+    parsed = math.nan
+    if isinstance(value, str | numbers.Real) and not isinstance(value, bool):
+        try:  # noqa: SIM105
+            parsed = float(value)
+        except (ValueError, OverflowError):
+            pass
+    if not low <= parsed <= high or (kind is int and not parsed.is_integer()):
+        wanted = "a whole number" if kind is int else "a number"
+        raise InputError(f"{name} must be {wanted} from {low:,} to {high:,.10g}, not {value!r}.")
+    return kind(parsed)
+
+
+def _checked(field: dataclasses.Field, value: Any) -> Any:
+    if field.type is bool:
+        if (flag := _BOOLEANS.get(str(value).lower())) is None:
+            raise InputError(f"{field.name} must be true or false, not {value!r}.")
+        return flag
+    if field.type is str:
+        if not isinstance(value, str | Path):
+            raise InputError(f"{field.name} must be text, not {value!r}.")
+        if value not in field.metadata.get("choices", [value]):
+            raise unknown(field.name, str(value), field.metadata["choices"])
+        return str(value)
+    return checked_number(field.name, value, field.type, **field.metadata)
+
+
+def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` converted to the types of the dataclass `schema`, within its limits."""
+    fields = {field.name: field for field in dataclasses.fields(schema)}
+    for key in values:
+        if key not in fields:
+            raise unknown("setting", key, fields)
+    return {key: _checked(fields[key], value) for key, value in values.items()}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The `key = value` pairs of a config file."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"The config file {path} is larger than the limit of 1 MiB.")
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"The config file {path} is not UTF-8. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"The config file {path} is not valid TOML at {_failing_line(text, error)!r}: {error}. "
+            'Write one setting a line, as in `steps = 1e6` or `recipe = "ppo"`.'
+        ) from error
+
+
+def _failing_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """tomllib's message gives a line's number, or says "end of document", but never its key."""
+    place = re.search(r"at line (\d+), column \d+\)$", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    return line.strip()[:80]

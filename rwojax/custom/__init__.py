@@ -1,0 +1,1 @@
+"""Users' environments behind one adapter, and measuring them."""

@@ -1,0 +1,1 @@
+"""Episodes on the JAX source and on Gymnasium targets, and the baselines."""

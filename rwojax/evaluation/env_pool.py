@@ -1,0 +1,117 @@
+"""Many copies of a target, shared between this process and spawned workers."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from multiprocessing import Pipe
+
+import gymnasium as gym
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.evaluation.env_worker import STEP, WAIT, Crew, order_type, report_type
+from rwojax.policies.observation_spec import Senses
+from rwojax.reporting.machine import core_count
+
+PATIENCE_SECONDS = 300.0
+_GRACE_SECONDS = 5.0  # for a worker to close its targets
+
+
+class _Worker:
+    """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
+
+    def __init__(self, spec: str, count: int, state_size: int) -> None:
+        self._connection, theirs = Pipe()
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "rwojax.evaluation.env_worker", str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            stdout=sys.__stderr__,
+            env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
+        )
+        theirs.close()
+        self.send(json.dumps([spec, count, state_size]).encode())
+
+    @contextlib.contextmanager
+    def _alive(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionError) as error:
+            raise ChildProcessError(
+                "A worker that steps the target has died; its own message, if any, is above. "
+                "With workers=1 the target runs in this process."
+            ) from error
+
+    def send(self, message: bytes) -> None:
+        with self._alive():
+            self._connection.send_bytes(message)
+
+    def receive(self) -> bytes:
+        with self._alive():
+            if not self._connection.poll(PATIENCE_SECONDS):
+                raise ChildProcessError(f"The target gave no answer for {PATIENCE_SECONDS:.0f} s.")
+            return self._connection.recv_bytes()
+
+    def close(self) -> None:
+        self._connection.close()
+        try:
+            self.process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+def _portable_spec(env: gym.Env) -> str | None:
+    """What another process needs to make `env`, unless only this one can."""
+    if env.spec is None or str(env.spec.entry_point).startswith("__main__"):
+        return None
+    try:
+        return env.spec.to_json()
+    except (ValueError, TypeError):
+        return None
+
+
+def process_count(env: gym.Env, count: int, workers: int) -> int:
+    """`workers`, or for 0 one a core if the target draws: other steps cost less than a message."""
+    if _portable_spec(env) is None:
+        if workers > 1:
+            raise InputError("Workers need a target that is registered as module:Class.")
+        return 1
+    draws = Senses.of(env.observation_space).blank()[0].size > 0
+    return min(workers or (core_count() if draws else 1), count)
+
+
+class Pool:
+    """`count` copies of `env`. The results do not depend on the number of `processes`."""
+
+    def __init__(self, env: gym.Env, count: int, processes: int, state_size: int) -> None:
+        assert env.spec is not None
+        self._shares = np.array_split(np.arange(count), processes)
+        self._orders, self._type = np.zeros(count, order_type(env)), report_type(env, state_size)
+        spec = _portable_spec(env) or ""
+        self.workers = [_Worker(spec, len(share), state_size) for share in self._shares[1:]]
+        self._crew = Crew([gym.make(env.spec) for _ in self._shares[0]], state_size)
+
+    def step(self, actions: np.ndarray) -> np.ndarray:
+        """The reports [N] after `actions` [N, ...]. No episode restarts by itself."""
+        self._orders["seed"], self._orders["action"] = STEP, actions
+        return self._carry_out()
+
+    def reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
+        self._orders["seed"] = np.where(chosen, seeds, WAIT)
+        return self._carry_out()
+
+    def _carry_out(self) -> np.ndarray:
+        for worker, share in zip(self.workers, self._shares[1:], strict=True):
+            worker.send(self._orders[share].tobytes())
+        own = self._crew.obey(self._orders[self._shares[0]]).tobytes()
+        return np.frombuffer(b"".join([own, *map(_Worker.receive, self.workers)]), self._type)
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
+        self._crew.close()

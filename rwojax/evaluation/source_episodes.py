@@ -1,0 +1,153 @@
+"""Whole episodes on the JAX source, side by side in one compiled loop."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from envs_jax.car.generator import circuits
+from envs_jax.car.track import Track, make_bank, mirrored
+from envs_jax.render import draw
+from rwojax.core.conditions import Conditions, RewardSensor
+from rwojax.core.history import History
+from rwojax.custom.source import make_source
+from rwojax.policies.controller import Controller
+from rwojax.runtime.scanning import packed_scan
+from rwojax.tasks.task import Task
+
+_VIDEO_SIZE = 480
+
+
+class Episode(NamedTuple):
+    key: jax.Array
+    env_state: Any
+    observation: jax.Array
+    sensor: RewardSensor
+    history: History
+    memory: Any
+    done: jax.Array
+    outcome: dict[str, jax.Array]  # the return so far, and what else the task reports
+
+
+class SourceEpisodes:
+    """One episode for each of `seeds`. The car drives `track`, or else each seed's circuit."""
+
+    def __init__(
+        self,
+        task: Task,
+        conditions: Conditions,
+        seeds: np.ndarray,
+        *,
+        lap: bool = False,
+        mirror: bool = False,
+        track: Track | None = None,
+    ) -> None:
+        self._task, self._conditions, self._seeds = task, conditions, seeds
+        self._bank = None
+        if task.family == "car":
+            tracks = [track] if track else circuits([np.random.default_rng(s) for s in seeds])
+            self._bank = mirrored(make_bank(tracks)) if mirror else make_bank(tracks)
+        self.env, self._params = make_source(task, conditions, self._bank, lap)
+        self._step_limit = int(self._params.max_steps_in_episode)
+
+    def params_of(self, index: Any) -> Any:
+        """The environment's parameters in episode `index`: a bank of just its own track."""
+        if self._bank is None:
+            return self._params
+        tracks = self._params.tracks
+        return self._params.replace(tracks=tracks.pick(jnp.reshape(index % len(tracks.first), 1)))
+
+    def start(self, controller: Controller, index: Any) -> Episode:
+        task, params = self._task, self.params_of(index)
+        key, reset_key = jax.random.split(jax.random.key(jnp.asarray(self._seeds)[index]))
+        observation, env_state = self.env.reset_env(reset_key, params)
+        action = jnp.asarray(task.action_bounds[0])
+        info = jax.eval_shape(self.env.step_env, key, env_state, action, params)[-1]
+        return Episode(
+            key=key,
+            env_state=env_state,
+            observation=observation,
+            sensor=RewardSensor.blank(jnp, self._conditions),
+            history=History.blank(jnp, task.move_size),
+            memory=controller.blank_memory(jnp),
+            done=jnp.bool_(False),
+            outcome={
+                "return": jnp.zeros(()),
+                "length": jnp.int32(0),
+                **jax.tree.map(jnp.zeros_like, info),
+                **task.held(jnp, observation),
+            },
+        )
+
+    def step(self, controller: Controller, index: Any, episode: Episode) -> Episode:
+        task, params = self._task, self.params_of(index)
+        key, step_key, normal_key, uniform_key = jax.random.split(episode.key, 4)
+        normal = jax.random.normal(normal_key, (task.move_size + 1,))
+        seen = episode.history if controller.observe == "reward" else episode.observation
+        with jax.default_matmul_precision("highest"):
+            memory, move = controller.act(jnp, episode.memory, seen, normal[1:])
+        observation, env_state, reward, terminated, info = self.env.step_env(
+            step_key, episode.env_state, task.to_action(jnp, move), params
+        )
+        sensor = episode.sensor.measure(
+            jnp, self._conditions, reward, normal[0], jax.random.uniform(uniform_key)
+        )
+        held = task.held(jnp, observation)
+        return Episode(
+            key=key,
+            env_state=env_state,
+            observation=observation,
+            sensor=sensor,
+            history=episode.history.extended(sensor.reading, move),
+            memory=memory,
+            done=terminated | self.env.is_truncated(env_state, params),
+            outcome={
+                "return": episode.outcome["return"] + reward,
+                "length": episode.outcome["length"] + 1,
+                **info,
+                **{name: episode.outcome[name] & holds for name, holds in held.items()},
+            },
+        )
+
+    def outcomes(self, controller: Controller) -> dict[str, jax.Array]:
+        """Each episode's return, length and task-specific results, all [episodes]. Jittable."""
+
+        def play(index: jax.Array) -> dict[str, jax.Array]:
+            step = functools.partial(self.step, controller, index)
+            start = self.start(controller, index)
+            return jax.lax.while_loop(lambda episode: ~episode.done, step, start).outcome
+
+        return jax.vmap(play)(jnp.arange(len(self._seeds)))
+
+    def returns_in_lockstep(self, controller: Controller) -> jax.Array:
+        """The returns of `outcomes`, from a loop that always runs to the step limit.
+
+        A GPU runs that without waiting for the host. It is not for lap mode, which has no limit.
+        """
+        indices = jnp.arange(len(self._seeds))
+
+        def step(before: Episode, _: None) -> tuple[Episode, None]:
+            after = jax.vmap(functools.partial(self.step, controller))(indices, before)
+            total = jnp.where(before.done, before.outcome["return"], after.outcome["return"])
+            outcome = before.outcome | {"return": total}
+            return after._replace(done=before.done | after.done, outcome=outcome), None
+
+        starts = jax.vmap(functools.partial(self.start, controller))(indices)
+        return packed_scan(step, starts, length=self._step_limit)[0].outcome["return"]
+
+    def play(self, controller: Controller) -> dict[str, np.ndarray]:
+        """`outcomes`, compiled and brought to the host."""
+        return jax.device_get(jax.jit(functools.partial(self.outcomes, controller))())
+
+    def frames(self, controller: Controller, stride: int, palette: str) -> Iterator[np.ndarray]:
+        """Pictures [size, size, 3] of the first episode, one every `stride` steps."""
+        step = jax.jit(functools.partial(self.step, controller, 0))
+        picture = jax.jit(lambda state: draw(state, self.params_of(0), palette, _VIDEO_SIZE))
+        episode = jax.jit(functools.partial(self.start, controller, 0))()
+        while not episode.done:
+            if int(episode.outcome["length"]) % stride == 0:
+                yield np.asarray(picture(episode.env_state))
+            episode = step(episode)

@@ -1,0 +1,200 @@
+"""The named targets, and opening any Gymnasium id for a controller."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from envs_jax.variation import Variation
+from rwojax.core import user_code
+from rwojax.core.errors import InputError, missing_extra, unknown
+from rwojax.tasks.custom import UNBOUNDED, OwnTask
+from rwojax.tasks.task import Task
+
+SOURCE = "source"
+MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of its own
+
+_LOOKS = {"palette", *Variation._fields}
+_DRIVING = {"lap", "pace", "mirror", *Variation._fields}
+_TRACKS = {"track", "track_scale"}
+_ROUTES = {"lap", "pace", "map", "route_length", "clearance"}
+SOURCE_OPTIONS = frozenset(_LOOKS | _DRIVING | _TRACKS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    summary: str
+    classes: Mapping[str, str]  # the Gymnasium id, less its package, for each family of tasks
+    extra: str
+    options: set[str]  # the settings that it takes
+
+
+TARGETS = {
+    "pixels": Target(
+        "the JAX source as a Gymnasium environment with 2D pictures",
+        {"pointmass": "Pointmass2D-v0", "cartpole": "Cartpole2D-v0", "car": "Car2D-v0"},
+        "video",
+        set(SOURCE_OPTIONS),
+    ),
+    "box2d": Target("Gymnasium's own CarRacing-v3", {"car": "Box2DCar-v0"}, "box2d", _DRIVING),
+    "dm-control": Target(
+        "DeepMind Control's own cartpole", {"cartpole": "DMCartpole-v0"}, "dm-control", _LOOKS
+    ),
+    "car-3d": Target(
+        "the same tracks and car, drawn in 3D by MuJoCo",
+        {"car": "Car3D-v0"},
+        "mujoco",
+        {*SOURCE_OPTIONS, "camera"},
+    ),
+    "stretch": Target(
+        "a Stretch robot in a building, in MuJoCo",
+        {"car": "Stretch-v0"},
+        "building",
+        {*_ROUTES, "mark_route"},
+    ),
+    "habitat": Target(
+        "a Stretch robot in a Habitat-Sim scene",
+        {"car": "Habitat-v0"},
+        "building",
+        {*_ROUTES, "scene", "scene_dataset", "gpu", "timeout"},
+    ),
+}
+
+
+def canonical_name(target: str) -> str:
+    """The name of a target, also when it is given as the Gymnasium id of one of ours."""
+    for name, known in TARGETS.items():
+        if target in (f"rwojax_bridges:{env_id}" for env_id in known.classes.values()):
+            return name
+    return target
+
+
+def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
+    """The true state [size] from a target's `info`, or None if the target does not tell it."""
+    return info["state"] if np.shape(info.get("state", ())) == (size,) else None
+
+
+def own_environment(target: str | Callable, task: Task) -> str | Callable | None:
+    """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
+    if callable(target) or user_code.is_registered(target):
+        if not isinstance(task, OwnTask):
+            raise InputError(f"The only JAX target of a {task.name} policy is {SOURCE}.")
+        return target
+    if not (isinstance(task, OwnTask) and user_code.names_function(target)):
+        return None
+    # `module:Name` may also be a Gymnasium id without a version, which the module registers.
+    try:
+        function = user_code.admit("task", target)
+    except InputError:
+        if target.partition(":")[2] not in gym.registry:
+            raise
+    return None if target.partition(":")[2] in gym.registry else function
+
+
+def refuse_options(target: str, given: Mapping[str, Any], taken: Any) -> None:
+    if unused := sorted(set(given) - set(taken)):
+        takers = [name for name, known in TARGETS.items() if unused[0] in known.options]
+        raise InputError(
+            f"The setting {unused[0]!r} does not apply to the target {target}. "
+            f"It is for: {', '.join(takers)}."
+        )
+
+
+@contextlib.contextmanager
+def missing_parts_reported() -> Iterator[None]:
+    """A target finds out that OpenGL is missing only when it first draws."""
+    try:
+        yield
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(str(error)) from error
+
+
+def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool) -> gym.Env:
+    target = TARGETS[name]
+    if task.family not in target.classes:
+        fitting = [each for each, known in TARGETS.items() if task.family in known.classes]
+        raise InputError(
+            f"A {task.name} policy does not fit the target {name}, which runs "
+            f"{' and '.join(target.classes)} policies. "
+            f"Try: {', '.join(fitting) or 'a Gymnasium id'}."
+        )
+    refuse_options(name, options, target.options)
+    try:
+        return gym.make(
+            f"rwojax_bridges:{target.classes[task.family]}",
+            disable_env_checker=True,
+            observe="pixels" if observe == "pixels" else "state",
+            render_mode="rgb_array" if film else None,
+            **task.target_kwargs,
+            **options,
+        )
+    except ImportError as error:
+        raise missing_extra(f"The target {name}", target.extra, error) from error
+    except gym.error.DependencyNotInstalled as error:
+        if name != "box2d":
+            raise
+        # Gymnasium's own advice would install another set of packages than ours.
+        cause = ImportError("Box2D or pygame is missing")
+        raise missing_extra(f"The target {name}", target.extra, cause) from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _open_foreign(env_id: str, film: bool) -> gym.Env:
+    if env_id.partition("-")[0] == "CarRacing":
+        raise InputError(
+            f"{env_id} pays Gymnasium's own reward, which tells our policies nothing. "
+            "Use --target box2d: the same simulator under the car task's reward."
+        )
+    if ":" in env_id:
+        user_code.search_current_folder()
+    try:
+        env = gym.make(env_id, **({"render_mode": "rgb_array"} if film else {}))  # type: ignore[arg-type]
+    except gym.error.DependencyNotInstalled:
+        raise
+    except (gym.error.Error, ImportError, ValueError, TypeError) as error:
+        if env_id in gym.registry:
+            raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
+        known = unknown("target", env_id, [SOURCE, *TARGETS])
+        raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
+    limited = env.spec is not None and env.spec.max_episode_steps is not None
+    return env if limited else gym.wrappers.TimeLimit(env, MAX_FOREIGN_STEPS)
+
+
+def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
+    (low, high), space = task.action_bounds, env.action_space
+    same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
+    if not (same_shape and _ends_at(space.low, low, task) and _ends_at(space.high, high, task)):  # type: ignore[attr-defined]
+        return f"its actions run from {low} to {high}, and the target's are {space}"
+    shape, seen = task.state_scale.shape, env.observation_space
+    if observe == "state" and not (seen.is_np_flattenable and gym.spaces.flatdim(seen) == shape[0]):
+        return f"it reads a state of shape {shape}, and the target gives {seen}"
+    return None
+
+
+def _ends_at(bound: np.ndarray, ours: np.ndarray, task: Task) -> bool:
+    """An open `bound` fits a user's task, whose own bound may have been assumed in its place."""
+    open_ = isinstance(task, OwnTask) & (np.abs(bound, dtype=float) >= UNBOUNDED)
+    return bool(np.all(open_ | np.isclose(bound, ours)))
+
+
+def open_target(
+    name: str, task: Task, options: Mapping, observe: str, film: bool = False
+) -> gym.Env:
+    """A Gymnasium environment for a policy of `task` that observes the reward, state or pixels.
+
+    Ours draw only for pixels, or to `film`.
+    """
+    with missing_parts_reported():
+        if name in TARGETS:
+            env = _open_ours(name, task, options, observe, film)
+        else:
+            refuse_options(name, options, ())
+            env = _open_foreign(name, film)
+    if misfit := _misfit(env, task, observe):
+        env.close()
+        raise InputError(f"This {task.name} policy does not fit {name}: {misfit}.")
+    return env

@@ -1,0 +1,94 @@
+"""Episodes on a pool of targets, side by side, restarting as they end."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.core.seeds import MAX_SEED
+from rwojax.evaluation.env_pool import Pool
+from rwojax.networks.vision import Sight
+from rwojax.tasks.task import Task
+
+Rows = TypeVar("Rows", bound=tuple)
+
+
+def cleared(rows: Rows, chosen: np.ndarray) -> Rows:
+    """A named tuple of arrays [N, ...], with zeros in the `chosen` [N] rows."""
+    copies = [np.array(array) for array in rows]
+    for array in copies:
+        array[chosen] = 0
+    return type(rows)(*copies)
+
+
+class Outcome(NamedTuple):
+    """Of one step, before any restart. Shapes start with [N]."""
+
+    reward: np.ndarray
+    done: np.ndarray
+    timed_out: np.ndarray
+    sight: Sight
+    state: np.ndarray
+
+
+class Episodes:
+    """`sight`, `state` and `first` [N, ...] say where each episode is now.
+
+    With a `cutoff`, an episode also ends when it strays further, if the target tells its state.
+    """
+
+    def __init__(
+        self, pool: Pool, task: Task, count: int, rng: np.random.Generator, cutoff: float = 0.0
+    ) -> None:
+        self._pool, self._task, self._rng, self._cutoff = pool, task, rng, cutoff
+        self._returns, self._lengths = np.zeros(count), np.zeros(count, int)
+        self._ended: list[tuple[float, int]] = []
+        self.restart_all()
+
+    def restart_all(self) -> None:
+        everyone = np.ones(len(self._returns), bool)
+        reports = self._restart(everyone)
+        still = np.zeros((len(everyone), self._task.move_size), np.float32)
+        picture, vector = reports["picture"], reports["vector"]
+        self.sight = Sight(picture, picture, vector, vector, still)
+        self.state, self.first = reports["state"], everyone
+
+    def _restart(self, chosen: np.ndarray) -> np.ndarray:
+        self._returns[chosen], self._lengths[chosen] = 0, 0
+        return self._pool.reset(chosen, self._rng.integers(MAX_SEED, size=len(chosen)))
+
+    def step(self, moves: np.ndarray) -> Outcome:
+        """Execute `moves` [N, A], which lie in [-1, 1]."""
+        reports, before = self._pool.step(self._task.to_action(np, moves)), self.sight
+        reward, done = reports["reward"], reports["terminated"] | reports["truncated"]
+        if self._cutoff:
+            done |= self._task.straying(np, reports["state"]) > self._cutoff
+        if not np.isfinite(reward).all():
+            raise InputError("The target paid a reward that is not a finite number.")
+        self.sight = Sight(
+            reports["picture"], before.picture, reports["vector"], before.vector, moves
+        )
+        outcome = Outcome(reward, done, done & ~reports["terminated"], self.sight, reports["state"])
+        self._returns += reward
+        self._lengths += 1
+        if done.any():
+            self._ended += zip(self._returns[done], self._lengths[done], strict=True)
+            reports = self._restart(done)
+            picture, vector = reports["picture"], reports["vector"]
+            self.sight = Sight(
+                picture,
+                np.where(done[:, None, None], picture, before.picture),
+                vector,
+                np.where(done[:, None], vector, before.vector),
+                moves * ~done[:, None],
+            )
+        self.state, self.first = reports["state"], done
+        return outcome
+
+    def summary(self) -> dict[str, float]:
+        """Of the episodes that have ended since the last summary."""
+        ended, self._ended = self._ended, []
+        if not ended:
+            return {}
+        returns, lengths = np.mean(ended, axis=0).tolist()
+        return {"train_return": returns, "train_length": lengths}

@@ -1,0 +1,1 @@
+"""The declared tables and figures of `rwo reproduce`, and `rwo bench`."""

@@ -1,0 +1,119 @@
+"""Making runs and scores in a folder, each only once."""
+
+import json
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+import rwojax
+from rwojax.algorithms.config import resolve
+from rwojax.api.distill import held_out_errors
+from rwojax.core.files import replacing
+from rwojax.experiments.plan import Run, Score
+from rwojax.policies.policy_file import RUN_FILE
+from rwojax.reporting.progress import say
+from rwojax.runs.metrics_log import read_rows
+from rwojax.runtime.devices import all_devices
+
+Work = Run | Score
+
+
+def _rounded(value: Any) -> Any:
+    """`value` with its floats at 6 significant digits, which keeps the results' files small."""
+    return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
+
+
+def in_order(scores: Iterable[Score]) -> list[Work]:
+    """The scores and their runs, each once, and each after what it needs."""
+    works: list[Work] = []
+    for score in scores:
+        works += [*score.runs, score]
+    return list({work.name: work for work in works}.values())
+
+
+class Lab:
+    """Each finished piece of work leaves a note. Several processes may share one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.runs = folder, folder / "runs"
+
+    def run_folder(self, run: Run) -> Path:
+        return self.runs / run.name
+
+    def _note(self, work: Work) -> Path:
+        return self.folder / "finished" / f"{work.name}.json"
+
+    def is_finished(self, work: Work) -> bool:
+        return self._note(work).exists()
+
+    def result(self, work: Work) -> dict[str, Any]:
+        return json.loads(self._note(work).read_text())
+
+    def finish(self, works: Iterable[Work]) -> None:
+        """Do what is not yet done, leaving until last what another process is busy with."""
+        left = list(works)
+        while left := [work for work in left if not self.is_finished(work)]:
+            ready = [work for work in left if all(map(self.is_finished, _needs(work)))]
+            if not any(map(self._attempt, ready)):
+                time.sleep(1)
+
+    def _attempt(self, work: Work) -> bool:
+        note = self._note(work)
+        note.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(note.with_suffix(".lock"), blocking=False).acquire()
+        except filelock.Timeout:
+            return False
+        with lock:
+            if not note.exists():
+                say(f"-> {work.name}")
+                result = self._make(work) if isinstance(work, Run) else self._score(work)
+                with replacing(note) as partial:
+                    partial.write_text(json.dumps(_rounded(result)))
+        return True
+
+    def _make(self, run: Run) -> dict[str, Any]:
+        settings, folder = dict(run.settings), self.run_folder(run)
+        if run.noise_of:
+            error = self.result(run.noise_of)["held_out"]["reward"]["rms_error"][0]
+            settings["reward_noise"] = float(f"{error:.2g}")
+        if "target" not in settings and all_devices()[0].platform != "cpu":
+            # Left alone, an accelerator would take a larger batch than the published runs had.
+            settings["envs"] = resolve({"task": run.subject, **settings}).envs
+        getattr(rwojax, run.function)(run.subject, out=folder, resume=True, **settings)
+        return describe_run(folder)
+
+    def _score(self, score: Score) -> dict[str, Any]:
+        policy = score.policy if isinstance(score.policy, str) else self.run_folder(score.policy)
+        estimator = self.run_folder(score.estimator) if score.estimator else None
+        summary = rwojax.evaluate(policy, estimator=estimator, progress=True, **score.settings)
+        return {key: value for key, value in summary.to_dict().items() if key != "returns"}
+
+
+def _needs(work: Work) -> list[Run]:
+    if isinstance(work, Score):
+        return work.runs
+    return [work.noise_of] if work.noise_of else []
+
+
+def describe_run(folder: Path) -> dict[str, Any]:
+    """What the results keep of a finished run."""
+    record, rows = json.loads((folder / RUN_FILE).read_text()), read_rows(folder)
+    validated = [row for row in rows if "validation_return" in row]
+    facts = {
+        "command": record["command"],
+        "hardware": record["hardware"],
+        "jax": record["versions"]["jax"],
+        "steps": rows[-1]["step"],
+        "seconds": round(rows[-1]["seconds"]),
+        "curve": [[row["step"], round(row["validation_return"], 1)] for row in validated],
+        "validation_steps": sum(row.get("validation_steps", 0) for row in rows),
+        "held_out": held_out_errors(folder),
+    }
+    for name in ("label_error_0", "label_error_1"):
+        if late := [row[name] for row in rows[len(rows) // 2 :] if name in row]:
+            facts.setdefault("label_error", []).append(sum(late) / len(late))
+    return {key: value for key, value in facts.items() if value}

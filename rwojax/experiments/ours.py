@@ -1,0 +1,118 @@
+"""Experiments that the paper does not have."""
+
+from typing import Any
+
+from rwojax.experiments import charts
+from rwojax.experiments.plan import Cell, Experiment, Scale
+
+_ADDITIONS: dict[str, dict[str, Any]] = {
+    "Reward features": {"features": "raw"},
+    "Belief loss": {"belief_weight": 0},
+    "Privileged critic": {"privileged_critic": False},
+}
+
+
+def students(at: Scale) -> Experiment:
+    def row(teacher: str, episodes: int, target: str, **looks: Any) -> dict[str, Cell]:
+        student = at.runs("distill", teacher, target=target, **looks)
+        return {
+            "Teacher": at.scores(teacher, episodes, target=target),
+            "Student": at.scores(student, episodes, target=target),
+        }
+
+    table = {
+        "Cartpole, `pixels`": row("cartpole", 30, "pixels"),
+        "`stretch`, RGB-D, the route taped on the floor": row(
+            "car", 20, "stretch", mark_route=True
+        ),
+    }
+    return Experiment("Students on other targets", "Target", table, charts.bars, "Teacher")
+
+
+def ablations(at: Scale) -> Experiment:
+    """A task lists only the additions that its `ppo` recipe has."""
+    whole_episodes = "Training where it matters"
+    tasks: dict[str, tuple[dict[str, Any], dict[str, dict]]] = {
+        "pointmass": ({"recipe": "ppo"}, {**_ADDITIONS, whole_episodes: {"episode_steps": 0}}),
+        "cartpole": (
+            {},
+            {
+                **{name: _ADDITIONS[name] for name in ("Reward features", "Belief loss")},
+                "Scheduled guidance": {"imitation_share": 0},
+                whole_episodes: {"cutoff": 0},
+            },
+        ),
+        "car": (
+            {},
+            {
+                **_ADDITIONS,
+                "Scheduled guidance": {"guidance_final": 3},
+                whole_episodes: {"episode_steps": 0, "winding_share": 0},
+            },
+        ),
+    }
+    table: dict[str, dict[str, Cell]] = {}
+    for task, (usual, switches) in at.some(list(tasks.items())):
+        for name, switch in {"Nothing": {}, **switches}.items():
+            scores = at.scores(at.runs("train", task, **usual, **switch))
+            table.setdefault(name, {})[task.capitalize()] = scores
+    return Experiment("The `ppo` recipe less one addition", "Switched off", table, charts.panels)
+
+
+def noise(at: Scale) -> Experiment:
+    policies = {}
+    for task, size in at.some([("cartpole", 0.005), ("car", 0.01)]):
+        name = task.capitalize()
+        policies[f"{name}, trained clean"] = at.runs("train", task)
+        policies[f"{name}, trained at {size}"] = at.runs("train", task, reward_noise=size)
+    table = {
+        str(size): {name: at.scores(runs, reward_noise=size) for name, runs in policies.items()}
+        for size in at.some([0, 0.0001, 0.001, 0.005, 0.01, 0.03])
+    }
+    return Experiment("Score against reward noise", "Noise (sd)", table, charts.log_lines)
+
+
+def faults(at: Scale) -> Experiment:
+    conditions: dict[str, dict[str, Any]] = {
+        "None": {},
+        "Noise 0.01": {"reward_noise": 0.01},
+        "Noise, and a delay of 2 steps": {"reward_noise": 0.01, "reward_delay": 2},
+        "Noise, grip -20%, mass +20%": {"reward_noise": 0.01, "grip_scale": 0.8, "mass_scale": 1.2},
+        "Noise, grip +20%, mass -20%": {"reward_noise": 0.01, "grip_scale": 1.2, "mass_scale": 0.8},
+    }
+    table = {
+        name: {f"`{car}`": at.scores(car, lap=True, **given) for car in ("car", "car-robust")}
+        for name, given in at.some(list(conditions.items()))
+    }
+    return Experiment("A lap with faulty rewards and other physics", "Faults", table, charts.bars)
+
+
+def large_batch(at: Scale) -> Experiment:
+    columns: dict[str, dict[str, Any]] = {
+        "The CPU's default": {},
+        "4,096 environments": {"envs": 4096},
+    }
+    table = {
+        task.capitalize(): {
+            name: at.scores(at.runs("train", task, 3, **given)) for name, given in columns.items()
+        }
+        for task in at.some(["pointmass", "cartpole", "car"])
+    }
+    return Experiment("Few environments and thousands", "Task", table, charts.curves)
+
+
+def variants(at: Scale) -> Experiment:
+    def row(task: str, scored: dict | None = None, **settings: Any) -> dict[str, Cell]:
+        return {"Score": at.scores(at.runs("train", task, **settings), **(scored or {}))}
+
+    rows = {
+        "Pointmass 2D, `ppo` recipe": row("pointmass", recipe="ppo"),
+        "Pointmass 6D, `ppo` recipe": row("pointmass-6d", recipe="ppo"),
+        "Swing-up": row("cartpole-swingup"),
+        "Swing-up, state-based": row("cartpole-swingup", observe="state"),
+        "Car, pace 30, a lap": row("car", {"lap": True, "pace": 30}, pace=30, steps=6_000_000),
+        "Car, pace 35, a lap": row("car", {"lap": True, "pace": 35}, pace=35, steps=6_000_000),
+    }
+    return Experiment(
+        "Other tasks and settings", "Run", dict(at.some(list(rows.items()))), charts.bars
+    )

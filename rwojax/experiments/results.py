@@ -1,0 +1,134 @@
+"""An experiment's results as JSON, and the table that is made from that JSON alone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rwojax.experiments.lab import Lab
+from rwojax.experiments.plan import Experiment, Run, Score
+from rwojax.reporting.statistics import mean_interval
+from rwojax.reporting.tables import markdown
+
+QUICK_LABEL = "SMOKE RUN, not results"
+
+_MOST_OUTPUTS = 5  # that are listed of a state
+_ERROR_COLUMNS = {
+    "rms_error": "Held-out error (rms)",
+    "spread": "The truth's own spread",
+    "correlation": "The error's correlation, a step apart",
+}
+
+Results = Mapping[str, Any]
+Seeds = Sequence[Mapping[str, Any]]  # a cell: for each seed its `score`, and its `run` or `policy`
+
+
+def collect(experiment: Experiment, lab: Lab, quick: bool) -> dict[str, Any]:
+    def entry(score: Score) -> dict[str, Any]:
+        policy = score.policy
+        made: dict[str, Any] = {"policy": policy}
+        if isinstance(policy, Run):
+            made = {"name": policy.name, "run": lab.result(policy)}
+        estimator = {"estimator": lab.result(score.estimator)} if score.estimator else {}
+        return {**made, **estimator, "score": lab.result(score)}
+
+    return {
+        "title": f"{experiment.title} ({QUICK_LABEL})" if quick else experiment.title,
+        "quick": quick,
+        "corner": experiment.corner,
+        "reference": experiment.reference,
+        "table": {
+            name: {
+                column: cell if isinstance(cell, str) else [entry(score) for score in cell]
+                for column, cell in row.items()
+            }
+            for name, row in experiment.table.items()
+        },
+    }
+
+
+def columns_of(results: Results) -> list[str]:
+    return list(dict.fromkeys(column for row in results["table"].values() for column in row))
+
+
+class Summary(NamedTuple):
+    mean: float
+    margin: float  # of the 95% interval: over the seeds, or over the episodes of a single one
+
+
+def summary(seeds: Seeds) -> Summary:
+    means = np.array([seed["score"]["mean_return"] for seed in seeds])
+    low, high = mean_interval(means) or seeds[0]["score"]["return_ci95"] or (0.0, 0.0)
+    return Summary(float(means.mean()), (high - low) / 2)
+
+
+def _cell_text(cell: Seeds | str, reference: Seeds | None) -> str:
+    if isinstance(cell, str):
+        return cell
+    scores, (mean, margin) = [seed["score"] for seed in cell], summary(cell)
+
+    def average(key: str) -> float:
+        return float(np.mean([score[key] for score in scores]))
+
+    notes = [f"{len(scores)} seeds"] if len(scores) > 1 else []
+    if reference and cell is not reference and "run" in cell[0]:
+        notes.insert(0, f"{mean / summary(reference).mean:.1%}")
+    if "upright" in scores[0]:
+        notes.append(f"{average('upright'):.0%} upright")
+    if scores[0]["settings"].get("lap") or "mean_route_metres" in scores[0]:
+        notes.append(f"{average('completed'):.0%} finished")
+    elif "mean_laps" in scores[0]:
+        notes.append(f"{average('mean_distance'):z.0f} units, {average('mean_laps'):z.2f} laps")
+    text = f"{mean:.1f} ± {margin:.1f}" if scores[0]["episodes"] > 1 else f"{mean:.1f}"
+    return f"{text} ({'; '.join(notes)})" if notes else text
+
+
+def scores_table(results: Results, columns: Sequence[str]) -> str:
+    rows = []
+    for name, row in results["table"].items():
+        reference = row.get(results.get("reference"))
+        rows.append([name, *(_cell_text(row.get(column, "-"), reference) for column in columns)])
+    return markdown([results["corner"], *columns], rows)
+
+
+def _entries(results: Results) -> list[Mapping[str, Any]]:
+    cells = [cell for row in results["table"].values() for cell in row.values()]
+    return [entry for cell in cells if not isinstance(cell, str) for entry in cell]
+
+
+def _numbers(values: Sequence[float]) -> str:
+    shown = [f"{value:.2g}" for value in values[:_MOST_OUTPUTS]]
+    return ", ".join(shown + ["…"] * (len(values) > _MOST_OUTPUTS))
+
+
+def _estimators_table(results: Results) -> str:
+    runs = [entry["estimator"] for entry in _entries(results) if "estimator" in entry]
+    rows = [
+        [f"`{command}`", name, *(_numbers(errors[key]) for key in _ERROR_COLUMNS)]
+        for command, run in {run["command"]: run for run in runs}.items()
+        for name, errors in run["held_out"].items()
+    ]
+    return markdown(["Run", "Estimator", *_ERROR_COLUMNS.values()], rows) if rows else ""
+
+
+def _pixel_runs_table(results: Results) -> str:
+    runs = [entry["run"] for entry in _entries(results) if "run" in entry]
+    rows = [
+        [
+            f"`{command}`",
+            f"{run['steps']:,}",
+            f"{run.get('validation_steps', 0):,}",
+            _numbers(run.get("label_error", [])) or "-",
+        ]
+        for command, run in {run["command"]: run for run in runs}.items()
+        if "--target" in command
+    ]
+    header = ["Run", "Target steps learned from", "Spent on the curve", "Label error (rms)"]
+    return markdown(header, rows) if rows else ""
+
+
+def table(results: Results) -> str:
+    """The scores, and then the facts of any runs that learned on a target."""
+    scores = scores_table(results, columns_of(results))
+    tables = scores, _pixel_runs_table(results), _estimators_table(results)
+    return "\n\n".join(filter(None, tables))

@@ -1,0 +1,89 @@
+"""Running named experiments, and writing the table, figure and JSON of each."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from rwojax.core.errors import InputError, unknown
+from rwojax.core.files import replacing
+from rwojax.experiments import ours, paper, results
+from rwojax.experiments.lab import Lab, in_order
+from rwojax.experiments.plan import Experiment, Scale
+from rwojax.reporting.progress import say
+
+EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
+    declare.__name__.replace("_", "-"): declare
+    for declare in (
+        *(paper.table_1, paper.fig_4, paper.table_2, paper.zero_shot),
+        *(paper.fig_7, paper.fig_8, paper.table_3, paper.fig_9),
+        *(ours.students, ours.ablations, ours.noise, ours.faults, ours.variants),
+        ours.large_batch,
+    )
+}
+
+_MARK = "reproduction.json"
+
+
+def _claim(folder: Path, quick: bool) -> None:
+    """Make sure that `folder` is free or ours, and that smoke runs never mix with real ones."""
+    mark, text = folder / _MARK, json.dumps({"quick": quick}) + "\n"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            mark.write_text(text)
+        if not mark.exists():
+            raise InputError(f"{folder} holds something else. Choose another --out.")
+        if mark.read_text() != text:
+            held = "full runs" if quick else "a smoke run"
+            raise InputError(f"{folder} holds {held}. Choose another --out.")
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+
+
+def _announce_cost(experiments: dict[str, Experiment], lab: Lab) -> None:
+    say("Rough cost on one CPU core. Work that experiments share is counted once.")
+    counted, total = set(), 0.0
+    for name, experiment in experiments.items():
+        works = [each for each in in_order(experiment.scores()) if each.name not in counted]
+        counted |= {each.name for each in works}
+        left = [each for each in works if not lab.is_finished(each)]
+        minutes = sum(each.seconds for each in left) / 60
+        total += minutes
+        say(f"  {name:<10}{minutes:5.0f} min  {len(left):3} jobs left  {experiment.title}")
+    say(f"  {'in all':<10}{total:5.0f} min")
+
+
+def _compact_json(found: results.Results) -> str:
+    """Indented, but with each list of numbers on one line."""
+    text = json.dumps(found, indent=1, ensure_ascii=False)
+    return re.sub(r"\[\n[-\d\s.,e+\[\]]*\]", lambda found: "".join(found[0].split()), text)
+
+
+def _write(name: str, experiment: Experiment, lab: Lab, quick: bool) -> str:
+    found = results.collect(experiment, lab, quick)
+    page = f"## {found['title']}\n\n{results.table(found)}\n"
+    for suffix, text in {"json": _compact_json(found) + "\n", "md": page}.items():
+        with replacing(lab.folder / f"{name}.{suffix}") as partial:
+            partial.write_text(text, encoding="utf-8")
+    with replacing(lab.folder / f"{name}.png") as partial:
+        experiment.draw(found, lab).savefig(partial)
+    return page
+
+
+def reproduce(names: Sequence[str], out: Path | None, quick: bool, dry_run: bool) -> Iterator[str]:
+    """Run the experiments of those `names`, or all. Yields each one's table as it finishes."""
+    for name in names:
+        if name not in EXPERIMENTS:
+            raise unknown("experiment", name, EXPERIMENTS)
+    experiments = {name: EXPERIMENTS[name](Scale(quick)) for name in names or EXPERIMENTS}
+    lab = Lab(out or Path("runs/reproduce-quick" if quick else "runs/reproduce"))
+    if not dry_run:
+        _claim(lab.folder, quick)
+    if quick:
+        say(f"{results.QUICK_LABEL}: tiny runs, one seed, one episode, and few rows.")
+    _announce_cost(experiments, lab)
+    for name, experiment in () if dry_run else experiments.items():
+        lab.finish(in_order(experiment.scores()))
+        yield _write(name, experiment, lab, quick)
+        say(f"Wrote {lab.folder / name}.json, .md and .png")

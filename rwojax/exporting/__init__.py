@@ -1,1 +1,0 @@
-"""Taking a policy away: as a policy file, or as an ONNX graph."""

@@ -1,1 +1,0 @@
-"""A user's own environment: opening it, measuring it, and checking it."""

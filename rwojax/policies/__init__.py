@@ -1,0 +1,1 @@
+"""Trained policies and their files. They run on NumPy alone."""

@@ -1,0 +1,116 @@
+"""What trained policies and baselines have in common, and the agents that run them on the host."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.core.errors import InputError
+from rwojax.core.history import History
+from rwojax.core.seeds import MAX_SEED, agent_generator
+from rwojax.core.settings import checked_number
+from rwojax.tasks.task import Task
+
+
+class Controller:
+    """A pure function from what it has seen to a move, on NumPy or JAX arrays."""
+
+    task: Task
+    observe: str  # "reward": it is given a `History`. "state": the true observation [..., O].
+
+    def blank_memory(self, xp: Namespace) -> Any:
+        return ()
+
+    def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
+        """The next memory, and a move [A] in [-1, 1]. `noise` [A] is standard normal."""
+        raise NotImplementedError
+
+    def at_pace(self, pace: float) -> "Controller":
+        """This controller, told how fast it must drive. Only a scripted one can use that."""
+        return self
+
+    def agent(self, seed: int = 0) -> Any:
+        """A `RewardAgent`, or a `StateAgent` if this controller observes the state."""
+        return (RewardAgent if self.observe == "reward" else StateAgent)(self, seed)
+
+
+class _Agent:
+    def __init__(self, controller: Controller, seed: int) -> None:
+        self._controller, self._task = controller, controller.task
+        self._rng = agent_generator(checked_number("seed", seed, int, 0, MAX_SEED))
+        self._memory: Any = None
+
+    def _require_reset(self) -> None:
+        if self._memory is None:
+            raise RuntimeError("Call agent.reset() before agent.step().")
+
+    def _act(self, memory: Any, seen: Any) -> np.ndarray:
+        noise = self._rng.standard_normal(self._task.move_size, np.float32)
+        self._memory, self._move = self._controller.act(np, memory, seen, noise)
+        return np.array(self._task.to_action(np, self._move), np.float32)
+
+
+def _flattened(value: Any) -> np.ndarray:
+    """The numbers in an array, or in nested tuples and dicts, in the order that JAX gives them."""
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, tuple | list):
+        return np.concatenate([_flattened(part) for part in value])
+    return np.asarray(value, np.float32).ravel()
+
+
+def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
+    try:
+        vector = _flattened(value)
+    except (TypeError, ValueError):
+        vector = np.empty(0, np.float32)
+    if vector.shape != (size,) or not np.isfinite(vector).all():
+        raise InputError(f"{name} must be {size} finite numbers, not {value!r}.")
+    return vector
+
+
+class RewardAgent(_Agent):
+    """Runs one episode after another from rewards alone, with the policy's probing noise."""
+
+    def reset(self) -> np.ndarray:
+        """The first action of a new episode."""
+        self._history = History.blank(np, self._task.move_size)
+        return self._act(self._controller.blank_memory(np), self._history)
+
+    def step(self, reward: float, executed: Any = None) -> np.ndarray:
+        """The next action, given the `reward` that the last one earned.
+
+        Pass `executed` if another action than the agent's was really executed. Bad input raises
+        `InputError` and leaves the agent as it was.
+        """
+        self._require_reset()
+        try:
+            value = float(np.asarray(reward).item())
+        except (TypeError, ValueError):
+            value = math.nan
+        if not abs(value) <= (limit := self._task.largest_reward):
+            raise InputError(f"reward must be one finite number within ±{limit:g}, not {reward!r}.")
+        move = self._move
+        if executed is not None:
+            low = self._task.action_bounds[0]
+            action = _finite_vector("executed", executed, low.size).reshape(low.shape)
+            move = self._task.to_move(np, action)
+        self._history = self._history.extended(np.float32(value), move)
+        return self._act(self._memory, self._history)
+
+
+class StateAgent(_Agent):
+    """Runs a state-based controller on the source's observations."""
+
+    def reset(self, observation: Any) -> np.ndarray:
+        """The first action of a new episode."""
+        return self._act(self._controller.blank_memory(np), self._checked(observation))
+
+    def step(self, observation: Any) -> np.ndarray:
+        self._require_reset()
+        return self._act(self._memory, self._checked(observation))
+
+    def _checked(self, observation: Any) -> np.ndarray:
+        return _finite_vector("observation", observation, len(self._task.state_scale))

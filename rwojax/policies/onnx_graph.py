@@ -1,0 +1,191 @@
+"""Translating a small JAX function into an ONNX graph, one primitive at a time.
+
+It covers what networks and feature maps are made of: arithmetic, comparisons, sums, products with
+a matrix, and reshaping. Control flow is not covered.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import onnx
+from jax.extend.core import Literal
+from onnx import helper, numpy_helper
+
+from rwojax.core.errors import InputError
+
+OPSET = 18
+
+Value = str | np.ndarray  # the name of a tensor in the graph, or a constant
+
+_SAME_NAME = "add sub mul div neg abs sign exp log sqrt pow max min floor ceil erf"
+_SAME_NAME += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh and or not xor"
+_DIRECT = {name: name.capitalize() for name in _SAME_NAME.split()} | {
+    "logistic": "Sigmoid",
+    "eq": "Equal",
+    "lt": "Less",
+    "le": "LessOrEqual",
+    "gt": "Greater",
+    "ge": "GreaterOrEqual",
+    "copy": "Identity",
+    "stop_gradient": "Identity",
+}
+_REDUCTIONS = {f"reduce_{name}": f"Reduce{name.title()}" for name in ("sum", "prod", "max", "min")}
+_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+
+
+def _ints(values: Any) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
+def _element_type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self._names = (f"t{count}" for count in itertools.count())
+
+    def name_of(self, value: Value) -> str:
+        if isinstance(value, str):
+            return value
+        self.constants.append(numpy_helper.from_array(value, next(self._names)))
+        return self.constants[-1].name
+
+    def add(self, operator: str, *inputs: Value, output: str = "", **attributes: Any) -> str:
+        output = output or next(self._names)
+        names = [self.name_of(value) for value in inputs]
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def call(self, closed: Any, inputs: Sequence[Value]) -> list[Value]:
+        """Add the equations of a closed jaxpr, and return its results."""
+        jaxpr = closed.jaxpr
+        values: dict[Any, Value] = dict(zip(jaxpr.invars, inputs, strict=True))
+        for variable, constant in zip(jaxpr.constvars, closed.consts, strict=True):
+            values[variable] = np.asarray(constant, variable.aval.dtype)
+
+        def read(atom: Any) -> Value:
+            literal = isinstance(atom, Literal)
+            return np.asarray(atom.val, atom.aval.dtype) if literal else values[atom]
+
+        for equation in jaxpr.eqns:
+            results = self._results(equation, [read(atom) for atom in equation.invars])
+            values.update(zip(equation.outvars, results, strict=True))
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def _results(self, equation: Any, inputs: list[Value]) -> list[Value]:
+        name, params = equation.primitive.name, equation.params
+        if name in _CALLS:
+            return self.call(params[_CALLS[name]], inputs)
+        if name in ("split", "unstack"):
+            axis, outputs = params["axis"], equation.outvars
+            edges = np.cumsum([0, *params.get("sizes", [1] * len(outputs))])
+            parts = (
+                self.add("Slice", inputs[0], _ints([start]), _ints([end]), _ints([axis]))
+                for start, end in itertools.pairwise(edges)
+            )
+            shapes = (_ints(output.aval.shape) for output in outputs)
+            return [self.add("Reshape", *both) for both in zip(parts, shapes, strict=True)]
+        result = self._result(equation, inputs)
+        if result is None:
+            raise InputError(
+                f"The policy's features use the JAX operation {name!r} in a way that cannot be "
+                "exported to ONNX. docs/export.md lists what can. A .npz file has no such limit."
+            )
+        return [result]
+
+    def _result(self, equation: Any, inputs: list[Value]) -> Value | None:
+        name, params, aval = equation.primitive.name, equation.params, equation.outvars[0].aval
+        shape, one = _ints(aval.shape), np.ones((), aval.dtype)
+        if name in _DIRECT:
+            return self.add(_DIRECT[name], *inputs)
+        if name in _REDUCTIONS:
+            axes = _ints(params["axes"])
+            return self.add(_REDUCTIONS[name], *inputs, axes, keepdims=0, noop_with_empty_axes=1)
+        match name:
+            case "ne":
+                return self.add("Not", self.add("Equal", *inputs))
+            case "round" if params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN:
+                return self.add("Round", *inputs)
+            case "rem":
+                return self.add("Mod", *inputs, fmod=1)
+            case "log1p":
+                return self.add("Log", self.add("Add", *inputs, one))
+            case "expm1":
+                return self.add("Sub", self.add("Exp", *inputs), one)
+            case "rsqrt":
+                return self.add("Div", one, self.add("Sqrt", *inputs))
+            case "square" | "integer_pow":
+                return self._power(inputs[0], params.get("y", 2), one)
+            case "convert_element_type":
+                return self.add("Cast", *inputs, to=_element_type(aval.dtype))
+            case "select_n" if equation.invars[0].aval.dtype == bool and aval.dtype != bool:
+                return self.add("Where", inputs[0], inputs[2], inputs[1])
+            case "iota":
+                return np.indices(aval.shape, aval.dtype)[params["dimension"]]
+            case "squeeze" | "reshape" if name == "squeeze" or params["dimensions"] is None:
+                return self.add("Reshape", *inputs, shape)
+            case "transpose":
+                return self.add("Transpose", *inputs, perm=params["permutation"])
+            case "broadcast_in_dim":
+                padded = np.ones_like(shape)
+                padded[list(params["broadcast_dimensions"])] = equation.invars[0].aval.shape
+                return self.add("Expand", self.add("Reshape", inputs[0], padded), shape)
+            case "concatenate":
+                return self.add("Concat", *inputs, axis=params["dimension"])
+            case "stack":
+                parts = (self.add("Unsqueeze", part, _ints([params["axis"]])) for part in inputs)
+                return self.add("Concat", *parts, axis=params["axis"])
+            case "slice":
+                steps, axes = params["strides"] or [1] * len(shape), np.arange(len(shape))
+                ranges = (params["start_indices"], params["limit_indices"], axes, steps)
+                return self.add("Slice", *inputs, *map(_ints, ranges))
+            case "rev":
+                count = len(params["dimensions"])
+                ranges = ([-1] * count, [-(2**62)] * count, params["dimensions"], [-1] * count)
+                return self.add("Slice", *inputs, *map(_ints, ranges))
+            case "dot_general":
+                left, right = (atom.aval.ndim for atom in equation.invars)
+                plain = right <= 2 and params["dimension_numbers"] == (
+                    ((left - 1,), (0,)),
+                    ((), ()),
+                )
+                return self.add("MatMul", *inputs) if plain else None
+        return None
+
+    def _power(self, base: Value, exponent: int, one: np.ndarray) -> Value:
+        """By multiplying, which rounds as NumPy does. ONNX's `Pow` need not."""
+        product: Value = base if exponent else self.add("Pow", base, 0 * one)
+        for _ in range(abs(exponent) - 1):
+            product = self.add("Mul", product, base)
+        return product if exponent >= 0 else self.add("Div", one, product)
+
+
+def to_onnx(function: Callable, example: Mapping[str, np.ndarray], name: str) -> onnx.ModelProto:
+    """The model of a `function` from one dict of arrays, like `example`, to another."""
+
+    def described(arrays: Mapping[str, Any]) -> list[onnx.ValueInfoProto]:
+        return [
+            helper.make_tensor_value_info(key, _element_type(array.dtype), array.shape)
+            for key, array in arrays.items()
+        ]
+
+    closed, outputs = jax.make_jaxpr(function, return_shape=True)(example)
+    graph = _Graph()
+    # JAX orders the values of a dict by their keys.
+    for key, value in zip(sorted(outputs), graph.call(closed, sorted(example)), strict=True):
+        graph.add("Identity", value, output=key)
+    model = helper.make_model_gen_version(
+        helper.make_graph(
+            graph.nodes, name, described(example), described(outputs), graph.constants
+        ),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="rwojax",
+    )
+    onnx.checker.check_model(model, full_check=True)
+    return model

@@ -1,0 +1,210 @@
+"""The policy file (arrays and JSON in an `.npz`, never a pickle), and finding policies by name."""
+
+import contextlib
+import json
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rwojax.core import user_code
+from rwojax.core.errors import InputError, unknown
+from rwojax.core.files import replacing
+from rwojax.core.history import History
+from rwojax.custom.lookup import named_task, stored_task
+from rwojax.evaluation.baselines import get_baseline
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy import LAYERS, SETTINGS, Policy
+from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.features import FEATURE_MAPS, GENERIC, sample_history
+from rwojax.tasks.task import Task
+
+FORMAT = "rwojax-policy"
+VERSION = 2
+MAX_BYTES = 1 << 30
+POLICY_FILE = "policy.npz"  # its name in a run folder
+RUN_FILE = "run.json"
+
+_SHIPPED = Path(__file__).with_name("pretrained")
+_KINDS = {
+    "policy": "it is a reward or state policy, for load_policy",
+    "student": "it is a student, for load_student",
+    "estimator": "it is an estimator, for --estimator",
+}
+_DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, MemoryError, zlib.error)
+
+
+def shipped_policies() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in _SHIPPED.glob("*.npz")))
+
+
+def check_format(path: Path, header: Any, name: str, version: int) -> None:
+    """Refuse a `header` of another format than `name`, or of a later version."""
+    stored = header.get("version") if isinstance(header, dict) else None
+    if not isinstance(stored, int) or header.get("format") != name:
+        raise InputError(f"{path} is not in the {name} format.")
+    if stored > version:
+        raise InputError(
+            f"{path} has format version {stored}, which is newer than this rwojax reads "
+            f"({version}). Upgrade rwojax."
+        )
+
+
+def task_header(task: Task) -> dict[str, Any]:
+    """The entries of a header that `task_in` reads, with the lowest version that holds them."""
+    if isinstance(task, OwnTask):
+        return {"version": 2, "task": task.name, "profile": json.loads(task.profile.to_json())}
+    return {"version": 1, "task": task.name}
+
+
+def task_in(header: Mapping[str, Any]) -> Task:
+    return stored_task(header["task"], json.dumps(header.get("profile")))
+
+
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, header=json.dumps({"format": FORMAT, **header}).encode(), **arrays)
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    header = {
+        **task_header(policy.task),
+        "observe": policy.observe,
+        "features": policy.features,
+        "provenance": policy.provenance,
+    }
+    if policy.task.own_features:
+        header |= {"version": 2, "feature_sample": _feature_sample(policy.task, policy.features)}
+    write_arrays(path, header, policy.weights)
+
+
+def _feature_sample(task: Task, name: str) -> list:
+    """What the user's features make of a fixed history, by which they are recognised again."""
+    with user_code.blamed(f"The features {name}"), np.errstate(all="ignore"):
+        sample = task.feature_map(name).inputs(np, sample_history(task.move_size))
+    return np.nan_to_num(sample).tolist()
+
+
+def _with_features(path: Path, header: dict, task: Task, given: str | Callable | None) -> Task:
+    """`task` with the user's features if the policy needs them. The file's name imports nothing."""
+    name = header["features"]
+    if not user_code.names_function(name):
+        if given:
+            raise InputError(f"{path} has the built-in features {name!r}, so it takes no others.")
+        return task
+    function = user_code.admit("features", given) if given else user_code.admitted("features", name)
+    if function is None:
+        raise InputError(
+            f"{path} needs the features {name}, and code that a file names is never imported. "
+            f"If you trust it, name it yourself: --features '{name}', or in Python "
+            "load_policy(path, features=function)."
+        )
+    task = task.replace(own_features=function)
+    now, then = np.array(_feature_sample(task, name)), np.array(header["feature_sample"])
+    if now.shape != then.shape or not np.allclose(now, then, rtol=1e-3, atol=1e-3):
+        raise InputError(
+            f"The features {user_code.name_of(function)} give other values than {name} gave when "
+            f"{path} was trained. Use the function as it was then."
+        )
+    return task
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than a policy file's limit of 1 GiB.")
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def check_finite(weights: Mapping[str, np.ndarray]) -> None:
+    for name, value in weights.items():
+        if value.dtype != np.float32 or not np.isfinite(value).all():
+            raise ValueError(f"{name} is not an array of finite float32")
+
+
+def _check_runs(policy: Policy) -> None:
+    """Take a step, so that missing or misshapen layers fail now and not in mid-episode."""
+    check_finite(policy.weights)
+    size = policy.task.move_size
+    seen = {"reward": History.blank(np, size), "state": policy.task.state_scale}[policy.observe]
+    policy.act(np, policy.blank_memory(np), seen, np.zeros(size))
+    if policy.weights["mean.bias"].shape != (size,):
+        raise ValueError(f"its actions do not fit {policy.task.name}")
+
+
+def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
+    """What a later release may have added, which this one must not run without."""
+    features = header["features"]
+    maps = (features,) if user_code.names_function(features) else (*FEATURE_MAPS, GENERIC)
+    for key, known in (("features", maps), ("observe", ("reward", "state"))):
+        if header[key] not in known:
+            return f"{key}={header[key]!r}"
+    strange = [name for name in weights if name.partition(".")[0] not in (*LAYERS, *SETTINGS)]
+    return f"the array {strange[0]!r}" if strange else None
+
+
+@contextlib.contextmanager
+def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]]]:
+    """Yield the header and arrays of a file of this `kind`. A failure in the block is damage."""
+    try:
+        weights = _read_arrays(path)
+        header = json.loads(weights.pop("header").item())
+        check_format(path, header, FORMAT, VERSION)
+        if (found := header.get("kind", "policy")) != kind:
+            raise InputError(f"{path} is no {kind}: {_KINDS.get(found, 'upgrade rwojax')}.")
+        yield header, weights
+    except InputError:
+        raise
+    except (OSError, zipfile.BadZipFile, *_DAMAGE) as error:
+        raise InputError(
+            f"{path} is damaged or is not a policy file ({type(error).__name__}: {error})."
+        ) from error
+
+
+def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
+    with reading(path, "policy") as (header, weights):
+        if novelty := _novelty(header, weights):
+            raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
+        task = _with_features(path, header, task_in(header), features)
+        provenance = dict(header["provenance"])
+        policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
+        _check_runs(policy)
+    return policy
+
+
+def warn_if_shadowing(shipped_name: str) -> None:
+    if Path(shipped_name, RUN_FILE).exists():
+        message = f"Using the shipped {shipped_name!r}. For the run, say ./{shipped_name}"
+        warnings.warn(message, stacklevel=3)
+
+
+def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
+    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`).
+
+    A policy that was trained with the user's own `features` needs that function again.
+    """
+    path, shipped = Path(source), shipped_policies()
+    if isinstance(source, str) and source in shipped:
+        warn_if_shadowing(source)
+        return read_policy(shipped[source], features)
+    if path.is_dir():
+        if not (path / POLICY_FILE).exists():
+            raise InputError(f"{path} has no {POLICY_FILE}: it is not a run that has saved yet.")
+        return read_policy(path / POLICY_FILE, features)
+    if path.exists():
+        return read_policy(path, features)
+    task, _, baseline = str(source).rpartition(":")
+    if task in user_code.REGISTRIES:
+        raise InputError(f"{source} is a task. Give a run's folder, or a baseline: {source}:random")
+    own = user_code.is_registered(task) or user_code.names_function(task)
+    if not own and (len(path.parts) > 1 or path.suffix):
+        raise InputError(f"There is no policy file or run folder at {path}.")
+    if task:
+        return get_baseline(named_task(task), baseline)
+    raise unknown("policy", str(source), shipped)

@@ -1,0 +1,55 @@
+"""A policy as one pure function of plain arrays, for runtimes that keep no state."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.core.history import History
+from rwojax.networks.memories.lstm import Memory
+from rwojax.policies.policy import Policy
+
+Arrays = dict[str, Array]
+
+
+def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], Arrays]:
+    """The function, and its inputs at the start of an episode, which are all float32 zeros."""
+    task, size = policy.task, 2 * policy.memory_size
+    if policy.observe == "state":
+        step, shapes = _state_step, {"observation": task.state_scale.shape}
+        shapes |= {"memory": (size,)} if size else {}
+    else:
+        step = _reward_step
+        shapes = {
+            "reward": (1,),
+            "last_action": task.action_bounds[0].shape,
+            "noise": (task.move_size,),
+            "memory": (2 + task.move_size + size,),
+        }
+    zeros = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    return functools.partial(step, policy, xp), zeros
+
+
+def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
+    """The memory holds the count of steps, the reward and move before these, and the LSTM's."""
+    task = policy.task
+    ends = np.cumsum([1, 1, task.move_size]).tolist()
+    steps, earlier_reward, earlier_move, lstm = xp.split(given["memory"], ends)
+    begun = steps[0] > 0
+    reward = xp.where(begun, given["reward"], 0.0)
+    move = xp.where(begun, task.to_move(xp, given["last_action"]), 0.0)
+    history = History(steps[0].astype(xp.int32), reward[0], move, earlier_reward[0], earlier_move)
+    memory = Memory(*xp.split(lstm, 2)) if policy.memory_size else ()
+    memory, next_move = policy.act(xp, memory, history, given["noise"])
+    return {
+        "action": task.to_action(xp, next_move),
+        "next_memory": xp.concatenate([steps + 1, reward, move, *memory]),
+    }
+
+
+def _state_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
+    memory = Memory(*xp.split(given["memory"], 2)) if policy.memory_size else ()
+    memory, move = policy.act(xp, memory, given["observation"], 0.0)
+    remembered = {"next_memory": xp.concatenate(list(memory))} if memory else {}
+    return {"action": policy.task.to_action(xp, move), **remembered}

@@ -1,1 +1,0 @@
-"""`rwo reproduce`: the experiments behind every published score."""

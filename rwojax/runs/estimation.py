@@ -1,0 +1,153 @@
+"""Training estimators of the reward and of the state, on the same samples with the same budget."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rwojax.algorithms.replay import Replay, Windows, pack
+from rwojax.algorithms.supervised import Pupil
+from rwojax.algorithms.target_config import EstimateConfig
+from rwojax.algorithms.teacher import Teacher
+from rwojax.core.user_code import names_function
+from rwojax.evaluation.vector_env import Outcome
+from rwojax.policies.policy import Policy
+from rwojax.policies.vision_file import estimator_file
+from rwojax.policies.vision_model import Estimator, known_factor
+from rwojax.runs.target_run import Site, TargetJob
+
+
+def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Sums [6, K] of windows [N, T, K] for `error_summary`. Steps that are `first` do not count."""
+    error, counted = np.nan_to_num(estimate - truth), ~first[..., None]
+    truth, pairs = np.nan_to_num(truth).astype(np.float64), counted[:, 1:] & counted[:, :-1]
+    terms = [counted * each for each in (np.ones_like(error), truth, truth**2, error**2)]
+    terms += [
+        pairs * error[:, 1:] * error[:, :-1],
+        pairs * (error[:, 1:] ** 2 + error[:, :-1] ** 2),
+    ]
+    return np.array([term.sum(axis=(0, 1), dtype=np.float64) for term in terms])
+
+
+def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
+    """For each output: the rms error, the truth's own spread, and the error's lag-1 correlation."""
+    count, truth, truth_squared, error_squared, lagged, paired = sums
+    count = np.maximum(count, 1)
+    return {
+        "rms_error": np.sqrt(error_squared / count).tolist(),
+        "spread": np.sqrt(np.maximum(truth_squared / count - (truth / count) ** 2, 0)).tolist(),
+        "correlation": (2 * lagged / np.maximum(paired, 1e-30)).tolist(),
+    }
+
+
+class Estimation(TargetJob):
+    """The `drivers` share the targets, since an estimator is good only where it has data.
+
+    They act on the estimates. The moves of a driver that knows the truth give the state away,
+    and an estimator learns to read those in place of the pictures, which fails once it is in the
+    loop. The last samples come from new episodes, and only measure the error.
+    """
+
+    def __init__(self, config: EstimateConfig, site: Site, drivers: Sequence[Policy]) -> None:
+        super().__init__(config, site, config.cutoff)
+        self._config, self._policies = config, drivers
+        self._least_paid, self._most_paid = np.inf, -np.inf
+        self._begin_episodes()
+        self._replay = Replay(config.buffer_rounds, config.envs, site.folder / "data")
+        self._replay.restore(min(self.step // config.batch_size, config.rounds[1]))
+        sizes = {"reward": 1, "state": len(site.task.state_scale)}
+        sizes = {name: size for name, size in sizes.items() if config.predict in (name, "both")}
+        blank, sight = self._blank(Estimator), self._episodes.sight
+        self._pupils = {
+            name: Pupil(config, blank, name, size, self._replay, sight)
+            for name, size in sizes.items()
+        }
+        self._sums = {name: np.zeros((6, size)) for name, size in sizes.items()}
+        state = self._restored(self._state)
+        self._sums = state["sums"]
+        for name, pupil in self._pupils.items():
+            pupil.load(state["pupils"][name])
+
+    @property
+    def _state(self) -> dict[str, Any]:
+        pupils = {name: pupil.state for name, pupil in self._pupils.items()}
+        return {"pupils": pupils, "sums": self._sums}
+
+    def _begin_episodes(self) -> None:
+        config = self._config
+        self._drivers = [Teacher(each, config.envs, config, self._rng) for each in self._policies]
+        self._reward = np.full(config.envs, np.nan, np.float32)
+        self._latest: tuple[np.ndarray, Outcome] | None = None  # the moves, and what came of them
+
+    def _offers(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Each driver's moves [D, N, A], given the visible `reward` [N, 1] and `state` [N, O]."""
+        if self._latest:
+            executed, outcome = self._latest
+            reward = np.nan_to_num(inputs["reward"][:, 0] * known_factor(self._site.task, executed))
+            # A user's own features need not be defined for rewards that the task never pays.
+            possible = np.clip(reward, self._least_paid, self._most_paid)
+            for policy, driver in zip(self._policies, self._drivers, strict=True):
+                reading = possible if names_function(policy.features) else reward
+                driver.witness(executed, outcome._replace(reward=reading))
+        return np.stack([np.add(*each.advise(inputs["state"])) for each in self._drivers])
+
+    def _collect(self, truthful: bool) -> tuple[Windows, Windows]:
+        """A round of windows, and what each estimator made of them as they came.
+
+        The drivers get the truth if `truthful`, and also wherever there is no estimator.
+        """
+        config, episodes, sights, notes, guesses = self._config, self._episodes, [], [], []
+        index = np.arange(config.envs)
+        # From no extra noise on the first target to the most on the last, for a spread of states.
+        dither = np.linspace(0, config.dither, config.envs, dtype=np.float32)[:, None]
+        for _ in range(config.window):
+            sights.append(episodes.sight)
+            labels = {"reward": self._reward[:, None], "state": episodes.state}
+            notes.append({"first": episodes.first, **labels})
+            guesses.append({name: pupil.look(episodes) for name, pupil in self._pupils.items()})
+            offers = self._offers(labels if truthful else labels | guesses[-1])
+            noise = dither * self._rng.standard_normal(offers.shape[1:], np.float32)
+            executed = np.clip(offers[index % len(offers), index] + noise, -1.0, 1.0)
+            outcome = episodes.step(executed)
+            self._latest = executed, outcome
+            self._least_paid = min(self._least_paid, float(outcome.reward.min()))
+            self._most_paid = max(self._most_paid, float(outcome.reward.max()))
+            visible = outcome.reward / known_factor(self._site.task, executed)
+            self._reward = np.where(outcome.done, np.nan, visible)  # a first picture earned none
+        guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._pupils}
+        return pack(sights, notes), guessed
+
+    def advance(self) -> dict[str, float]:
+        (start, stop, _), round_ = self._config.rounds, self.step // self._config.batch_size
+        if round_ == stop:
+            self._episodes.restart_all()
+            self._begin_episodes()
+        for pupil in self._pupils.values() if round_ < stop else ():
+            pupil.begin_window()
+        windows, guessed = self._collect(truthful=round_ <= start)
+        if round_ < stop:
+            self._replay.add(windows)
+        self.step += self._config.batch_size
+
+        row, order = self._episodes.summary(), self._rng.integers(2**63)
+        for name, pupil in self._pupils.items():
+            sums = error_sums(guessed[name], windows[name], windows["first"])
+            row[f"{name}_error"] = float(np.mean(error_summary(sums)["rms_error"]))
+            if round_ == start:
+                pupil.standardise()
+            if round_ >= stop:
+                self._sums[name] += sums
+            elif round_ >= start:
+                progress = (round_ - start + 0.5) / (stop - start)
+                row[f"{name}_loss"] = pupil.study(np.random.default_rng(order), progress)
+        return row
+
+    def save(self) -> None:
+        self._replay.save()
+        self._checkpoint(self._state)
+
+    def save_product(self) -> None:
+        for name, pupil in self._pupils.items():
+            held_out = {"held_out": error_summary(self._sums[name])}
+            facts = held_out if self.step == self.steps else {}
+            self._publish(pupil.viewer, estimator_file(self._site.folder, name), **facts)

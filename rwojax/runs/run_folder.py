@@ -1,0 +1,133 @@
+"""The run folder: claiming it without overwriting anything, and its record `run.json`."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+
+from rwojax.core import settings
+from rwojax.core.errors import InputError
+from rwojax.core.files import PARTIAL_PREFIX, replacing
+from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, check_format
+
+FORMAT = "rwojax-run"
+# 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
+VERSION = 3
+
+_LOCK_FILE = ".lock"
+_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
+
+Settings = TypeVar("Settings")
+
+
+def new_folder(stem: str) -> Path:
+    """Create a folder under `runs/` with a name that no other run has."""
+    stem = re.sub(r"[^\w.]+", "-", stem)
+    runs, counts = Path("runs"), itertools.count(1)
+    try:
+        runs.mkdir(exist_ok=True)
+        while True:
+            folder = runs / f"{stem}-{next(counts)}"
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                return folder
+    except OSError as error:
+        raise _unwritable(runs, error) from error
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.")
+
+
+def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, Any] | None:
+    """The record of the run to resume in `folder`, or None if the folder is free for a new one."""
+    path = folder / RUN_FILE
+    try:
+        names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    if names <= {_LOCK_FILE, PARTIAL_PREFIX + RUN_FILE}:
+        return None
+    if RUN_FILE not in names:
+        raise InputError(f"{folder} holds something other than a run. Choose another --out.")
+    if not resume:
+        raise InputError(f"{folder} already holds a run. Add --resume, or choose another --out.")
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}).") from error
+    check_format(path, record, FORMAT, VERSION)
+    if (found := record.get("kind", "train")) != kind:
+        raise InputError(f"{folder} holds another kind of run ({found}). Choose another --out.")
+    if not isinstance(record.get("config"), dict):
+        raise InputError(f"{path} is damaged: it has no config.")
+    implied = ("format", "version", "kind") if kind == "train" else ("format", "version")
+    return {key: value for key, value in record.items() if key not in implied}
+
+
+def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) -> Settings:
+    """The stored config, which `values` may repeat but may hardly change."""
+    stored: Any = schema(**settings.checked(schema, record["config"]))
+    given = settings.checked(schema, values)
+    for key, value in given.items():
+        if key not in _FREE_ON_RESUME and value != getattr(stored, key):
+            raise InputError(
+                f"This run has {key}={getattr(stored, key)}, so it cannot resume with {value}. "
+                "Leave the setting out, or choose another --out."
+            )
+    if "steps" in given:
+        given["steps"] = math.ceil(given["steps"] / stored.batch_size) * stored.batch_size
+    return dataclasses.replace(stored, **given)
+
+
+def check_resumable(folder: Path, step: int, steps: int) -> None:
+    """Refuse to go on from the checkpoint of `step` (0 for none) if that would lose work."""
+    if step > steps:
+        raise InputError(f"This run is at step {step}, past --steps {steps}.")
+    products = [*folder.glob(POLICY_FILE), *folder.glob("*-estimator.npz")]
+    if products and not step:
+        raise InputError(
+            f"{folder} has {products[0].name} but no checkpoint, so resuming would start again and "
+            "overwrite it. Choose another --out, or move that file away."
+        )
+
+
+def note_resume(folder: Path, record: Mapping, config: Any, launch: Mapping) -> dict[str, Any]:
+    """Add a later `launch` to the folder's record, and return the new record."""
+    resumes = [*record.get("resumes", []), launch]
+    record = {**record, "config": dataclasses.asdict(config), "resumes": resumes}
+    write_record(folder, record)
+    return record
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Create `folder`, and keep other trainers out of it. The lock ends with the process."""
+    lock = filelock.FileLock(folder / _LOCK_FILE, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"Another process is training in {folder}.") from error
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_record(folder: Path, provenance: Mapping[str, Any]) -> None:
+    record = {"format": FORMAT, "version": VERSION, "kind": "train", **provenance}
+    try:
+        with replacing(folder / RUN_FILE) as partial:
+            partial.write_text(json.dumps(record, indent=2) + "\n")
+    except OSError as error:
+        raise _unwritable(folder, error) from error

@@ -1,0 +1,96 @@
+"""Which runs `--seeds` and `--sweep` stand for."""
+
+import dataclasses
+import itertools
+import math
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from rwojax.algorithms.config import MAX_BATCH, Config, command_for, resolve
+from rwojax.core import settings
+from rwojax.core.errors import InputError
+
+MAX_MEMBERS = 64
+
+
+class Member(NamedTuple):
+    name: str  # of its folder
+    config: Config
+    command: str  # that trains it alone
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """Every combination of the `grid`'s values, each with `seeds` consecutive seeds."""
+
+    seeds: int
+    grid: dict[str, list[float]]
+
+    @staticmethod
+    def of(seeds: Any, grid: Mapping[str, Iterable[Any]] | None) -> "Sweep | None":
+        """A checked sweep, or None if neither was given."""
+        if seeds is None and not grid:
+            return None
+        if not isinstance(grid or {}, Mapping):
+            raise InputError(f"sweep must map settings to lists of values, not be {grid!r}.")
+        sweep = Sweep(
+            settings.checked_number("seeds", 1 if seeds is None else seeds, int, 1, MAX_MEMBERS),
+            {key: _checked_values(key, values) for key, values in (grid or {}).items()},
+        )
+        if sweep.size > MAX_MEMBERS:
+            raise InputError(f"This sweep has {sweep.size} runs; the limit is {MAX_MEMBERS}.")
+        return sweep
+
+    @property
+    def size(self) -> int:
+        return self.seeds * math.prod(map(len, self.grid.values()))
+
+    @property
+    def largest(self) -> dict[str, float]:
+        """The values to compile for. They leave in every loss that any member weights."""
+        return {key: max(values) for key, values in self.grid.items()}
+
+    @property
+    def flags(self) -> str:
+        words = ["--seeds", str(self.seeds)]
+        for key, values in self.grid.items():
+            words += ["--sweep", f"{key}={','.join(map(str, values))}"]
+        return shlex.join(words)
+
+    def members(self, values: Mapping[str, Any], shared: Config) -> list[Member]:
+        """The runs, with the seed varying fastest. `shared` is the config that `values` gave."""
+        if self.size * shared.batch_size > MAX_BATCH:
+            raise InputError(
+                f"{self.size} runs × envs × window is {self.size * shared.batch_size:,}; "
+                f"the limit is {MAX_BATCH:,}."
+            )
+        grid: dict[str, Any] = {**self.grid, "seed": range(shared.seed, shared.seed + self.seeds)}
+        members = []
+        for point in itertools.product(*grid.values()):
+            own = dict(zip(grid, point, strict=True))
+            name = ",".join(f"{key}={value}" for key, value in own.items())
+            config = dataclasses.replace(shared, **own)
+            members.append(Member(name, config, command_for({**values, **own})))
+        return members
+
+    def check_each(self, values: Mapping[str, Any]) -> None:
+        """Refuse a combination that would be refused alone."""
+        for point in itertools.product(*self.grid.values()):
+            resolve({**values, **dict(zip(self.grid, point, strict=True))})
+
+
+def _checked_values(key: str, values: Any) -> list[float]:
+    from rwojax.algorithms.state import Rates  # slow, and only a grid needs it
+
+    if key not in Rates._fields[1:]:
+        raise InputError(
+            f"{key!r} cannot be swept, since the runs share one compiled program. "
+            f"Use --seeds for seeds, or sweep one of: {', '.join(Rates._fields[1:])}."
+        )
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"The sweep over {key} needs a list of values, not {values!r}.")
+    checked = [settings.checked(Config, {key: value})[key] for value in values]
+    if not checked or len(set(checked)) < len(checked):
+        raise InputError(f"The sweep over {key} needs values that all differ, not {checked}.")
+    return checked

@@ -1,0 +1,1 @@
+"""Where JAX runs: devices, several processes, and the compilation cache."""

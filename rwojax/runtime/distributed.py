@@ -1,0 +1,149 @@
+"""Several processes that train one run: joining them, and what they must decide together.
+
+In a single process, all but `joined` do nothing. Every process must make the same calls in the
+same order, since each call waits for the others.
+"""
+
+import contextlib
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src.distributed import global_state
+from jax.experimental import multihost_utils
+
+from rwojax.core.errors import InputError
+from rwojax.core.settings import checked_number
+from rwojax.reporting.progress import say
+from rwojax.runtime import gpus
+
+_MAX_PROCESSES = 1 << 16
+_SILENCE_SECONDS = 60  # after which a process counts as dead
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_SLURM_VARIABLES = ("JOB_ID", "STEP_NODELIST", "NTASKS", "PROCID", "LOCALID")
+
+
+def launch_settings(hosts: str) -> dict[str, Any]:
+    """`jax.distributed.initialize`'s arguments for `slurm` or `HOST:PORT,COUNT,ID`.
+
+    Both name their method, since JAX's own detection would query cloud metadata servers.
+    """
+    if hosts == "slurm":
+        for name in _SLURM_VARIABLES:
+            if f"SLURM_{name}" not in os.environ:
+                raise InputError(f"--hosts slurm needs SLURM_{name}. Start the command with srun.")
+        return {"cluster_detection_method": "slurm", "local_device_ids": gpus.slurm_share()}
+    if not (parts := re.fullmatch(r"([^,\s]+):([^,:]+),([^,]+),([^,]+)", hosts)):
+        raise InputError(
+            f"--hosts takes slurm or HOST:PORT,COUNT,ID, such as node1:7777,2,0, not {hosts!r}."
+        )
+    address = f"{parts[1]}:{checked_number('The port in --hosts', parts[2], int, 1, 65535)}"
+    count = checked_number("The count in --hosts", parts[3], int, 1, _MAX_PROCESSES)
+    return {
+        "cluster_detection_method": "deactivate",
+        "coordinator_address": address,
+        "coordinator_bind_address": address if parts[1] in _LOOPBACK else None,
+        "num_processes": count,
+        "process_id": checked_number("The id in --hosts", parts[4], int, 0, count - 1),
+    }
+
+
+@contextlib.contextmanager
+def joined(hosts: str) -> Iterator[None]:
+    """Join the other processes, before any use of JAX. Losing one of them ends this process."""
+    arguments = launch_settings(hosts)
+    jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
+    jax.distributed.initialize(
+        **arguments,
+        heartbeat_timeout_seconds=_SILENCE_SECONDS,
+        shutdown_timeout_seconds=_SILENCE_SECONDS,
+    )
+    try:
+        if hosts != "slurm":
+            _share_gpus(arguments["num_processes"], arguments["process_id"])
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        # JAX raises a failed collective as either kind, and only its text marks the second.
+        if isinstance(error, ValueError) and "Gloo" not in str(error):
+            raise
+        cause = str(error).partition("\n")[0][:300]
+        say(f"Error: a step across the processes failed, so one may have died ({cause}).")
+        say("Start them all again with --resume.")
+        sys.stdout.flush()
+        os._exit(1)  # an ordinary exit would wait for the lost process, and then abort
+
+
+def _share_gpus(count: int, process: int) -> None:
+    """Left alone, every process on a machine would claim all of its GPUs."""
+    # JAX's public collectives would start the GPUs, so ask through the coordinator's own store.
+    store: Any = global_state.client
+    own = gpus.View("", []) if gpus.chosen_by_user() else gpus.View.here()
+    store.key_value_set(f"rwojax/gpus/{process}", json.dumps(own))
+    views = [
+        gpus.View(*json.loads(store.blocking_key_value_get(key, 1000 * _SILENCE_SECONDS)))
+        for key in (f"rwojax/gpus/{other}" for other in range(count))
+    ]
+    if taken := gpus.share(views, process):
+        for vendor in ("cuda", "rocm"):
+            jax.config.update(f"jax_{vendor}_visible_devices", ",".join(map(str, taken)))
+    if gpus.too_few(views) and jax.default_backend() == "gpu":
+        raise InputError(gpus.too_few(views))
+
+
+def several() -> bool:
+    return jax.distributed.is_initialized() and jax.process_count() > 1
+
+
+def is_writer() -> bool:
+    """Whether this is the one process that writes to the run folder and reports progress."""
+    return not several() or jax.process_index() == 0
+
+
+def largest(*numbers: int) -> list[int]:
+    """The largest value that any process gives for each of `numbers`."""
+    if not several():
+        return list(numbers)
+    return multihost_utils.process_allgather(np.array(numbers, np.int32)).max(axis=0).tolist()
+
+
+def require_same(value: Any, complaint: str) -> None:
+    """Refuse to go on unless `value` has the same `repr` in every process."""
+    digest = zlib.crc32(repr(value).encode()) >> 1
+    highest, negated_lowest = largest(digest, -digest)
+    if highest != -negated_lowest:
+        raise InputError(complaint)
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Wait for every process to finish the block. If it fails in one, it fails in all."""
+    try:
+        yield
+    except (InputError, OSError):
+        largest(1)
+        raise
+    if largest(0) != [0]:
+        raise InputError("Another process of this run failed, and its message says why.")
+
+
+def whole(array: Any) -> np.ndarray:
+    """`array` in this process's memory, with the parts that the others hold."""
+    if isinstance(array, jax.Array) and not (
+        array.is_fully_addressable or array.is_fully_replicated
+    ):
+        return multihost_utils.process_allgather(array, tiled=True)
+    return np.asarray(array)
+
+
+def spread(array: Any, sharding: jax.sharding.Sharding) -> jax.Array:
+    """A copy of `array`, which every process has, laid out over the devices."""
+    copy = np.array(array)
+    if sharding.is_fully_addressable:
+        return jax.device_put(copy, sharding)
+    return jax.make_array_from_callback(copy.shape, sharding, lambda part: copy[part], copy.dtype)

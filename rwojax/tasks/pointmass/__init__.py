@@ -1,0 +1,1 @@
+"""Pointmass, in any dimension."""

@@ -1,1 +1,0 @@
-"""Running a policy on the JAX source and on host targets."""

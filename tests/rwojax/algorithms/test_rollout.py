@@ -1,0 +1,182 @@
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from rwojax.algorithms import ppo, rollout, trainer
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.state import Rates
+from rwojax.core.history import History
+
+SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation():
+    """These programs run for a dozen steps, so compiling them is nearly all of the cost."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+class Harness:
+    """One window of a real setup, with weights large enough for every input to matter."""
+
+    def __init__(self, task, **settings):
+        self.config = resolve({"task": task, "recipe": "ppo", **SMALL, **settings})
+        self.setup, self.env_params = trainer.make_setup(self.config)
+        init = jax.jit(trainer.init, static_argnums=0)
+        state = init(self.setup, self.env_params, jax.random.PRNGKey(0))
+        rng = np.random.default_rng(0)
+        self.params = jax.tree.map(
+            lambda leaf: np.float32(rng.normal(0, 0.4, leaf.shape)), state.learner.params
+        )
+        self.actors = state.actors._replace(steps_left=jnp.full(8, 5))
+        self.draws = jax.jit(rollout.draw, static_argnums=0)(self.setup, state.keys)
+        self.rates = Rates.of(self.config).at(0)
+        self._run = jax.jit(rollout.rollout, static_argnums=0)
+
+    def run(self, actors=None, draws=None, setup=None):
+        arguments = self.rates.dither, actors or self.actors, draws or self.draws
+        return self._run(setup or self.setup, self.env_params, self.params, *arguments)
+
+
+@pytest.fixture(scope="module")
+def pointmass():
+    return Harness("pointmass", episode_steps=20, features="raw", reward_delay=0)
+
+
+def test_a_time_out_bootstraps_from_the_final_input_and_the_memory_before_the_reset(pointmass):
+    _, window = pointmass.run()
+    _, unbroken = pointmass.run(pointmass.actors._replace(steps_left=jnp.full(8, 99)))
+    network, scaled = pointmass.setup.bind(pointmass.params), pointmass.setup.scaled
+    expected = network.value(unbroken.summary[5], scaled(unbroken.observation[5]))
+    assert window.done[4].all() and window.done.sum() == 8
+    np.testing.assert_allclose(window.end_value[4], expected, atol=1e-5)
+    assert np.count_nonzero(window.end_value) == 8
+
+
+def test_every_time_out_in_a_window_bootstraps(pointmass):
+    config = dataclasses.replace(pointmass.config, episode_steps=3)
+    setup = dataclasses.replace(pointmass.setup, config=config)
+    _, window = pointmass.run(pointmass.actors._replace(steps_left=jnp.arange(1, 9)), setup=setup)
+    assert set(window.done.sum(axis=0).tolist()) == {2, 3, 4}
+    assert len(np.unique(window.end_value[window.done])) == window.done.sum()
+    np.testing.assert_array_equal(window.end_value != 0, window.done)
+
+
+def test_a_termination_does_not_bootstrap(pointmass):
+    config = dataclasses.replace(pointmass.config, cutoff=1e-6)
+    actors = pointmass.actors._replace(steps_left=jnp.ones(8, jnp.int32))
+    _, window = pointmass.run(actors, setup=dataclasses.replace(pointmass.setup, config=config))
+    assert window.done.all() and not window.end_value.any()
+
+
+def test_changing_episode_one_leaves_episode_two_unchanged():
+    harness = Harness("pointmass", episode_steps=20, reward_delay=2, reward_dropout=0.3)
+    other = harness.draws._replace(action_noise=harness.draws.action_noise.at[:5].multiply(-1))
+    first, second = harness.run()[1], harness.run(draws=other)[1]
+    assert not np.allclose(first.inputs[4], second.inputs[4])
+    np.testing.assert_array_equal(first.inputs[5:], second.inputs[5:])
+    np.testing.assert_array_equal(first.sample[5:], second.sample[5:])
+
+
+def test_log_probabilities_use_the_raw_sample_and_the_rest_the_clipped_one(pointmass):
+    _, window = pointmass.run()
+    clipped = np.clip(window.sample[:4], -1, 1)
+    assert (clipped != window.sample[:4]).any()
+    np.testing.assert_allclose(np.diff(window.observation[:5], axis=0), clipped, atol=1e-6)
+    np.testing.assert_array_equal(window.inputs[1:5, :, 1:], clipped)
+    distribution = pointmass.setup.bind(pointmass.params).act(
+        window.summary, pointmass.rates.dither
+    )
+    np.testing.assert_allclose(window.log_prob, distribution.log_prob(window.sample), atol=1e-4)
+
+
+def test_the_reward_input_is_the_unscaled_reward_and_blank_at_first(pointmass):
+    _, window = pointmass.run()
+    np.testing.assert_array_equal(window.inputs[1:5, :, 0], window.reward[:4])
+    assert not window.inputs[0].any() and not window.inputs[5].any()
+
+
+def test_a_corrupted_reward_reaches_the_policy_alone():
+    harness = Harness("pointmass", features="raw", reward_noise=0.1)
+    _, window = harness.run()
+    true = np.exp(-np.linalg.norm(window.observation[1:5], axis=-1))
+    np.testing.assert_allclose(window.reward[:4], true, atol=1e-6)
+    assert np.std(window.inputs[1:5, :, 0] - true) == pytest.approx(0.1, rel=0.4)
+
+
+def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
+    before, _ = pointmass.run()
+    assert np.abs(before.memory.cell).min() > 0
+    before = before._replace(steps_left=jnp.arange(1, 9))
+    after, window = pointmass.run(before)
+    setup, params, rates = pointmass.setup, pointmass.params, pointmass.rates
+
+    def divergence():
+        last_value = rollout.next_value(setup, params, after)
+        batch = ppo.make_batch(setup, rates, params, before.memory, window, last_value)
+        forgetful = batch._replace(memory=jax.tree.map(jnp.zeros_like, batch.memory))
+        return [ppo.loss(params, setup, rates, each)[1]["approx_kl"] for each in (batch, forgetful)]
+
+    exact, without_memory = jax.jit(divergence)()
+    assert abs(exact) < 1e-6 < 1e-4 < without_memory
+
+
+def test_minibatches_deal_out_whole_environments_alike_on_any_number_of_devices():
+    keys = jax.random.split(jax.random.PRNGKey(0), 24)
+    members = np.asarray(ppo.minibatch_members(keys, 2, 4))
+    for epoch in members.reshape(2, -1):
+        assert sorted(epoch) == list(range(24))
+    assert not np.array_equal(members[:4], members[4:])
+    halves = [ppo.minibatch_members(keys[first : first + 12], 2, 4) + first for first in (0, 12)]
+    np.testing.assert_array_equal(np.hstack(halves), members)
+
+
+class ScriptedRewards:
+    """A stand-in environment: its rewards follow the step's key, and its state is `shift`ed."""
+
+    def __init__(self, env, shift):
+        self._env, self._shift = env, shift
+
+    def reset_env(self, key, params):
+        observation, state = self._env.reset_env(key, params)
+        return observation + self._shift, state
+
+    def step_env(self, key, state, action, params):
+        observation, state, _, terminated, info = self._env.step_env(key, state, action, params)
+        return observation + self._shift, state, jax.random.uniform(key), terminated, info
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "sees_state"),
+    [
+        ("pointmass", {"recipe": "analytic"}, False),
+        ("pointmass", {"recipe": "paper"}, False),
+        ("cartpole", {}, False),
+        ("cartpole", {"reward_noise": 0.005}, False),
+        ("car", {}, False),
+        ("pointmass", {"observe": "state"}, True),  # shows that this test can tell
+    ],
+)
+def test_no_reward_only_actor_can_see_the_state(task, settings, sees_state):
+    harness = Harness(task, cutoff=0, **settings)
+
+    @jax.jit
+    def samples(shift):
+        setup = dataclasses.replace(harness.setup, env=ScriptedRewards(harness.setup.env, shift))
+        keys = jax.random.split(jax.random.PRNGKey(shift), 8)  # other starts, other tracks
+        actors = rollout.fresh_actors(setup, harness.env_params, keys)
+        actors = actors._replace(steps_left=harness.actors.steps_left)
+        run = functools.partial(rollout.rollout, setup, harness.env_params, harness.params)
+        window = run(0.1, actors, harness.draws)[1]
+        return window.sample, window.observation
+
+    (first, first_state), (second, second_state) = samples(0), samples(3)
+    assert not np.allclose(first_state, second_state)
+    assert np.array_equal(first, second) != sees_state
+    assert set(History._fields) == {"steps", "reward", "move", "earlier_reward", "earlier_move"}

@@ -1,0 +1,83 @@
+import dataclasses
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rwojax import InputError
+from rwojax.algorithms.config import resolve, resolve_for
+from rwojax.runs.plan import make_plan
+from rwojax.runs.sweep import Sweep
+from rwojax.tasks.registry import TASK_NAMES, get_task
+
+RECIPES = [
+    {"task": task, **chosen}
+    for task in TASK_NAMES
+    for chosen in [{"recipe": "paper"}, {"recipe": "ppo"}, {"observe": "state"}]
+    + [{"recipe": "analytic"}] * get_task(task).differentiable
+]
+
+
+@pytest.fixture
+def plan_on(monkeypatch):
+    def plan(platform, count, values, sweep=None, out=None):
+        devices = [type("Device", (), {"platform": platform, "device_kind": platform})] * count
+        monkeypatch.setattr("jax.devices", lambda: devices)
+        return make_plan(values, out, out is not None, sweep)
+
+    return plan
+
+
+@pytest.mark.parametrize("values", RECIPES)
+def test_thousands_of_environments_take_few_large_gradient_steps(values):
+    large, larger = (resolve({**values, "envs": envs}) for envs in (4096, 16_384))
+    assert large.epochs * large.minibatches <= 16 and large.updates >= 50
+    assert (larger.minibatches, larger.updates) == (large.minibatches, large.updates)
+    assert resolve_for(values, devices=1, accelerator=True) == (large, {"envs": 4096})
+    assert resolve({**values, "envs": 4096, "window": 64, "steps": 1}).steps == 4096 * 64
+
+
+@given(st.sampled_from(RECIPES), st.integers(1, 300), st.booleans())
+def test_the_defaults_fit_any_devices_and_the_recorded_sizes_repeat_them(values, devices, gpu):
+    config, fitted = resolve_for(values, devices, gpu)
+    assert config.envs % (config.minibatches * devices) == 0
+    assert resolve({**values, **fitted}) == config
+
+
+@pytest.mark.parametrize(
+    ("platform", "count", "values", "envs"),
+    [
+        ("cpu", 2, {"task": "pointmass"}, 32),
+        ("cpu", 3, {"task": "pointmass"}, 33),
+        ("gpu", 1, {"task": "pointmass"}, 4096),
+        ("gpu", 6, {"task": "car"}, 4128),
+        ("gpu", 4, {"task": "car", "devices": 3}, 4104),
+        ("gpu", 1, {"task": "car", "steps": 1e8}, 4096),
+        ("gpu", 1, {"task": "pointmass", "steps": 1e5}, 32),
+        ("gpu", 1, {"task": "pointmass", "window": 20}, 32),
+    ],
+)
+def test_a_machine_gets_sizes_that_suit_it(plan_on, platform, count, values, envs):
+    plan = plan_on(platform, count, values)
+    assert plan.config.envs == envs and plan.config.updates >= 13
+    assert (f"envs={envs}" in plan.launch["command"]) == (envs != 32)
+
+
+def test_a_sweep_on_an_accelerator_gets_thousands_of_environments_too(plan_on):
+    members = plan_on("gpu", 1, {"task": "car"}, Sweep.of(3, None)).members
+    assert all(each.config.envs == 4096 and "envs=4096" in each.command for each in members)
+
+
+def test_only_what_the_user_set_is_refused(plan_on):
+    assert plan_on("gpu", 3, {"task": "car", "minibatches": 5}).config.envs % 15 == 0
+    assert plan_on("gpu", 6, {"task": "car", "envs": 4104}).config.minibatches == 4
+    with pytest.raises(InputError, match=r"envs \(4096\).*\(8 × 6\). Try envs=4128"):
+        plan_on("gpu", 6, {"task": "car", "envs": 4096})
+
+
+def test_a_stored_run_resumes_on_as_many_devices_as_fit_it(plan_on, tmp_path):
+    from rwojax.runs.run_folder import write_record
+
+    write_record(tmp_path, {"config": dataclasses.asdict(resolve({"task": "car", "envs": 4096}))})
+    resumed = plan_on("gpu", 6, {"task": "car"}, out=tmp_path)
+    assert resumed.config.envs == 4096 and len(resumed.launch["hardware"]["devices"]) == 4

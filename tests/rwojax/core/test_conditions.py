@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rwojax.core.conditions import Conditions, RewardSensor
+
+
+def readings(rewards, **settings):
+    conditions, rng = Conditions(**settings), np.random.default_rng(0)
+    sensor, result = RewardSensor.blank(np, conditions), []
+    for reward in rewards:
+        sensor = sensor.measure(np, conditions, reward, rng.standard_normal(), rng.random())
+        result.append(float(sensor.reading))
+    return np.array(result)
+
+
+@given(st.lists(st.floats(-1, 1), max_size=20), st.integers(0, 5))
+def test_a_delay_shifts_the_rewards_and_changes_none(rewards, delay):
+    expected = ([0.0] * delay + rewards)[: len(rewards)]
+    np.testing.assert_array_equal(readings(rewards, reward_delay=delay), expected)
+
+
+def test_noise_has_the_given_size_and_is_rounded_afterwards():
+    assert readings([0.5] * 4000, reward_noise=0.01).std() == pytest.approx(0.01, rel=0.05)
+    assert set(readings([0.6] * 200, reward_noise=0.03, reward_quantum=0.25)) == {0.5, 0.75}
+
+
+def test_a_dropped_reading_repeats_the_last_one():
+    rewards = np.arange(1.0, 4001)
+    seen = readings(rewards, reward_dropout=0.3)
+    dropped = seen != rewards
+    assert dropped.mean() == pytest.approx(0.3, abs=0.03)
+    np.testing.assert_array_equal(seen[dropped], np.r_[0, seen[:-1]][dropped])

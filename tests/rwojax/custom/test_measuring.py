@@ -1,0 +1,158 @@
+import json
+
+import gymnasium
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnax.environments import spaces
+from gymnax.wrappers.purerl import GymnaxWrapper
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rwojax
+from rwojax.algorithms.config import resolve
+from rwojax.core.user_code import with_names
+from rwojax.custom import interface
+from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.features import sample_history
+from rwojax.tasks.profile import Profile
+
+
+def task_of(env, **settings):
+    return resolve(with_names({"task": lambda: env, **settings})).make_task()
+
+
+def test_features_and_training_rewards_do_not_depend_on_the_rewards_unit_or_offset(rails):
+    def seen(scale, offset):
+        task = task_of(rails.Rail(reward=lambda place, _: offset - scale * jnp.abs(place)))
+        history = sample_history(1)
+        reward, earlier = (offset - scale * np.abs(each) for each in history[1::2])
+        history = history._replace(reward=reward, earlier_reward=earlier)
+        assert task.largest_reward > 10 * np.abs(reward).max()
+        return task.feature_map("generic").inputs(np, history), task.training_reward(reward)
+
+    expected = seen(1, 0)
+    for scale, offset in [(1e-6, 0), (1e6, 0), (1e6, 5e7)]:
+        for other, plain in zip(seen(scale, offset), expected, strict=True):
+            np.testing.assert_allclose(other, plain, atol=0.05)
+
+
+def test_a_quadratic_action_cost_is_found_and_kept_out_of_the_features(rails):
+    cost = jnp.array([0.5, 3.0])
+    space = spaces.Box(jnp.array([-1.0, 0.0]), jnp.array([3.0, 2.0]), (2,))
+    task = task_of(rails.Rail(space, lambda place, action: -jnp.abs(place) - cost @ action**2))
+    np.testing.assert_allclose(task.profile.action_cost, cost, rtol=1e-3)
+    assert task.profile.change_spread < 0.2  # the bead moves no farther in a step
+    steep = rails.Rail(reward=lambda place, _: jnp.exp(-3 * jnp.abs(place)))
+    assert not task_of(steep).profile.action_cost.any()
+
+
+def test_a_wrapper_is_not_bypassed():
+    class Tenfold(GymnaxWrapper):
+        def step(self, *arguments):
+            observation, state, reward, *rest = self._env.step(*arguments)
+            return observation, state, 10 * reward, *rest
+
+    env, params = gymnax.make("Pendulum-v1")
+    assert -80 < task_of((Tenfold(env), params)).profile.reward_centre < -40
+
+
+def test_a_brax_environment_is_measured():
+    task = resolve({"task": "brax:fast"}).make_task()
+    assert (task.move_size, len(task.state_scale)) == (1, 2)
+
+
+def test_unbounded_actions_get_a_range_and_a_warning(rails):
+    space = spaces.Box(jnp.array([-jnp.inf, 5.0]), jnp.inf, (2,))
+    with pytest.warns(UserWarning, match="unbounded"):
+        bounds = task_of(rails.Rail(space)).action_bounds
+    np.testing.assert_array_equal(bounds, [[-1, 5], [1, 7]])
+
+
+def _drifting(rails):
+    class Drifting(rails.Rail):
+        def reset_env(self, key, params):
+            observation, state = super().reset_env(key, params)
+            return observation, {**state, "place": 0}
+
+    return Drifting()
+
+
+FAULTS = {
+    "Discrete action space": lambda _: gymnax.make("CartPole-v1"),
+    "discrete action space": lambda r: r.Rail(spaces.Box(0, 3, (1,), jnp.int32)),
+    "Dict action space": lambda r: r.Rail(spaces.Dict({"a": spaces.Box(0.0, 1.0, ())})),
+    "no range": lambda r: r.Rail(spaces.Box(1.0, -1.0, (1,))),
+    "65 actions": lambda r: r.Rail(spaces.Box(0.0, 1.0, (65,))),
+    "Gymnasium environment": lambda _: gymnasium.make("Pendulum-v1"),
+    "must return a gymnax": lambda r: r.Rail,
+    "max_steps_in_episode": lambda r: r.Rail(steps=1),
+    "12,288 numbers": lambda r: r.Rail(observe=lambda place: jnp.zeros((64, 64, 3))),
+    "reward must be one value": lambda r: r.Rail(reward=lambda place, _: jnp.ones(2)),
+    r"state\['place'\] is int32": _drifting,
+    "test_measuring.py, line .*Tracer": lambda r: r.Rail(reward=lambda x, _: 1 if x > 0 else 0),
+    "reward is NaN": lambda r: r.Rail(reward=lambda place, _: jnp.log(place)),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_faulty_environment_is_refused_by_name(rails, message):
+    with pytest.raises(rwojax.InputError, match=message):
+        task_of(FAULTS[message](rails))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"task": "gymnax:Pendulum-v0"}, "Did you mean 'Pendulum-v1'"),
+        ({"task": "nowhere:make"}, "module 'nowhere'"),
+        ({"task": "rails:nothing"}, "no function 'nothing'"),
+        ({"task": "tests/rails.py:make"}, "module:function"),
+        ({"task": "pointmass", "features": "generic"}, "another task"),
+        ({"task": "pointmass", "profile": "{}"}, "measured"),
+        ({"task": "pointmass", "features": lambda xp, seen: seen.reward}, r"\[..., F\]"),
+        ({"task": "pointmass", "features": lambda xp, seen: 1 / seen.move}, "not finite"),
+        ({"task": "car", "expert": lambda seen: seen[:2]}, "The expert"),
+        ({"task": "rails:make", "expert": "scripted"}, "no scripted expert"),
+    ],
+)
+def test_a_wrong_name_or_function_is_refused(settings, message):
+    with pytest.raises(rwojax.InputError, match=message):
+        resolve(with_names(settings))
+
+
+PROFILE = {field: 1.0 for field in Profile.__annotations__} | {
+    field: [1.0] for field in ("action_cost", "state_centre", "state_spread")
+}
+
+
+@given(
+    shape=st.sampled_from([(), (1,), (3,), (2, 2)]),
+    low=st.floats(-1e3, 1e3),
+    width=st.just(0.0) | st.floats(1, 1e6),
+    move=st.floats(-1, 1),
+)
+def test_moves_span_any_bounds_and_come_back(shape, low, width, move):
+    low, high, _ = interface.action_bounds("task", spaces.Box(low, low + width, shape))
+    task = OwnTask("a:b", Profile.of(**PROFILE | {"action_low": low, "action_high": high}), None)
+    moves = np.full((5, task.move_size), move, np.float32)
+    actions = task.to_action(np, moves)
+    assert actions.shape == (5, *shape) and np.all((low <= actions) & (actions <= high))
+    np.testing.assert_allclose(task.to_move(np, actions), moves * bool(width), atol=1e-3)
+    np.testing.assert_allclose(task.to_action(np, 0 * moves + 1)[0], high, 1e-6, 1e-3)
+
+
+@given(
+    st.sampled_from(sorted(PROFILE)),
+    st.recursive(st.none() | st.floats() | st.integers() | st.text(max_size=2), st.lists),
+)
+def test_any_stored_profile_is_usable_or_refused(field, value):
+    try:
+        profile = Profile.from_json(json.dumps(PROFILE | {field: value}))
+    except rwojax.InputError as error:
+        assert "profile" in str(error)
+    else:
+        assert Profile.from_json(profile.to_json()).to_json() == profile.to_json()
+        assert all(np.isfinite(each).all() for each in jax.tree.leaves(vars(profile)))

@@ -1,0 +1,66 @@
+import contextlib
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from rwojax.algorithms.replay import Replay
+from rwojax.evaluation import env_pool
+from rwojax.evaluation.vector_env import Episodes
+from rwojax.tasks.registry import get_task
+
+
+def play(processes):
+    with contextlib.closing(env_pool.Pool(gym.make("dots:DotDict-v0"), 3, processes, 2)) as targets:
+        episodes = Episodes(targets, get_task("pointmass"), 3, np.random.default_rng(0))
+        moves = np.float32(np.random.default_rng(1).uniform(-1, 1, (14, 3, 2)))
+        steps = [(episodes.step(move), episodes.sight, episodes.first) for move in moves]
+    assert [worker.process.returncode for worker in targets.workers] == [0] * (processes - 1)
+    return steps
+
+
+def test_workers_change_nothing():
+    np.testing.assert_equal(play(2), play(1))
+
+
+def test_an_episode_starts_with_nothing_of_the_one_before():
+    steps = play(1)
+    outcome, sight, first = steps[11]
+    assert first.all() and outcome.timed_out.all() and (outcome.reward > 0).all()
+    assert not sight.move.any() and not np.array_equal(sight.vector, outcome.sight.vector)
+    np.testing.assert_array_equal(sight.earlier_picture, sight.picture)
+    np.testing.assert_array_equal(steps[12][1].earlier_picture, sight.picture)
+
+
+@pytest.mark.parametrize(("fault", "message"), [("abort", "has died"), ("hang", "no answer")])
+def test_a_failed_worker_is_reported_and_leaves_no_process(fault, message, monkeypatch):
+    targets = env_pool.Pool(gym.make("dots:Dot-v0", fault=fault), 2, 2, 2)
+    targets._crew._envs[0].unwrapped._fault = None  # only the worker's copy fails
+    targets.reset(np.ones(2, bool), np.arange(2))
+    monkeypatch.setattr(env_pool, "PATIENCE_SECONDS", 0.2 if fault == "hang" else 60)
+    monkeypatch.setattr(env_pool, "_GRACE_SECONDS", 0.2)
+    with contextlib.closing(targets), pytest.raises(ChildProcessError, match=message):
+        targets.step(np.zeros((2, 2)))
+    assert targets.workers[0].process.poll() is not None
+
+
+def test_only_targets_that_draw_get_workers_unasked(monkeypatch):
+    monkeypatch.setattr(env_pool, "core_count", lambda: 4)
+    counts = [env_pool.process_count(gym.make(f"dots:{n}-v0"), 3, 0) for n in ("Dot", "DotVector")]
+    assert counts == [3, 1]
+
+
+def test_the_buffer_is_bounded_in_memory_and_on_disk_and_either_kept_save_restores(tmp_path):
+    replay = Replay(3, 2, tmp_path)
+    for round_ in range(12):
+        replay.add({"label": np.full((2, 4), round_, np.uint8)})
+        if round_ % 2:
+            replay.save()
+    assert len(list(tmp_path.iterdir())) == 5
+    for rounds in (10, 12):
+        restored = Replay(3, 2, tmp_path)
+        restored.restore(rounds)
+        assert sorted(set(restored.column("label").flat)) == list(range(rounds - 3, rounds))
+    slots, following = replay.draw(np.random.default_rng(0), 50)
+    now, later = (replay.take(each)["label"][:, 0] for each in (slots, following))
+    assert ((following == -1) == (now == 11)).all() and (later == now + 1)[now < 11].all()

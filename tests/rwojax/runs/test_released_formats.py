@@ -1,0 +1,63 @@
+"""Every released format keeps opening. Never regenerate a fixture: add one for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rwojax
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.trainer import Trainer
+from rwojax.runs import checkpoint
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+EXPECTED = json.loads((FIXTURES / "policies-v1/actions.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED["actions"])
+def test_a_version_1_policy_file_acts_as_it_did(name):
+    """There is one file for each feature map, so this also pins the features."""
+    policy = rwojax.load_policy(FIXTURES / "policies-v1" / f"{name}.npz")
+    agent = policy.agent(seed=0)
+    if policy.observe == "reward":
+        actions = [agent.reset(), *map(agent.step, EXPECTED["rewards"])]
+    else:
+        actions = [agent.reset(EXPECTED["rewards"][:2])]
+    np.testing.assert_allclose(actions, EXPECTED["actions"][name], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["generic", "state", "own-features"])
+def test_a_version_2_policy_file_acts_as_it_did(name):
+    def features(xp, history):
+        return xp.stack([history.reward, history.reward - history.earlier_reward], axis=-1)
+
+    expected = json.loads((FIXTURES / "policies-v2/actions.json").read_text())
+    path = FIXTURES / "policies-v2" / f"{name}.npz"
+    agent = rwojax.load_policy(path, features=features if "own" in name else None).agent(seed=0)
+    if name == "state":
+        actions = [agent.reset(expected["rewards"][2:5])]
+    else:
+        actions = [agent.reset(), *map(agent.step, expected["rewards"])]
+    np.testing.assert_allclose(actions, expected["actions"][name], atol=1e-4)
+
+
+def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
+    shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+    before = rwojax.load_policy("run")
+    done = rwo("train", "pointmass", "--out", "run", "--resume", "--steps", 96, "--set=devices=1")
+    assert done.returncode == 0 and "Resuming from step 64\n" in done.stderr
+    after = rwojax.load_policy("run")
+    assert (before.provenance["step"], after.provenance["step"]) == (64, 96)
+    assert after.provenance["config"]["optimiser"] == "adam"
+    change = np.abs(after.weights["gates.kernel"] - before.weights["gates.kernel"]).max()
+    assert 0 < change < 0.01
+
+
+@pytest.mark.parametrize("task", ["cartpole", "car"])
+def test_version_1_checkpoints_of_the_other_tasks_still_fit_the_state(task):
+    """If this fails, the state has changed: raise the run format's version and migrate."""
+    stored = json.loads((FIXTURES / "checkpoint-arrays-v1.json").read_text())
+    state = Trainer(resolve({"task": task, "devices": 1, "optimiser": "adam"})).state_shapes()
+    assert sorted(checkpoint.named_leaves(state)) == stored[task]
