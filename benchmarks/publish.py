@@ -3,10 +3,10 @@
 import sys
 
 from benchmarks import record, report
+from benchmarks.pages import filled
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT
 from rwojax.core.errors import InputError
-from rwojax.reporting.tables import filled
 
 PAGE = ROOT / "docs/performance.md"
 RECORD = ROOT / "benchmarks/results/cpu.json"

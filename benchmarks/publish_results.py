@@ -8,8 +8,8 @@ import json
 import shutil
 from pathlib import Path
 
+from benchmarks.pages import blocks, filled
 from rwojax.experiments.results import scores_table, table
-from rwojax.reporting.tables import blocks, filled
 
 README = Path(__file__).parents[1] / "README.md"
 PAGE = README.parent / "docs/results.md"

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from gymnax.environments import environment, spaces
 
+from envs_jax.cartpole_rules import action_penalty
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 DT = 0.01
@@ -91,7 +92,7 @@ def reward(physics: jax.Array, control: jax.Array) -> jax.Array:
     upright = (1 + jnp.cos(angle)) / 2
     centred = (1 + 0.1 ** ((x / 2) ** 2)) / 2
     slow = (1 + 0.1 ** ((spin / 5) ** 2)) / 2
-    return upright * centred * slow * (1 - control**2 / 5)
+    return upright * centred * slow * action_penalty(control)
 
 
 def _observation(physics: jax.Array) -> jax.Array:

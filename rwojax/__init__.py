@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from rwojax.api.distill import distill, estimate
     from rwojax.api.evaluate import evaluate
     from rwojax.api.export import export
+    from rwojax.api.load_policy import load_policy
     from rwojax.api.make_trainer import make_trainer
     from rwojax.api.train import train
     from rwojax.core.errors import DivergedError, InputError
-    from rwojax.policies.policy_file import load_policy
     from rwojax.policies.vision_file import load_student
 
 __all__ = [
@@ -32,18 +32,11 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {
+_HOMES = {name: f"rwojax.api.{name}" for name in __all__} | {
     "DivergedError": "rwojax.core.errors",
     "InputError": "rwojax.core.errors",
-    "check": "rwojax.api.check",
-    "export": "rwojax.api.export",
-    "distill": "rwojax.api.distill",
     "estimate": "rwojax.api.distill",
     "load_student": "rwojax.policies.vision_file",
-    "evaluate": "rwojax.api.evaluate",
-    "load_policy": "rwojax.policies.policy_file",
-    "make_trainer": "rwojax.api.make_trainer",
-    "train": "rwojax.api.train",
 }
 
 

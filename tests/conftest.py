@@ -14,6 +14,8 @@ jax.config.update("jax_num_cpu_devices", 4)
 
 # Compiling is most of the suite's time. This level saves about a fifth of it, and still vectorises.
 os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
+if jax.__version_info__ < (0, 11):  # where the older code generator is known to exist
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 # Until the fixture below names a folder, nothing may reach the user's own cache.
 jax.config.update("jax_compilation_cache_dir", "")
 

@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 from benchmarks.workers.timing import serve
 from rwojax.algorithms import trainer
 from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Rates
+from rwojax.algorithms.state import Hyperparams
 
 
 def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
@@ -24,9 +24,9 @@ def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
     def trained(device: Any, accelerated: bool) -> tuple[np.ndarray, float]:
         form = dataclasses.replace(setup, accelerated=accelerated)
         update = jax.jit(functools.partial(trainer.update, form))
-        params, rates, state = jax.device_put((env_params, Rates.of(config), start), device)
+        params, hparams, state = jax.device_put((env_params, Hyperparams.of(config), start), device)
         for _ in range(updates):
-            state, metrics = update(params, rates, state)
+            state, metrics = update(params, hparams, state)
         return np.asarray(ravel_pytree(state.learner.params)[0]), float(metrics["reward"])
 
     weights, reward = trained(jax.devices("cpu")[0], accelerated=False)

@@ -34,7 +34,7 @@ def measure(settings: dict[str, Any], plugin: str, unrolled: bool) -> dict[str, 
     # Importing these may start JAX, after which no plugin can be added.
     from rwojax.algorithms import trainer
     from rwojax.algorithms.config import resolve
-    from rwojax.algorithms.state import Rates
+    from rwojax.algorithms.state import Hyperparams
     from rwojax.algorithms.validation import make_validation, validation_count
     from rwojax.networks import lstm_sequence
 
@@ -47,7 +47,7 @@ def measure(settings: dict[str, Any], plugin: str, unrolled: bool) -> dict[str, 
         functools.partial(trainer.init, setup), env_params, jax.random.PRNGKey(0)
     )
     blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), state.learner)
-    policy = trainer.actor_of(setup.task, config, blank)
+    policy = trainer.policy_of(setup.task, config, blank)
     # A chunk's loop has no fixed length, so it counts as one update, with the chunk's own work.
     chunk = functools.partial(trainer.run_chunk, setup)
     return {
@@ -56,7 +56,7 @@ def measure(settings: dict[str, Any], plugin: str, unrolled: bool) -> dict[str, 
         "updates": config.updates,
         "gradient_steps": config.epochs * config.minibatches,
         "validations": validation_count(setup),
-        "update": _compiled(device, chunk, state, env_params, Rates.of(config), np.int32(1)),
+        "update": _compiled(device, chunk, state, env_params, Hyperparams.of(config), np.int32(1)),
         "validation": _compiled(device, make_validation(setup, policy), policy.weights),
     }
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
+import jax
 import numpy as np
 
+from envs_jax.cartpole import Cartpole, CartpoleParams, CartpoleSwingup
+from envs_jax.pointmass import Pointmass, PointmassParams
 from envs_jax.render import draw
 from rwojax_bridges.checks import VIDEO_SIZE, checked_variation
 from rwojax_bridges.control import ControlTarget
@@ -15,8 +18,6 @@ from rwojax_bridges.control import ControlTarget
 @functools.cache
 def _compiled(source_type: type, *args: Any) -> tuple[Callable, Callable, Callable]:
     """A source's reset, step and draw, compiled once for all the environments that use it."""
-    import jax
-
     source = source_type(*args)
 
     def reset(seed: Any, params: Any) -> tuple:
@@ -66,8 +67,6 @@ class PointmassPixels(_SourcePixels):
         motor_scale: float = 1.0,
         motor_spread: float = 0.0,
     ) -> None:
-        from envs_jax.pointmass import Pointmass, PointmassParams
-
         if not isinstance(dimensions, Integral) or dimensions < 1:
             raise ValueError(f"dimensions must be a whole number from 1, not {dimensions!r}.")
         super().__init__(dimensions, dimensions, observe, render_mode, palette, size)
@@ -93,8 +92,6 @@ class CartpolePixels(_SourcePixels):
         mass_spread: float = 0.0,
         motor_spread: float = 0.0,
     ) -> None:
-        from envs_jax.cartpole import Cartpole, CartpoleParams, CartpoleSwingup
-
         super().__init__(5, 1, observe, render_mode, palette, size)
         variation = checked_variation(
             mass_scale=mass_scale,

@@ -24,18 +24,7 @@ def check_size(size: Any) -> None:
 
 def draw(state: Any, params: Any, palette: str = "original", size: int = 64) -> Array:
     """The uint8 picture [size, size, 3] of one state. Under `jit`, the last two are static."""
-    from envs_jax.car.env import CarState
-    from envs_jax.cartpole import CartpoleState
-    from envs_jax.pointmass import PointmassState
-    from envs_jax.render import car, cartpole, pointmass
+    from envs_jax.render.states import draw_state
 
     check_size(size)
-    paint = colours(palette)
-    if isinstance(state, PointmassState):
-        return pointmass.draw(state.offset, paint, size)
-    if isinstance(state, CartpoleState):
-        return cartpole.draw(state.physics, paint, size)
-    if isinstance(state, CarState):
-        track = params.tracks.pick(state.track_index)
-        return car.draw(state.car, track, state.standing.next_index, paint, size)
-    raise TypeError(f"Only states of envs_jax can be drawn, not a {type(state).__name__}.")
+    return draw_state(state, params, colours(palette), size)

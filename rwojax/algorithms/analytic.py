@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from rwojax.algorithms.auxiliary import auxiliary_loss
 from rwojax.algorithms.rollout import draw, episode_metrics, rollout
-from rwojax.algorithms.state import Metrics, Rates, Setup, TrainState
+from rwojax.algorithms.state import Hyperparams, Metrics, Setup, TrainState
 
 
 @jax.custom_vjp
@@ -28,29 +28,29 @@ _limit_gradient.defvjp(lambda move, limit: (move, limit), _shortened)
 
 
 def update(
-    setup: Setup, env_params: Any, rates: Rates, state: TrainState, keys: jax.Array
+    setup: Setup, env_params: Any, hparams: Hyperparams, state: TrainState, keys: jax.Array
 ) -> tuple[TrainState, Metrics]:
-    """Minimise mean(shaping_weight · straying - reward) over one window. `keys` is [N, 2].
+    """Minimise mean(shaping_weight · tracking_error - reward) over one window. `keys` is [N, 2].
 
     The gradient also flows through the reward input, which is how the policy learns to probe.
     """
     draws = draw(setup, keys)
 
     def limited(move: jax.Array) -> jax.Array:
-        return _limit_gradient(move, rates.max_move_gradient / draws.reward_normal.size)
+        return _limit_gradient(move, hparams.max_move_gradient / draws.reward_normal.size)
 
     def loss(params: Any) -> tuple[jax.Array, tuple]:
-        actors, window = rollout(
-            setup, env_params, params, rates.dither, state.actors, draws, limited
+        after, trajectory = rollout(
+            setup, env_params, params, hparams.dither, state.rollout, draws, limited
         )
-        network = setup.bind(params)
-        mean = network.act(window.summary, rates.dither).mean
+        network = setup.network(params)
+        mean = network.gaussian(trajectory.hidden)[0]
         auxiliary, metrics = auxiliary_loss(
-            setup, rates, network, window.summary, mean, window.observation, window.reach
+            setup, hparams, network, trajectory.hidden, mean, trajectory
         )
-        cost = (rates.shaping_weight * window.straying - window.reward).mean()
-        return cost + auxiliary, (actors, metrics | episode_metrics(window))
+        cost = (hparams.shaping_weight * trajectory.tracking_error - trajectory.reward).mean()
+        return cost + auxiliary, (after, metrics | episode_metrics(trajectory))
 
-    gradients, (actors, metrics) = jax.grad(loss, has_aux=True)(state.learner.params)
-    learner = state.learner.descend(setup, gradients, rates)
-    return state._replace(learner=learner, actors=actors), metrics
+    grads, (after, metrics) = jax.grad(loss, has_aux=True)(state.learner.params)
+    learner = state.learner.apply_gradients(setup, grads, hparams)
+    return state._replace(learner=learner, rollout=after), metrics

@@ -1,33 +1,31 @@
-"""The losses that use the true state, which both algorithms add to their own."""
+"""The paper's guidance loss, and our belief loss. Both algorithms add them to their own."""
 
 import jax
 import jax.numpy as jnp
 
 from rwojax.algorithms import losses
-from rwojax.algorithms.state import Metrics, Rates, Setup
+from rwojax.algorithms.rollout import Trajectory
+from rwojax.algorithms.state import Hyperparams, Metrics, Setup
 from rwojax.networks.actor_critic import ActorCritic
 
 
 def auxiliary_loss(
     setup: Setup,
-    rates: Rates,
+    hparams: Hyperparams,
     network: ActorCritic,
-    summary: jax.Array,
+    hidden: jax.Array,
     mean: jax.Array,
-    observation: jax.Array,
-    reach: jax.Array,
+    steps: Trajectory,
 ) -> tuple[jax.Array, Metrics]:
-    """Weighted guidance and belief losses. `mean` [T, N, A] is the actor's, given `summary`.
-
-    The other arrays are a `Window`'s fields of the same names.
-    """
+    """Their weighted sum. `mean` [T, N, A] is the actor's, given `hidden`."""
     total, metrics = jnp.zeros(()), {}
     if setup.config.guided:
-        advice = jnp.clip(setup.expert(observation) / reach[..., None], -1.0, 1.0)
-        metrics["guidance_loss"] = losses.squared_error(mean, advice)
-        total += rates.guidance_weight * metrics["guidance_loss"]
+        metrics["guidance_loss"] = losses.guidance_loss(
+            mean, setup.expert(steps.observation), steps.action_scale
+        )
+        total += hparams.guidance_weight * metrics["guidance_loss"]
     if setup.config.belief_weight:
-        state = setup.scaled(observation)[..., setup.task.belief_fields]
-        metrics["belief_loss"] = losses.belief_error(network.belief(summary), state)
-        total += rates.belief_weight * metrics["belief_loss"]
+        state = setup.task.scaled(steps.observation)[..., setup.task.belief_fields]
+        metrics["belief_loss"] = losses.belief_error(network.belief(hidden), state)
+        total += hparams.belief_weight * metrics["belief_loss"]
     return total, metrics

@@ -9,15 +9,16 @@ from typing import Any
 
 from rwojax.algorithms import sizes
 from rwojax.core import settings, user_code
-from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.core.conditions import SENSOR_SETTINGS, RunSettings
 from rwojax.core.errors import InputError, unknown
-from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import choice, number
-from rwojax.custom.lookup import is_own, named_task, stored_task
-from rwojax.runs import run_folder
-from rwojax.tasks.custom import OwnTask
-from rwojax.tasks.features import FEATURE_MAPS, GENERIC
-from rwojax.tasks.registry import get_task
+from rwojax.custom import functions
+from rwojax.custom.lookup import named_task
+from rwojax.networks.memories.registry import MEMORIES
+from rwojax.runtime.devices import split_cpu
+from rwojax.tasks.custom import CustomTask, is_custom, stored_task
+from rwojax.tasks.features import GENERIC
+from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
 from rwojax.tasks.task import Task
 
 MAX_BATCH = 1 << 24
@@ -33,26 +34,22 @@ _ANALYTIC_SETTINGS = ("shaping_weight", "max_move_gradient")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Conditions):
+class Config(RunSettings, TrainingSettings):
     """`docs/configuration.md` explains each setting. Recipes override these defaults."""
 
-    task: str = ""
     profile: str = ""  # of a user's task, as JSON
     recipe: str = choice("ppo", "paper", "analytic")
     observe: str = choice("reward", "state")
-    seed: int = number(0, high=MAX_SEED)
     steps: int = number(2_000_000, 1, 10**11)
 
-    envs: int = number(128, 1, 1 << 20)
-    window: int = number(64, 1, 4096)
     epochs: int = number(2, 1, 100)
     minibatches: int = number(8, 1, 4096)
     episode_steps: int = number(0)
     cutoff: float = number(0.0)
-    winding_share: float = number(0.0, high=1)
 
     features: str = "raw"
     encoder_size: int = number(32, high=4096)
+    memory: str = choice(*MEMORIES)
     memory_size: int = number(64, high=4096)
     hidden_size: int = number(64, 1, 4096)
     privileged_critic: bool = False
@@ -72,7 +69,6 @@ class Config(Conditions):
     value_weight: float = number(1.0)
     entropy_weight: float = number(0.0)
     expert: str = "scripted"
-    expert_haste: float = number(1.0, 0.1, 10)
     expert_steps: int = number(0, high=10**11)
     guidance_weight: float = number(0.0)
     guidance_final: float = number(0.0)
@@ -84,19 +80,13 @@ class Config(Conditions):
     devices: int = number(0, high=1 << 16)
     matmul_precision: str = choice("highest", "high", "default")
     validation_episodes: int = number(32, high=4096)
-    checkpoint_seconds: float = number(20.0, high=86_400)
 
     def make_task(self) -> Task:
-        task = stored_task(self.task, self.profile).at_pace(self.pace, self.expert_haste)
+        task = stored_task(self.task, self.profile).configured(self)
         return task.replace(
-            own_features=user_code.admitted("features", self.features),
-            own_expert=user_code.admitted("expert", self.expert),
+            custom_features=user_code.admitted("features", self.features),
+            custom_expert=user_code.admitted("expert", self.expert),
         )
-
-    @property
-    def batch_size(self) -> int:
-        """Environment steps in one update."""
-        return self.envs * self.window
 
     @property
     def large_batch(self) -> bool:
@@ -133,7 +123,7 @@ def resolve_for(
         raise InputError("The profile is measured, and cannot be set.")
     _admit_code(given)
     task = named_task(given.get("task", ""))
-    task.refuse_foreign(given)
+    refuse_foreign(task, given)
     observe = given.get("observe", "reward")
     recipe = given.get("recipe", task.default_recipe if observe == "reward" else "ppo")
     if recipe == "analytic" and not task.differentiable:
@@ -141,20 +131,24 @@ def resolve_for(
             f"The analytic recipe needs a built-in differentiable task, which {task.name} is not. "
             "Use --recipe ppo."
         )
-    noisy = any(given.get(key) for key in ("reward_noise", "reward_quantum"))
+    sensor = {**task.standard_sensor, **given}
+    noisy = any(sensor.get(key) for key in ("reward_noise", "reward_quantum"))
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
+    small |= task.standard_sensor
     large = small | task.large_batch_recipe(recipe, observe, noisy)
     fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
     given |= fitted
-    defaults = sizes.recipe_at(small, large, given.get("envs", small["envs"]))
+    defaults = sizes.recipe_at(
+        small, large, given.get("envs", small["envs"]), given.get("window", 0)
+    )
     usual = Config(**defaults)
-    if isinstance(task, OwnTask):
+    if isinstance(task, CustomTask):
         defaults["profile"] = task.profile.to_json()
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
     _check_features(config, task)
     _try_code(config)
-    if isinstance(task, OwnTask) and observe == "reward" and task.profile.sparse:
+    if isinstance(task, CustomTask) and observe == "reward" and task.profile.sparse:
         warnings.warn(
             f"{task.name}'s reward is sparse, so a policy can learn little from it. "
             f"See `rwo check {task.name}`.",
@@ -166,11 +160,8 @@ def resolve_for(
     return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
 
 
-def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
-    """The config in a run's `record`, which `values` may repeat but may hardly change."""
-    name = str(values.get("task"))
-    name = name if is_own(name) else get_task(name).name
-    config = run_folder.resumed(Config, record, {**values, "task": name})
+def admit_stored(config: Config, values: Mapping[str, Any]) -> None:
+    """Import the user's code that a stored `config` needs, if `values` names it again."""
     for key in _CODE_SETTINGS:
         stored = getattr(config, key)
         if user_code.names_function(stored) and key not in values:
@@ -178,11 +169,10 @@ def resumed(record: Mapping[str, Any], values: Mapping[str, Any]) -> Config:
                 f"This run has {key}={stored}, and code that a file names is never imported. "
                 f"If you trust it, name it yourself: --set {shlex.quote(f'{key}={stored}')}"
             )
-    if user_code.names_function(name):
-        user_code.admit("task", name)
+    if user_code.names_function(config.task):
+        user_code.admit("task", config.task)
     _admit_code(settings.checked(Config, values))
     _check_features(config, config.make_task())
-    return config
 
 
 def _admit_code(given: Mapping[str, Any]) -> None:
@@ -193,23 +183,20 @@ def _admit_code(given: Mapping[str, Any]) -> None:
 
 def _try_code(config: Config) -> None:
     task = config.make_task()
-    if task.own_features or task.own_expert:
-        from rwojax.custom import functions
-        from rwojax.runtime.devices import split_cpu
-
+    if task.custom_features or task.custom_expert:
         split_cpu()  # for the training that follows
-        if task.own_features:
+        if task.custom_features:
             functions.try_features(task, config.features)
-        if task.own_expert:
+        if task.custom_expert:
             functions.try_expert(task, config.expert)
 
 
 def _check_features(config: Config, task: Task) -> None:
     if user_code.names_function(config.features):
         return
-    if config.features not in (*FEATURE_MAPS, GENERIC):
-        raise unknown("features", config.features, [*FEATURE_MAPS, GENERIC, "module:function"])
-    if config.features.partition("-")[0] not in ("raw", task.family):
+    if config.features not in (*FEATURE_NAMES, GENERIC):
+        raise unknown("features", config.features, [*FEATURE_NAMES, GENERIC, "module:function"])
+    if config.features not in ("raw", *task.feature_maps):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
 
 
@@ -229,6 +216,8 @@ def _ignored(config: Config) -> dict[str, str]:
             ignored["expert_haste"] = f"with expert={config.expert}"
         if not config.needs_trained_expert:
             ignored["expert_steps"] = f"with expert={config.expert}"
+    if not config.memory_size:
+        ignored["memory"] = "while memory_size is 0"
     if config.observe == "state":
         ignored |= dict.fromkeys((*SENSOR_SETTINGS, "recipe"), "on a state-based policy")
     return ignored
@@ -242,7 +231,7 @@ def _check_together(config: Config) -> None:
         )
     if config.batch_size > MAX_BATCH:
         raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
-    if config.guided and config.expert == "scripted" and is_own(config.task):
+    if config.guided and config.expert == "scripted" and is_custom(config.task):
         raise InputError(
             f"{config.task} has no scripted expert. Set expert=trained, or expert=module:function."
         )
@@ -262,8 +251,5 @@ def _check_together(config: Config) -> None:
 def command_for(values: Mapping[str, Any]) -> str:
     """The `rwo train` command that gives `values`."""
     given = settings.checked(Config, values)
-    words = ["rwo", "train", given.pop("task")]
-    for key, value in given.items():
-        is_flag = key in ("recipe", "observe", "seed", "steps")
-        words += [f"--{key}", str(value)] if is_flag else ["--set", f"{key}={value}"]
-    return shlex.join(words)
+    flags = {key: f"--{key}" for key in ("recipe", "observe", "seed", "steps")}
+    return shlex.join(["rwo", "train", given.pop("task"), *settings.as_flags(given, flags)])

@@ -1,22 +1,22 @@
 """Finding the state-based expert that guides a run."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from envs_jax.variation import Variation
 from rwojax.algorithms.config import Config
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import load_policy, shipped_policies
+from rwojax.policies.policy_file import find_policy, shipped_policies
 
 
 def _unusual_physics(config: Config) -> dict[str, Any]:
-    standard = dataclasses.asdict(Conditions())
-    physics = {key: getattr(config, key) for key in (*Variation._fields, "pace")}
+    task = config.make_task()
+    shared = vars(task.training_settings()).items() & vars(task.evaluation_settings()).items()
+    standard = Conditions().variation._asdict() | dict(shared)
+    physics = {key: getattr(config, key) for key in standard}
     return {key: value for key, value in physics.items() if value != standard[key]}
 
 
@@ -36,9 +36,8 @@ def existing_expert(config: Config) -> Policy | None:
             return None
     elif name == "fresh":
         return None
-    # `module:function:baseline` would be imported, and this name may come from a run's record.
-    expert = None if ":" in name and not Path(name).exists() else load_policy(name)
-    if not isinstance(expert, Policy) or not _fits(expert, config):
+    expert = None if ":" in name and not Path(name).exists() else find_policy(name)  # a baseline
+    if expert is None or not _fits(expert, config):
         raise InputError(
             f"The expert must be a trained state-based {config.task} policy with memory_size=0, "
             f"which {name} is not. Try expert=fresh."

@@ -6,46 +6,42 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from rwojax.networks.cnn_lstm import CnnLstm
-from rwojax.networks.memories.lstm import Memory
-from rwojax.networks.vision import Sight
+from rwojax.networks.actor_critic import ActorCritic, cleared
+from rwojax.networks.vision import VisionInput
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
 
 
-class Fit(NamedTuple):
+class FitState(NamedTuple):
     params: Any
     optimiser: optax.OptState
 
     @staticmethod
-    def of(params: Any) -> "Fit":
-        return Fit(params, _ADAM.init(params))
+    def of(params: Any) -> "FitState":
+        return FitState(params, _ADAM.init(params))
 
 
-def sights_of(windows: dict[str, jax.Array]) -> Sight:
+def inputs_of(windows: dict[str, jax.Array]) -> VisionInput:
     """Windows [B, T, ...] of the buffer as what was seen at each of their steps."""
 
     def pair(frames: jax.Array) -> tuple[jax.Array, jax.Array]:
         first = jnp.expand_dims(windows["first"], tuple(range(2, frames.ndim)))
         return frames[:, 1:], jnp.where(first, frames[:, 1:], frames[:, :-1])
 
-    return Sight(*pair(windows["picture"]), *pair(windows["vector"]), windows["move"])
+    return VisionInput(*pair(windows["picture"]), *pair(windows["vector"]), windows["move"])
 
 
-def predict(
-    network: CnnLstm, params: Any, memory: Memory, windows: dict[str, jax.Array]
-) -> tuple[Memory, jax.Array]:
+def predict(params: Any, memory: Any, windows: dict[str, jax.Array]) -> tuple[Any, jax.Array]:
     """The memory [B, H] after the windows, and the outputs [B, T, K] along them."""
+    network = ActorCritic(params)
 
-    def step(memory: Memory, row: tuple) -> tuple[Memory, jax.Array]:
+    def step(memory: Any, row: tuple) -> tuple[Any, jax.Array]:
         encoded, first = row
-        memory = jax.tree.map(lambda leaf: jnp.where(first[:, None], 0.0, leaf), memory)
-        return network.bind({"params": params}).remember(memory, encoded)
+        return network.remember(cleared(jnp, memory, first), encoded)
 
-    bound = network.bind({"params": params})
-    rows = bound.encode(sights_of(windows)).swapaxes(0, 1), windows["first"].T
-    memory, summary = jax.lax.scan(step, memory, rows)
-    return memory, bound.act(summary, jnp.zeros(())).mean.swapaxes(0, 1)
+    rows = network.encode(inputs_of(windows)).swapaxes(0, 1), windows["first"].T
+    memory, hidden = jax.lax.scan(step, memory, rows)
+    return memory, network.gaussian(hidden)[0].swapaxes(0, 1)
 
 
 def _error(outputs: jax.Array, labels: jax.Array) -> jax.Array:
@@ -60,24 +56,24 @@ def _is_kernel(path: tuple, _: jax.Array) -> bool:
     return path[-1].key == "kernel"
 
 
-def descend(
-    network: CnnLstm,
+def apply_gradients(
     weight_decay: float,
-    fit: Fit,
+    fit: FitState,
     learning_rate: jax.Array,
-    memory: Memory,
+    memory: Any,
     windows: dict[str, jax.Array],
     labels: jax.Array,
-) -> tuple[Fit, Memory, jax.Array]:
+) -> tuple[FitState, Any, jax.Array]:
     """One step on the mean error against `labels` [B, T, K], of which NaNs are left out."""
     known = ~jnp.isnan(labels)
 
-    def loss(params: Any) -> tuple[jax.Array, Memory]:
-        after, outputs = predict(network, params, memory, windows)
+    def loss(params: Any) -> tuple[jax.Array, Any]:
+        after, outputs = predict(params, memory, windows)
         return (known * _error(outputs, jnp.nan_to_num(labels))).mean(), after
 
-    (error, after), gradients = jax.value_and_grad(loss, has_aux=True)(fit.params)
-    direction, optimiser = _ADAM.update(gradients, fit.optimiser)
+    (error, after), grads = jax.value_and_grad(loss, has_aux=True)(fit.params)
+    direction, optimiser = _ADAM.update(grads, fit.optimiser)
     decay = optax.add_decayed_weights(weight_decay, jax.tree.map_with_path(_is_kernel, fit.params))
     direction, _ = decay.update(direction, decay.init(fit.params), fit.params)
-    return Fit(optax.tree.add_scale(fit.params, -learning_rate, direction), optimiser), after, error
+    params = optax.tree.add_scale(fit.params, -learning_rate, direction)
+    return FitState(params, optimiser), after, error

@@ -9,23 +9,31 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.core.files import replacing
-from rwojax.networks.vision import Sight
+from rwojax.networks.vision import VisionInput
 
 Windows = dict[str, np.ndarray]  # each starts with [windows, T], or [windows, T + 1]
 
 
-def pack(sights: Sequence[Sight], notes: Sequence[Mapping[str, np.ndarray]]) -> Windows:
+def pack(
+    vision_inputs: Sequence[VisionInput], notes: Sequence[Mapping[str, np.ndarray]]
+) -> Windows:
     """T steps of N episodes as N windows. Each picture is kept once, after the one before it."""
     columns = {
-        "picture": [sights[0].earlier_picture, *(sight.picture for sight in sights)],
-        "vector": [sights[0].earlier_vector, *(sight.vector for sight in sights)],
-        "move": [sight.move for sight in sights],
+        "picture": [
+            vision_inputs[0].earlier_picture,
+            *(vision_input.picture for vision_input in vision_inputs),
+        ],
+        "vector": [
+            vision_inputs[0].earlier_vector,
+            *(vision_input.vector for vision_input in vision_inputs),
+        ],
+        "move": [vision_input.move for vision_input in vision_inputs],
         **{name: [step[name] for step in notes] for name in notes[0]},
     }
     return {name: np.stack(column, axis=1) for name, column in columns.items()}
 
 
-class Replay:
+class ReplayBuffer:
     """Holds the latest `capacity` rounds, each of N windows. Window `w` goes on in `w + N`."""
 
     def __init__(self, capacity: int, envs: int, folder: Path) -> None:

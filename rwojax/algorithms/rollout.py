@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rwojax.algorithms.state import Actors, Metrics, Setup
-from rwojax.core.conditions import RewardSensor
-from rwojax.core.history import History
-from rwojax.networks.memories.lstm import Memory
+from rwojax.algorithms import losses
+from rwojax.algorithms.state import Metrics, RolloutState, Setup
+from rwojax.core.feedback import Feedback
 from rwojax.runtime.scanning import packed_scan
 
 _MAX_STARTS_BYTES = 256 << 20
@@ -27,17 +26,17 @@ class Draws(NamedTuple):
     reward_uniform: jax.Array
 
 
-class Window(NamedTuple):
+class Trajectory(NamedTuple):
     """What happened in a window. Shapes start with [T, N]."""
 
     inputs: jax.Array  # [T, N, F]
     observation: jax.Array  # [T, N, O], before the step
-    summary: jax.Array  # [T, N, H], which the heads read
+    hidden: jax.Array  # [T, N, H], which the heads read
     sample: jax.Array  # [T, N, A], before clipping
     log_prob: jax.Array
-    reach: jax.Array  # the unit of the sample
+    action_scale: jax.Array  # the unit of the sample
     reward: jax.Array  # the true one
-    straying: jax.Array  # after the step
+    tracking_error: jax.Array  # after the step
     done: jax.Array
     end_value: jax.Array  # where done: of the final state after a time-out, else of no more reward
     episode_return: jax.Array  # so far
@@ -61,22 +60,21 @@ def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, 
     return jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
 
 
-def _actors_at(setup: Setup, env_params: Any, observation: jax.Array, env_state: Any) -> Actors:
-    config, batch = setup.config, (len(observation),)
-    return Actors(
+def _state_at(setup: Setup, params: Any, observation: jax.Array, env_state: Any) -> RolloutState:
+    batch = (len(observation),)
+    return RolloutState(
         env_state=env_state,
         observation=observation,
-        sensor=RewardSensor.blank(jnp, config, batch),
-        history=History.blank(jnp, setup.task.move_size, batch),
-        memory=Memory.blank(jnp, config.memory_size, batch),
+        feedback=Feedback.initial(jnp, setup.config, setup.task.move_size, batch),
+        memory=setup.network(params).initial_memory(batch),
         steps_left=jnp.full(batch, setup.episode_steps, jnp.int32),
         episode_return=jnp.zeros(batch),
     )
 
 
-def fresh_actors(setup: Setup, env_params: Any, keys: jax.Array) -> Actors:
-    """Actors at the start of new episodes, one for each of `keys` [N, 2]."""
-    return _actors_at(setup, env_params, *_starts(setup, env_params, keys))
+def reset_envs(setup: Setup, env_params: Any, params: Any, keys: jax.Array) -> RolloutState:
+    """The state at the start of new episodes, one for each of `keys` [N, 2]."""
+    return _state_at(setup, params, *_starts(setup, env_params, keys))
 
 
 def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
@@ -88,11 +86,11 @@ def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
     return starts(keys) if size <= _MAX_STARTS_BYTES else None
 
 
-def next_value(setup: Setup, params: Any, actors: Actors) -> jax.Array:
-    """The critic's value [N] of where the actors now are, their latest input included."""
-    network = setup.bind(params)
-    _, summary = network.step(actors.memory, setup.inputs(actors))
-    return network.value(summary, setup.scaled(actors.observation))
+def next_value(setup: Setup, params: Any, state: RolloutState) -> jax.Array:
+    """The critic's value [N] of where the environments now are, their latest input included."""
+    network = setup.network(params)
+    _, hidden = network.step(state.memory, setup.inputs(state.observation, state.feedback.history))
+    return network.value(hidden, setup.task.scaled(state.observation))
 
 
 def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
@@ -105,14 +103,14 @@ def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
 def _valued_time_outs(
     setup: Setup,
     params: Any,
-    actors: Actors,
+    state: RolloutState,
     endings: dict[str, Any],
     timed_out: jax.Array,
     end_value: jax.Array,
 ) -> jax.Array:
-    """`end_value` [T, N], but where `timed_out` the value of the actors before their reset.
+    """`end_value` [T, N], but where `timed_out` the value of the state before its reset.
 
-    `endings` holds the fields of `actors` that the critic reads, as they were after each step.
+    `endings` holds the fields of `state` that the critic reads, as they were after each step.
     A round values each environment's next time-out. They are a whole episode apart, so this
     usually costs one pass of the network, and not one a step.
     """
@@ -121,7 +119,7 @@ def _valued_time_outs(
     def value_next(_: Any, carry: tuple) -> tuple[jax.Array, jax.Array]:
         waiting, end_value = carry
         step = waiting.argmax(axis=0)
-        ended = actors._replace(**jax.tree.map(lambda leaf: leaf[step, jnp.arange(envs)], endings))
+        ended = state._replace(**jax.tree.map(lambda leaf: leaf[step, jnp.arange(envs)], endings))
         valued = waiting & (jnp.arange(steps)[:, None] == step)
         return waiting & ~valued, jnp.where(valued, next_value(setup, params, ended), end_value)
 
@@ -134,86 +132,89 @@ def rollout(
     env_params: Any,
     params: Any,
     dither: jax.Array,
-    actors: Actors,
+    state: RolloutState,
     draws: Draws,
     on_move: Callable[[jax.Array], jax.Array] = lambda move: move,
-) -> tuple[Actors, Window]:
-    """Step `actors` through `draws`. Gradients flow through it if the environment keeps them.
+) -> tuple[RolloutState, Trajectory]:
+    """Step `state` through `draws`. Gradients flow through it if the environment keeps them.
 
     Every move [N, A] passes through `on_move`, where `analytic` limits its gradient.
     """
     config, task, env = setup.config, setup.task, setup.env
 
-    def restart(actors: Actors, keys: jax.Array, done: jax.Array) -> Actors:
-        return _where(done, fresh_actors(setup, env_params, keys), actors)
+    def reset(state: RolloutState, keys: jax.Array, starts: Any, done: jax.Array) -> RolloutState:
+        def restart(state: RolloutState) -> RolloutState:
+            fresh = _state_at(setup, params, *(starts or _starts(setup, env_params, keys)))
+            return _where(done, fresh, state)
 
-    def reset(actors: Actors, keys: jax.Array, starts: Any, done: jax.Array) -> Actors:
-        if starts is not None:
-            return _where(done, _actors_at(setup, env_params, *starts), actors)
         if setup.accelerated or config.large_batch:
-            return restart(actors, keys, done)
+            return restart(state)
         # With few environments, many steps end no episode, and a CPU skips their resets for free.
         any_done = setup.largest_of_runs(done.any().astype(jnp.int32)) > 0
-        return jax.lax.cond(any_done, restart, lambda actors, *_: actors, actors, keys, done)
+        return jax.lax.cond(any_done, restart, lambda state: state, state)
 
-    def step(before: Actors, row: tuple) -> tuple[Actors, tuple]:
+    def step(before: RolloutState, row: tuple) -> tuple[RolloutState, tuple]:
         draws, starts = row
-        network, inputs = setup.bind(params), setup.inputs(before)
-        memory, summary = network.step(before.memory, inputs)
-        distribution = network.act(summary, dither)
-        sample = distribution.mean + distribution.std * draws.action_noise
-        move = on_move(setup.features.move(jnp, before.history, sample, config.sway))
+        network, history = setup.network(params), before.feedback.history
+        inputs = setup.inputs(before.observation, history)
+        memory, hidden = network.step(before.memory, inputs)
+        mean, std = network.gaussian(hidden, dither)
+        sample = mean + std * draws.action_noise
+        move = on_move(setup.features.move(jnp, history, sample, config.sway))
         observation, env_state, reward, terminated, _ = jax.vmap(env.step_env, (0, 0, 0, None))(
             draws.step_key, before.env_state, task.to_action(jnp, move), env_params
         )
-        sensor = before.sensor.measure(
-            jnp, config, reward, draws.reward_normal, draws.reward_uniform
-        )
-        after = Actors(
+        faults = draws.reward_normal, draws.reward_uniform
+        after = RolloutState(
             env_state=env_state,
             observation=observation,
-            sensor=sensor,
-            history=before.history.extended(sensor.reading, move),
+            feedback=before.feedback.after(jnp, config, move, reward, faults),
             memory=memory,
             steps_left=before.steps_left - 1,
             episode_return=before.episode_return + reward,
         )
-        straying = task.straying(jnp, observation)
+        tracking_error = task.tracking_error(jnp, observation)
         if config.cutoff:
-            terminated |= straying > config.cutoff
+            terminated |= tracking_error > config.cutoff
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
-        window = Window(
+        trajectory = Trajectory(
             inputs=inputs,
             observation=before.observation,
-            summary=summary,
+            hidden=hidden,
             sample=sample,
             # With no noise it is NaN, which a packed scan would let into `analytic`'s gradient.
-            log_prob=jax.lax.stop_gradient(distribution.log_prob(sample)),
-            reach=setup.features.reach(jnp, before.history),
+            log_prob=jax.lax.stop_gradient(losses.log_prob(sample, mean, std)),
+            action_scale=setup.features.action_scale(jnp, history),
             reward=reward,
-            straying=straying,
+            tracking_error=tracking_error,
             done=done,
             end_value=jnp.full(done.shape, task.training_reward(0.0), jnp.float32),
             episode_return=after.episode_return,
         )
-        ending = after.history, after.observation, after.memory.cell
-        return reset(after, draws.reset_key, starts, done), (window, ending, timed_out)
+        # The memory's output is left out, since the trajectory holds it as `hidden`.
+        ending = after.feedback.history, after.observation, memory and memory._replace(output=None)
+        return reset(after, draws.reset_key, starts, done), (trajectory, ending, timed_out)
 
     starts = _starts_ahead(setup, env_params, draws.reset_key) if setup.accelerated else None
     scan: Callable = packed_scan if setup.accelerated else jax.lax.scan
-    actors, (window, (history, observation, cell), timed_out) = scan(step, actors, (draws, starts))
-    memory = Memory(cell, window.summary if config.memory_size else cell)
-    endings = {"history": history, "observation": observation, "memory": memory}
-    known = jax.lax.stop_gradient((params, actors, endings))
-    end_value = _valued_time_outs(setup, *known, timed_out, window.end_value)
-    return actors, window._replace(end_value=end_value)
+    state, (trajectory, (history, observation, memory), timed_out) = scan(
+        step, state, (draws, starts)
+    )
+    endings = {
+        "feedback": Feedback(None, history),
+        "observation": observation,
+        "memory": memory and memory._replace(output=trajectory.hidden),
+    }
+    known = jax.lax.stop_gradient((params, state, endings))
+    end_value = _valued_time_outs(setup, *known, timed_out, trajectory.end_value)
+    return state, trajectory._replace(end_value=end_value)
 
 
-def episode_metrics(window: Window) -> Metrics:
+def episode_metrics(trajectory: Trajectory) -> Metrics:
     """Means over the window's steps, from which the log works out the return of an episode."""
     return {
-        "reward": window.reward.mean(),
-        "ended": window.done.mean(),
-        "ended_return": jnp.where(window.done, window.episode_return, 0.0).mean(),
+        "reward": trajectory.reward.mean(),
+        "ended": trajectory.done.mean(),
+        "ended_return": jnp.where(trajectory.done, trajectory.episode_return, 0.0).mean(),
     }

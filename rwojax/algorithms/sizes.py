@@ -18,10 +18,10 @@ _LEAST_UPDATES = 150
 Settings = Mapping[str, Any]
 
 
-def recipe_at(small: Settings, large: Settings, envs: int) -> dict[str, Any]:
+def recipe_at(small: Settings, large: Settings, envs: int, window: int = 0) -> dict[str, Any]:
     """The recipe for `envs` environments. More of them would leave it too few updates to learn."""
     if envs >= LARGE_BATCH_ENVS:
-        steps = large["updates"] * large["window"] * max(envs, ACCELERATOR_ENVS)
+        steps = large["updates"] * (window or large["window"]) * max(envs, ACCELERATOR_ENVS)
         recipe = {key: value for key, value in large.items() if key != "updates"}
         return recipe | {"envs": envs, "steps": steps}
     if envs <= small["envs"]:
@@ -31,7 +31,7 @@ def recipe_at(small: Settings, large: Settings, envs: int) -> dict[str, Any]:
         **small,
         "minibatches": small["minibatches"]
         * (math.gcd(envs // small["envs"], 8) if several else 1),
-        "steps": max(small["steps"], _LEAST_UPDATES * envs * small["window"]),
+        "steps": max(small["steps"], _LEAST_UPDATES * envs * (window or small["window"])),
     }
 
 

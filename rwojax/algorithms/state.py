@@ -1,4 +1,4 @@
-"""What training carries: the fixed `Setup`, the traced `Rates`, and the `TrainState`."""
+"""What training carries: the fixed `Setup`, the traced `Hyperparams`, and the `TrainState`."""
 
 import dataclasses
 from collections.abc import Callable
@@ -14,10 +14,9 @@ from envs_jax.arrays import Namespace
 from rwojax.algorithms import soap
 from rwojax.algorithms.config import Config
 from rwojax.algorithms.optimisers import make_optimiser, refresh_schedule
-from rwojax.core.conditions import RewardSensor
+from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
-from rwojax.networks.actor_critic import ActorCritic
-from rwojax.networks.memories.lstm import Memory
+from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.tasks.features import FeatureMap
 from rwojax.tasks.task import Task
 
@@ -44,16 +43,18 @@ class Setup:
     accelerated: bool = False  # whether to spare kernel launches, rather than arithmetic
 
     @property
-    def network(self) -> ActorCritic:
-        return ActorCritic(
+    def architecture(self) -> Architecture:
+        config = self.config
+        return Architecture(
             move_size=self.task.move_size,
+            encoder_size=config.encoder_size,
+            memory=config.memory,
+            memory_size=config.memory_size,
+            hidden_size=config.hidden_size,
+            learned_noise=config.learned_noise,
+            has_critic=True,
+            critic_state_size=len(self.task.state_scale) * config.privileged_critic,
             belief_size=len(self.task.belief_fields),
-            encoder_size=self.config.encoder_size,
-            memory_size=self.config.memory_size,
-            hidden_size=self.config.hidden_size,
-            privileged_critic=self.config.privileged_critic,
-            learned_noise=self.config.learned_noise,
-            accelerated=self.accelerated,
         )
 
     @property
@@ -64,8 +65,8 @@ class Setup:
     def features(self) -> FeatureMap:
         return self.task.feature_map(self.config.features)
 
-    def bind(self, params: Any) -> ActorCritic:
-        return self.network.bind({"params": params})
+    def network(self, params: Any) -> ActorCritic:
+        return ActorCritic(params, self.accelerated)
 
     def mean_of_devices(self, arrays: Any) -> Any:
         return jax.lax.pmean(arrays, self.axis) if self.axis else arrays
@@ -74,17 +75,13 @@ class Setup:
         """A `number` that all the runs of a sweep share, so that a branch on it stays a branch."""
         return jax.lax.pmax(number, MEMBERS) if self.vmapped else number
 
-    def scaled(self, observation: jax.Array) -> jax.Array:
-        return self.task.scaled(observation)
-
-    def inputs(self, actors: "Actors") -> jax.Array:
+    def inputs(self, observation: jax.Array, history: History) -> jax.Array:
         """What the actor is given [N, F]."""
-        if self.config.observe == "state":
-            return self.scaled(actors.observation)
-        return self.features.inputs(jnp, actors.history)
+        by_state = self.config.observe == "state"
+        return self.task.scaled(observation) if by_state else self.features.inputs(jnp, history)
 
 
-class Rates(NamedTuple):
+class Hyperparams(NamedTuple):
     """The config's rates and loss weights. They are traced: changing one compiles nothing."""
 
     updates: jax.Array
@@ -107,11 +104,11 @@ class Rates(NamedTuple):
     anneal_share: jax.Array
 
     @staticmethod
-    def of(config: Config) -> "Rates":
-        floats = [np.float32(getattr(config, name)) for name in Rates._fields[1:]]
-        return Rates._make([np.int32(config.updates), *floats])
+    def of(config: Config) -> "Hyperparams":
+        floats = [np.float32(getattr(config, name)) for name in Hyperparams._fields[1:]]
+        return Hyperparams._make([np.int32(config.updates), *floats])
 
-    def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Rates":
+    def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Hyperparams":
         """The rates in force at `update`, with every schedule applied."""
         progress = (update + 0.5) / self.updates
         annealed = xp.minimum(progress / self.anneal_share, 1.0)
@@ -124,14 +121,13 @@ class Rates(NamedTuple):
         )
 
 
-class Actors(NamedTuple):
+class RolloutState(NamedTuple):
     """N environments, each with its actor's view. Every leaf starts with the axis [N]."""
 
     env_state: Any
     observation: jax.Array
-    sensor: RewardSensor
-    history: History
-    memory: Memory
+    feedback: Feedback
+    memory: Any
     steps_left: jax.Array  # until the training episode is cut short
     episode_return: jax.Array
 
@@ -147,14 +143,14 @@ class Learner(NamedTuple):
     def of(config: Config, params: Any) -> "Learner":
         return Learner(params, make_optimiser(config).init(params), jnp.int32(0))
 
-    def descend(self, setup: Setup, gradients: Any, rates: Rates) -> "Learner":
+    def apply_gradients(self, setup: Setup, grads: Any, hparams: Hyperparams) -> "Learner":
         """One step along the devices' mean gradient, clipped by its norm."""
         # As one vector, so that the devices meet once a step and not once an array.
-        flat, unflatten = ravel_pytree(gradients)
+        flat, unflatten = ravel_pytree(grads)
         mean = setup.mean_of_devices(flat)
-        clipped, _ = optax.clip_by_global_norm(rates.max_grad_norm).update(mean, None)
+        clipped, _ = optax.clip_by_global_norm(hparams.max_grad_norm).update(mean, None)
         direction, state = make_optimiser(setup.config).update(unflatten(clipped), self.optimiser)
-        params = optax.tree.add_scale(self.params, -rates.learning_rate, direction)
+        params = optax.tree.add_scale(self.params, -hparams.learning_rate, direction)
         return self._replace(params=params, optimiser=state)
 
     def finish_update(self, setup: Setup) -> "Learner":
@@ -178,5 +174,5 @@ class TrainState(NamedTuple):
     """The whole of a run's state, and so the whole checkpoint."""
 
     learner: Learner
-    actors: Actors
+    rollout: RolloutState
     keys: jax.Array  # [N, 2]: a key an environment, so the draws do not depend on the devices

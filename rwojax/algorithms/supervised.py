@@ -9,65 +9,61 @@ import jax
 import numpy as np
 
 from rwojax.algorithms import regression
-from rwojax.algorithms.replay import Replay
+from rwojax.algorithms.replay import ReplayBuffer
 from rwojax.algorithms.target_config import FittingConfig
-from rwojax.algorithms.vision_params import first_params, make_network, viewer_weights
-from rwojax.evaluation.vector_env import Episodes, cleared
-from rwojax.networks.memories.lstm import Memory
-from rwojax.networks.vision import Sight
-from rwojax.policies.vision_file import AnyViewer
+from rwojax.evaluation.vector_env import VectorEnv
+from rwojax.networks.actor import actor_weights
+from rwojax.networks.actor_critic import Architecture, cleared
+from rwojax.networks.memories import lstm
+from rwojax.networks.vision import VisionInput
+from rwojax.policies.vision_file import AnyModel
 
 _SEEN = ("picture", "vector", "move", "first")
 _WARM_UP_SHARE = 0.03
 _LEAST_SPREAD = 1e-3
 
 
-class Pupil(Generic[AnyViewer]):
-    """`blank` is the viewer that it becomes, and `label` its column, which is `outputs` wide."""
+class SupervisedLearner(Generic[AnyModel]):
+    """`model` has no weights yet, and `label` names its column, of width `outputs`."""
 
     def __init__(
         self,
         config: FittingConfig,
-        blank: AnyViewer,
+        model: AnyModel,
         label: str,
         outputs: int,
-        replay: Replay,
-        sight: Sight,
+        replay: ReplayBuffer,
+        seen: VisionInput,
     ) -> None:
         self._config, self._label, self._replay = config, label, replay
-        network = make_network(config, outputs)
-        descend = functools.partial(regression.descend, network, config.weight_decay)
-        self._descend = jax.jit(descend, donate_argnums=0)
-        self._memory = Memory.blank(np, config.memory_size, (config.envs,))
-        self.viewer = blank
-        self.load(
-            {
-                "fit": jax.jit(regression.Fit.of)(
-                    first_params(network, config.seed, sight, sight.move)
-                ),
-                # The memory before each window, so that a short one can begin in mid-episode.
-                "starts": Memory.blank(np, config.memory_size, (replay.slots,)),
-                "centre": np.zeros(outputs, np.float32),
-                "spread": np.ones(outputs, np.float32),
-            }
-        )
+        sizes = {
+            key: getattr(config, key) for key in ("encoder_size", "memory_size", "hidden_size")
+        }
+        params = Architecture(move_size=outputs, **sizes).init_once(config.seed, seen)
+        step = functools.partial(regression.apply_gradients, config.weight_decay)
+        self._apply_gradients = jax.jit(step, donate_argnums=0)
+        self._memory, self.model = lstm.initial(np, config.memory_size, (config.envs,)), model
+        # `starts` is the memory before each window, so that a short one can begin in mid-episode.
+        starts = lstm.initial(np, config.memory_size, (replay.slots,))
+        units = {"centre": np.zeros(outputs, np.float32), "spread": np.ones(outputs, np.float32)}
+        self.load({"fit": jax.jit(regression.FitState.of)(params), "starts": starts, **units})
 
     def load(self, state: dict[str, Any]) -> None:
         self.state = state
-        weights = viewer_weights(state["fit"].params)
+        weights = actor_weights(state["fit"].params)
         weights["mean.kernel"] *= state["spread"]
         weights["mean.bias"] = state["centre"] + state["spread"] * weights["mean.bias"]
-        self.viewer = dataclasses.replace(self.viewer, weights=weights)
+        self.model = dataclasses.replace(self.model, weights=weights)
 
     def begin_window(self) -> None:
         slots = self._replay.slots_of(self._replay.rounds)
         for stored, now in zip(self.state["starts"], self._memory, strict=True):
             stored[slots] = now
 
-    def look(self, episodes: Episodes) -> np.ndarray:
+    def predict(self, envs: VectorEnv) -> np.ndarray:
         """Its outputs [N, K] for where the episodes are. Call it once a step."""
-        memory = cleared(self._memory, episodes.first)
-        self._memory, outputs = self.viewer.view(memory, episodes.sight)
+        memory = cleared(np, self._memory, envs.first)
+        self._memory, outputs = self.model.step(memory, envs.vision_input)
         return outputs
 
     def standardise(self) -> None:
@@ -76,7 +72,7 @@ class Pupil(Generic[AnyViewer]):
         centre, spread = np.nanmean(labels, axis=(0, 1)), 3 * np.nanstd(labels, axis=(0, 1))
         self.load(self.state | {"centre": centre, "spread": np.maximum(spread, _LEAST_SPREAD)})
 
-    def study(self, rng: np.random.Generator, progress: float) -> float:
+    def train(self, rng: np.random.Generator, progress: float) -> float:
         """A round's gradient steps, at `progress` (0 to 1) through the run. Returns the loss."""
         config, state, losses = self._config, self.state, []
         schedule = min(progress / _WARM_UP_SHARE, (1.02 + math.cos(math.pi * progress)) / 2)
@@ -85,9 +81,11 @@ class Pupil(Generic[AnyViewer]):
             slots, following = self._replay.draw(rng, config.batch_windows)
             windows = self._replay.take(slots)
             labels = (windows[self._label] - state["centre"]) / state["spread"]
-            memory = Memory(*(stored[slots] for stored in state["starts"]))
+            memory = lstm.State(*(stored[slots] for stored in state["starts"]))
             seen = {name: windows[name] for name in _SEEN}
-            state["fit"], after, loss = self._descend(state["fit"], rate, memory, seen, labels)
+            state["fit"], after, loss = self._apply_gradients(
+                state["fit"], rate, memory, seen, labels
+            )
             # Passing the memory on keeps the stored ones in step with the weights.
             for stored, fresh in zip(state["starts"], jax.device_get(after), strict=True):
                 stored[following[following >= 0]] = fresh[following >= 0]

@@ -5,11 +5,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax.core.conditions import SENSOR_SETTINGS
+from rwojax.core.conditions import SENSOR_SETTINGS, RunSettings
 from rwojax.core.errors import InputError
-from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import choice, number
-from rwojax.evaluation.target_settings import LOOKS, TargetSettings
+from rwojax.evaluation.targets import LOOKS, TargetSettings
 
 MAX_BUFFER_BYTES = 16 << 30
 
@@ -18,10 +17,8 @@ OFF_UNLESS_STORED = ("weight_decay", "teacher_final", "cutoff")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class HostConfig(TargetSettings):
-    task: str = ""
+class TargetConfig(RunSettings, TargetSettings):
     target: str = ""
-    seed: int = number(0, high=MAX_SEED)
     steps: int = number(30_000, 1, 10**9)
     envs: int = number(10, 1, 256)
     window: int = number(20, 2, 1024)
@@ -30,12 +27,6 @@ class HostConfig(TargetSettings):
     memory_size: int = number(64, 1, 1024)
     hidden_size: int = number(64, 1, 1024)
     learning_rate: float = number(2e-3, 1e-9, 1e6)
-    checkpoint_seconds: float = number(20.0, high=86_400)
-
-    @property
-    def batch_size(self) -> int:
-        """Target steps in one round."""
-        return self.envs * self.window
 
     @property
     def target_options(self) -> dict[str, Any]:
@@ -48,16 +39,12 @@ class HostConfig(TargetSettings):
     def looks(self) -> Mapping[str, Any]:
         return {key: value for key, value in self.target_options.items() if key in LOOKS}
 
-    @property
-    def learns_state(self) -> bool:
-        return False
-
     def check(self, step_bytes: int) -> None:
         """Refuse settings that do not go together, on a target whose observation is so large."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FittingConfig(HostConfig):
+class FittingConfig(TargetConfig):
     """What distilling and estimating share."""
 
     buffer_steps: int = number(100_000, 1, 10**8)
@@ -100,10 +87,6 @@ class EstimateConfig(FittingConfig):
     cutoff: float = number(0.0)
 
     @property
-    def learns_state(self) -> bool:
-        return self.predict != "reward"
-
-    @property
     def rounds(self) -> tuple[int, int, int]:
         """The rounds at which learning starts, at which it stops, and at which the run ends."""
         total = self.steps // self.batch_size
@@ -116,7 +99,7 @@ class EstimateConfig(FittingConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ScratchConfig(HostConfig):
+class BaselineConfig(TargetConfig):
     steps: int = number(300_000, 1, 10**9)
     envs: int = number(16, 1, 256)
     window: int = number(50, 2, 1024)

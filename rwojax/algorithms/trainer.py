@@ -3,26 +3,28 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import traverse_util
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
-from envs_jax.car.generator import training_bank
 from rwojax.algorithms import analytic, ppo
 from rwojax.algorithms.config import Config
-from rwojax.algorithms.rollout import fresh_actors
-from rwojax.algorithms.state import AXIS, Learner, Metrics, Rates, Setup, TrainState
+from rwojax.algorithms.rollout import reset_envs
+from rwojax.algorithms.state import AXIS, MEMBERS, Hyperparams, Learner, Metrics, Setup, TrainState
+from rwojax.core.history import History
 from rwojax.custom.source import make_source
 from rwojax.evaluation.baselines import Scripted
+from rwojax.networks.actor import actor_weights
+from rwojax.networks.actor_critic import RUN_ONCE
 from rwojax.policies.controller import Controller
-from rwojax.policies.policy import LAYERS, Policy
+from rwojax.policies.policy import Policy
 from rwojax.runtime import distributed
 from rwojax.runtime.devices import training_devices
 from rwojax.tasks.task import Task
@@ -34,47 +36,46 @@ _LEAST_CHUNKS = 20
 
 
 def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
-    config = setup.config
-    network_key, reset_key, stagger_key, actors_key = jax.random.split(key, 4)
-    actors = fresh_actors(setup, env_params, jax.random.split(reset_key, config.envs))
-    variables = setup.network.init(
-        network_key, actors.memory, setup.inputs(actors), setup.scaled(actors.observation)
-    )
+    config, task = setup.config, setup.task
+    network_key, reset_key, stagger_key, rollout_key = jax.random.split(key, 4)
+    example = setup.inputs(jnp.asarray(task.state_scale), History.initial(jnp, task.move_size))
+    params = setup.architecture.init(network_key, example)
+    start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
     # First episodes are cut short at random, so that a window holds every stage of an episode.
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
     unit = config.window if config.recipe == "analytic" else 1
-    head_start = jax.random.randint(stagger_key, (config.envs,), 0, actors.steps_left)
-    actors = actors._replace(steps_left=actors.steps_left - head_start // unit * unit)
-    keys = jax.random.split(actors_key, config.envs)
-    return TrainState(Learner.of(config, variables["params"]), actors, keys)
+    head_start = jax.random.randint(stagger_key, (config.envs,), 0, start.steps_left)
+    start = start._replace(steps_left=start.steps_left - head_start // unit * unit)
+    keys = jax.random.split(rollout_key, config.envs)
+    return TrainState(Learner.of(config, params), start, keys)
 
 
 def update(
-    setup: Setup, env_params: Any, rates: Rates, state: TrainState
+    setup: Setup, env_params: Any, hparams: Hyperparams, state: TrainState
 ) -> tuple[TrainState, Metrics]:
     """One window of every environment, and the gradient steps that learn from it."""
     algorithm = analytic if setup.config.recipe == "analytic" else ppo
     kept, spent = jax.vmap(jax.random.split, out_axes=1)(state.keys)
     with jax.default_matmul_precision(setup.config.matmul_precision):
-        rates = rates.at(state.learner.update)
-        state, metrics = algorithm.update(setup, env_params, rates, state, spent)
-        return TrainState(state.learner.finish_update(setup), state.actors, kept), metrics
+        hparams = hparams.at(state.learner.update)
+        state, metrics = algorithm.update(setup, env_params, hparams, state, spent)
+        return TrainState(state.learner.finish_update(setup), state.rollout, kept), metrics
 
 
 def run_chunk(
-    setup: Setup, state: TrainState, env_params: Any, rates: Rates, length: jax.Array
+    setup: Setup, state: TrainState, env_params: Any, hparams: Hyperparams, length: jax.Array
 ) -> tuple[TrainState, Metrics]:
     """Up to `length` updates on one device's shard, and their mean metrics over all devices."""
     # Jitted, so that it is traced once for both uses below.
-    one_update = jax.jit(functools.partial(update, setup, env_params, rates))
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(one_update, state)[1])
-    nothing, named = ravel_pytree(blank)
+    one_update = jax.jit(functools.partial(update, setup, env_params, hparams))
+    initial = jax.tree.map(jnp.zeros_like, jax.eval_shape(one_update, state)[1])
+    nothing, named = ravel_pytree(initial)
 
     def add_update(_: jax.Array, carry: tuple) -> tuple[TrainState, jax.Array]:
         state, metrics = one_update(carry[0])
         return state, carry[1] + ravel_pytree(metrics)[0]
 
-    length = jnp.minimum(length, setup.largest_of_runs(rates.updates - state.learner.update))
+    length = jnp.minimum(length, setup.largest_of_runs(hparams.updates - state.learner.update))
     state, totals = jax.lax.fori_loop(0, length, add_update, (state, nothing))
     metrics = named(setup.mean_of_devices(totals / jnp.maximum(length, 1)))
     return state, metrics | {"weight_norm": jnp.linalg.norm(ravel_pytree(state.learner.params)[0])}
@@ -95,43 +96,27 @@ def compiler_options(setup: Setup) -> dict[str, Any]:
     return {} if setup.accelerated else {"xla_backend_optimization_level": 1}
 
 
-def _without_empty(state: TrainState) -> TrainState:
-    """`state` with None for its empty arrays, which XLA cannot be trusted to shard."""
-    return jax.tree.map(lambda leaf: leaf if leaf.size else None, state)
-
-
-def _refilled(state: TrainState, blanks: TrainState) -> TrainState:
-    """Undo `_without_empty`, taking the empty arrays from `blanks`."""
-    return jax.tree.map(lambda blank, leaf: blank if leaf is None else leaf, blanks, state)
-
-
 def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = config.make_task()
-    tracks = training_bank(winding_share=config.winding_share) if task.family == "car" else None
-    env, env_params = make_source(task, config, tracks)
+    env, env_params = make_source(task, config)
     if config.recipe == "analytic":
         env = env.with_transition_gradients()
     guide = expert or Scripted(task)
 
     def expert_move(observation: jax.Array) -> jax.Array:
-        return guide.act(jnp, guide.blank_memory(jnp), observation, 0.0)[1]
+        return guide.act(jnp, guide.initial_memory(jnp), observation, 0.0)[1]
 
     task_steps = int(env_params.max_steps_in_episode)
     return Setup(config, task, env, expert_move, task_steps=task_steps), env_params
 
 
-def actor_of(task: Task, config: Config, learner: Learner) -> Policy:
+def policy_of(task: Task, config: Config, learner: Learner) -> Policy:
     """The actor alone. A reward policy keeps its noise, since that is how it probes."""
-    probes = config.observe == "reward"
-    weights = {
-        f"{layer}.{name}": np.array(value)
-        for (layer, name), value in traverse_util.flatten_dict(learner.params).items()
-        if layer in LAYERS and (probes or layer != "log_std")
-    }
-    if probes:
-        rates = Rates.of(config).at(int(learner.update), np)
-        weights["dither"] = np.array(rates.dither, np.float32)
+    weights = actor_weights(learner.params, noisy=config.observe == "reward")
+    if config.observe == "reward":
+        hparams = Hyperparams.of(config).at(int(learner.update), np)
+        weights["dither"] = np.array(hparams.dither, np.float32)
         weights["sway"] = np.array(config.sway, np.float32)
     else:
         weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
@@ -139,42 +124,45 @@ def actor_of(task: Task, config: Config, learner: Learner) -> Policy:
 
 
 class Trainer:
-    """Holds the devices and the compiled functions of one config. It does no I/O."""
+    """Holds the devices and the compiled functions of one config. It does no I/O.
 
-    _ENVS_SPEC = Spec(AXIS)
+    A sweep's `members` differ from `config` only in their seeds and `Hyperparams`. They are
+    vmapped, so every array of the state, and every metric, then starts with their axis [M].
+    """
 
-    def __init__(self, config: Config, expert: Controller | None = None, runs: int = 1) -> None:
-        self.config = config
+    def __init__(
+        self, config: Config, expert: Controller | None = None, members: Sequence[Config] = ()
+    ) -> None:
+        self.config, self._members = config, members
         self.devices = training_devices(config.devices, config.envs, config.minibatches)
         setup, self._env_params = make_setup(config, expert)
         self.setup = dataclasses.replace(
             setup,
             axis=AXIS if len(self.devices) > 1 else None,
+            vmapped=bool(members),
             accelerated=self.devices[0].platform != "cpu",
         )
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
-        self._specs: Any = TrainState._make([Spec(), self._ENVS_SPEC, self._ENVS_SPEC])
-        self._seed: Any = np.uint32(config.seed)
-        self._rates = Rates.of(config)
-        self.chunk_updates = chunk_updates(self.setup, runs)
+        by_env = Spec(None, AXIS) if members else Spec(AXIS)
+        self._specs: Any = TrainState._make([Spec(), by_env, by_env])
+        runs: Any = [(np.uint32(each.seed), Hyperparams.of(each)) for each in members or [config]]
+        stacked = jax.tree.map(lambda *each: np.stack(each), *runs)
+        self._seed, self._hparams = stacked if members else runs[0]
+        self.chunk_updates = chunk_updates(self.setup, len(runs))
 
     def _for_each_run(self, function: Callable, in_axes: tuple) -> Callable:
-        """`function` itself. A sweep maps it over the arguments that have an axis in `in_axes`."""
-        return function
+        return jax.vmap(function, in_axes, axis_name=MEMBERS) if self._members else function
 
     def _spread(self, tree: Any, spec: Spec) -> Any:
-        return jax.tree.map(
-            lambda leaf: distributed.spread(leaf, NamedSharding(self._mesh, spec)), tree
-        )
+        sharding = NamedSharding(self._mesh, spec)
+        return jax.tree.map(lambda leaf: distributed.spread(leaf, sharding), tree)
 
     @functools.cached_property
     def _init(self) -> Callable:
         def from_seed(env_params: Any, seed: jax.Array) -> TrainState:
             return init(self.setup, env_params, jax.random.PRNGKey(seed))
 
-        # It runs once, so optimising it would cost more than it saves.
-        options = {"xla_backend_optimization_level": 0}
-        return jax.jit(self._for_each_run(from_seed, (None, 0)), compiler_options=options)
+        return jax.jit(self._for_each_run(from_seed, (None, 0)), compiler_options=RUN_ONCE)
 
     def state_shapes(self) -> TrainState:
         return jax.eval_shape(self._init, self._env_params, self._seed)
@@ -186,12 +174,9 @@ class Trainer:
     def init(self) -> TrainState:
         return self.place(self._init(self._env_params, self._seed))
 
-    def compile(self) -> None:
+    def compile(self, lowered: jax.stages.Lowered | None = None) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
-        self.finish_compiling(self.lower())
-
-    def finish_compiling(self, lowered: jax.stages.Lowered) -> None:
-        self._chunk = lowered.compile(compiler_options(self.setup))
+        self._chunk = (lowered or self.lower()).compile(compiler_options(self.setup))
 
     def lower(self) -> jax.stages.Lowered:
         def laid_out(shapes: Any, spec: Spec) -> Any:
@@ -201,25 +186,16 @@ class Trainer:
             )
 
         state = TrainState._make(map(laid_out, self.state_shapes(), self._specs))
-
-        def on_device(shard: TrainState, *arguments: Any) -> tuple[TrainState, Metrics]:
-            envs = len(shard.keys)
-            blanks = jax.tree.map(
-                lambda leaf: 0 if leaf.size else jnp.zeros((envs, 0), leaf.dtype), state
-            )
-            shard, metrics = run_chunk(self.setup, _refilled(shard, blanks), *arguments)
-            return _without_empty(shard), metrics
-
         sharded = jax.shard_map(
-            self._for_each_run(on_device, (0, None, 0, None)),
+            self._for_each_run(functools.partial(run_chunk, self.setup), (0, None, 0, None)),
             mesh=self._mesh,
             in_specs=(self._specs, Spec(), Spec(), Spec()),
             out_specs=(self._specs, Spec()),
             check_vma=False,
         )
-        arguments = self._env_params, self._rates, np.int32(self.chunk_updates)
+        arguments = self._env_params, self._hparams, np.int32(self.chunk_updates)
         self._arguments = self._spread(arguments, Spec())
-        return jax.jit(sharded, donate_argnums=0).lower(_without_empty(state), *self._arguments)
+        return jax.jit(sharded, donate_argnums=0).lower(state, *self._arguments)
 
     @property
     def program(self) -> str:
@@ -228,16 +204,21 @@ class Trainer:
 
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
-        advanced, metrics = self._chunk(_without_empty(state), *self._arguments)
-        state = _refilled(advanced, state)
+        state, metrics = self._chunk(state, *self._arguments)
         return state, {name: value.tolist() for name, value in jax.device_get(metrics).items()}
 
     def steps_done(self, state: TrainState) -> int:
         return int(np.asarray(state.learner.update).max()) * self.config.batch_size
 
     def policy(self, state: TrainState) -> Policy:
-        return actor_of(self.setup.task, self.config, state.learner)
+        return policy_of(self.setup.task, self.config, state.learner)
 
     def policies(self, state: TrainState) -> list[Policy]:
         """One for each run."""
-        return [self.policy(state)]
+        if not self._members:
+            return [self.policy(state)]
+        stacked: Any = jax.device_get(state.learner)
+        return [
+            policy_of(self.setup.task, config, jax.tree.map(operator.itemgetter(index), stacked))
+            for index, config in enumerate(self._members)
+        ]

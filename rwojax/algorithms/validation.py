@@ -12,7 +12,7 @@ from rwojax.policies.policy import Policy
 
 
 def validation_count(setup: Setup) -> int:
-    """In a run. On a GPU, an episode of 1,000 steps takes as many launches as 12 updates."""
+    """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
     if not setup.config.validation_episodes:
         return 0
     return 4 if setup.accelerated else 20

@@ -15,11 +15,11 @@ from rwojax.custom import measuring
 from rwojax.custom.adapter import Adapter
 from rwojax.custom.exploring import BATCH, Explorer
 from rwojax.custom.functions import try_features
-from rwojax.custom.lookup import is_own
 from rwojax.custom.reconstruction import reconstruction_errors
 from rwojax.custom.report import Finding, Report, Variable, reconstruction_finding
 from rwojax.custom.source import make_source
 from rwojax.runtime.devices import prepare_jax
+from rwojax.tasks.custom import is_custom
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
@@ -32,11 +32,11 @@ def check(task: str | Callable, *, features: str | Callable | None = None, seed:
     """Do what `rwo check` does. A fault that would stop training raises `InputError`."""
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
     names = user_code.with_names({"task": task, "features": features})
-    own_features = user_code.admit("features", features) if features else None
+    custom_features = user_code.admit("features", features) if features else None
     found, explorer, profile = _opened(names["task"])
-    feature_name = names["features"] or found.family
-    found = found.replace(own_features=own_features)
-    if own_features:
+    feature_name = names["features"] or next(iter(found.feature_maps))
+    found = found.replace(custom_features=custom_features)
+    if custom_features:
         try_features(found, feature_name)
     findings = [
         *_spaces(explorer.env),
@@ -55,7 +55,7 @@ def check(task: str | Callable, *, features: str | Callable | None = None, seed:
 
 
 def _opened(name: str) -> tuple[Task, Explorer, Profile]:
-    if is_own(name):
+    if is_custom(name):
         own, explorer = measuring.measured(name)
         return own, explorer, own.profile
     task = get_task(name)

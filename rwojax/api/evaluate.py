@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from envs_jax.car.rules import check_pace
+from rwojax.api.load_policy import load_policy
 from rwojax.core.conditions import SENSOR_SETTINGS
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
@@ -19,15 +19,14 @@ from rwojax.core.settings import checked, checked_number
 from rwojax.core.user_code import name_of
 from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.results import Evaluation
-from rwojax.evaluation.target_settings import LOOKS, TargetSettings
+from rwojax.evaluation.targets import LOOKS, TargetSettings
 from rwojax.policies.controller import Controller
-from rwojax.policies.observation_spec import Senses
-from rwojax.policies.policy_file import load_policy
+from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
-from rwojax.policies.vision_model import Estimator, Student, Viewer
+from rwojax.policies.vision_model import Estimator, Student, VisionModel
 from rwojax.reporting.progress import Progress
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
-from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.registry import refuse_foreign
 
 MAX_EPISODES = 10_000
 
@@ -53,44 +52,50 @@ def evaluate(
     """
     controller = _loaded(policy, features)
     reader = None if estimator is None else _estimator_for(controller, estimator)
-    viewer = controller if isinstance(controller, Student) else reader
-    named = None
-    if target and (environment := targets.own_environment(target, controller.task)):
+    model = controller if isinstance(controller, Student) else reader
+    task, named = controller.task, None
+    if target and (environment := targets.custom_environment(target, task)):
         named, target = name_of(target) if callable(target) else target, targets.SOURCE
-        task = controller.task.replace(environment=environment)
-        controller = dataclasses.replace(controller, task=task)  # type: ignore[type-var]
-    target = targets.canonical_name(str(target or _home_of(viewer)))
-    if viewer and target == targets.SOURCE:
-        raise InputError(f"The JAX source has no pictures. Try --target {viewer.target}.")
+        task = task.replace(environment=environment)
+    target = targets.canonical_name(str(target or _home_of(model)))
+    if model and target == targets.SOURCE:
+        raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
     settings = {key: each for key, each in settings.items() if each is not None}
-    looks = viewer.looks if viewer and viewer.target == target else {}
+    looks = model.looks if model and model.target == target else {}
     given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **settings})
     given = {key: value for key, value in given.items() if value is not False}
-    controller.task.refuse_foreign(given)
+    refuse_foreign(task, given)
+    task.check_evaluation(target, given)
+    given = {**task.standard_sensor, **given} if target == targets.SOURCE else given
     chosen = TargetSettings(**given)
-    if "track_scale" in given and not chosen.track:
-        raise InputError("track_scale scales a track file, so it needs --track.")
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
     film = None if video is None else Path(video)
-    if film and target == targets.SOURCE and isinstance(controller.task, OwnTask):
-        raise InputError("Your own JAX task cannot be filmed. A Gymnasium --target can.")
+    if film and target == targets.SOURCE and not task.drawable:
+        raise InputError(
+            f"The JAX source of {task.name} cannot be filmed. A Gymnasium --target can."
+        )
     if film:
         check_video_path(film)
 
-    controller = controller.at_pace(chosen.pace)
+    controller = dataclasses.replace(controller, task=task.configured(chosen))  # type: ignore[type-var]
     options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
     seeds = episode_seeds(seed, episodes)
     if target == targets.SOURCE:
-        targets.refuse_options(target, options, targets.SOURCE_OPTIONS)
-        outcomes = _on_source(controller, chosen, seeds, film)
+        targets.refuse_options(task, target, options, task.source_options)
+        from rwojax.evaluation import source_episodes  # a host target needs no JAX
+
+        outcomes = source_episodes.play(controller, chosen, seeds, film)
     else:
-        observe = "pixels" if viewer else controller.observe
+        observe = "pixels" if model else controller.observe
         env = targets.open_target(target, controller.task, options, observe, bool(film))
         with contextlib.closing(env), targets.missing_parts_reported():
-            if viewer and (senses := Senses.of(env.observation_space)) != viewer.senses:
+            if (
+                model
+                and (spec := ObservationSpec.of(env.observation_space)) != model.observation_spec
+            ):
                 raise InputError(
-                    f"It learned to read {viewer.senses}, but {target} gives {senses}."
+                    f"It learned to read {model.observation_spec}, but {target} gives {spec}."
                 )
             play = functools.partial(host_episodes.play, env, controller, chosen, estimator=reader)
             rate = env.metadata.get("render_fps") or controller.task.steps_per_second
@@ -116,37 +121,12 @@ def _estimator_for(controller: Controller, folder: str | os.PathLike) -> Estimat
     return estimator
 
 
-def _home_of(viewer: Viewer | None) -> str:
-    if viewer is None:
+def _home_of(model: VisionModel | None) -> str:
+    if model is None:
         return targets.SOURCE
-    if viewer.target not in targets.TARGETS:  # making it could import a module that a file names
-        raise InputError(f"Name the target with --target. It learned on {viewer.target!r}.")
-    return viewer.target
-
-
-def _on_source(
-    controller: Controller, chosen: TargetSettings, seeds: np.ndarray, film: Path | None
-) -> dict[str, np.ndarray]:
-    from envs_jax.car.track_file import load_track
-
-    try:
-        check_pace(chosen.lap, chosen.pace)
-        track = load_track(chosen.track, chosen.track_scale) if chosen.track else None
-    except ValueError as error:
-        raise InputError(str(error)) from error
-
-    from rwojax.evaluation.source_episodes import SourceEpisodes
-    from rwojax.runtime.devices import prepare_jax
-
-    prepare_jax()  # for any training that follows in this process
-    task = controller.task
-    source = SourceEpisodes(task, chosen, seeds, lap=chosen.lap, mirror=chosen.mirror, track=track)
-    if film:
-        with video_writer(film, task.steps_per_second) as append:
-            stride = frame_stride(task.steps_per_second)
-            for frame in source.frames(controller, stride, chosen.palette):
-                append(frame)
-    return source.play(controller)
+    if model.target not in targets.TARGETS:  # making it could import a module that a file names
+        raise InputError(f"Name the target with --target. It learned on {model.target!r}.")
+    return model.target
 
 
 def _play_all(

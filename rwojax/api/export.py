@@ -5,12 +5,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from rwojax.api.load_policy import load_policy
 from rwojax.core.errors import InputError, missing_extra
 from rwojax.core.files import replacing
 from rwojax.core.user_code import blamed
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import load_policy, save_policy
+from rwojax.policies.policy_file import save_policy
+from rwojax.policies.stateless_step import step_of
 
 
 def export(
@@ -45,7 +47,6 @@ def _save_onnx(policy: Policy, path: Path) -> None:
     import jax.numpy as jnp
 
     from rwojax.policies.onnx_graph import to_onnx
-    from rwojax.policies.stateless_step import step_of
 
     with blamed("Exporting to ONNX"):
         model = to_onnx(*step_of(policy, jnp), name=policy.task.name)

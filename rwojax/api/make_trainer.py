@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,9 +12,9 @@ import jax.numpy as jnp
 from rwojax.algorithms import trainer
 from rwojax.algorithms.config import Config, command_for, resolve_for
 from rwojax.algorithms.experts import existing_expert, expert_settings
-from rwojax.algorithms.state import Metrics, Rates, TrainState
+from rwojax.algorithms.state import Hyperparams, Metrics, TrainState
 from rwojax.core.errors import InputError
-from rwojax.core.settings import read_toml
+from rwojax.core.settings import layered
 from rwojax.core.user_code import with_names
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
@@ -45,15 +44,13 @@ class PureTrainer:
         if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
             key = jax.random.key_data(key)
         if (key.shape, key.dtype) != ((2,), jnp.uint32):
-            raise InputError(
-                "init takes one key, such as jax.random.key(0). Use jax.vmap for more."
-            )
+            raise InputError("init takes one key, as jax.random.key(0) is. Use jax.vmap for more.")
         return self._init(self._env_params, key)
 
     def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
         """The state after one rollout and its gradient steps, and scalar metrics by name."""
         _require_one_run(state, "update", "Use jax.vmap(trainer.update).")
-        return self._update(self._env_params, Rates.of(self._config), state)
+        return self._update(self._env_params, Hyperparams.of(self._config), state)
 
     def _update_anywhere(self, *arguments: Any) -> tuple[TrainState, Metrics]:
         """The caller chooses the device, so the choice of form waits until this is lowered."""
@@ -73,7 +70,7 @@ class PureTrainer:
             "config": {name: value for name, value in config.items() if name != "seed"},
             "step": int(state.learner.update) * self.steps_per_update,
         }
-        policy = trainer.actor_of(self._setup.task, self._config, state.learner)
+        policy = trainer.policy_of(self._setup.task, self._config, state.learner)
         return dataclasses.replace(policy, provenance=provenance)
 
 
@@ -92,7 +89,7 @@ def make_trainer(
     If the recipe needs a state-based expert that is not shipped, this first trains one. `seed` is
     for that expert alone: the key that `init` is given seeds the run.
     """
-    values = {**(read_toml(Path(config)) if config else {}), **settings, "task": task}
+    values = layered(config, settings, {"task": task})
     for name, fix in _RUN_OPTIONS.items():
         if name in values:
             raise InputError(f"make_trainer takes no {name!r}. {fix}")

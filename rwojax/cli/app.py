@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from rwojax.cli import custom_tasks, reproduce, tools, training, transfer
+from rwojax.cli import tools, training, transfer
 from rwojax.core.errors import DivergedError, InputError, Stopped
 from rwojax.reporting.progress import say
 
@@ -41,8 +41,9 @@ _COMMANDS: dict[str, Callable] = {
     "eval": transfer.evaluate,
     "distill": transfer.distill,
     "estimate": transfer.estimate,
-    **custom_tasks.COMMANDS,
-    "reproduce": reproduce.reproduce,
+    "check": tools.check,
+    "export": tools.export,
+    "reproduce": training.reproduce,
     "bench": training.bench,
     "scene": tools.scene,
     "list": tools.list_names,

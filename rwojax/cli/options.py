@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rwojax.core.errors import InputError
+from rwojax.core.settings import layered
 
 Assignments = Annotated[
     list[str] | None,
@@ -16,17 +17,18 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="[default: new, under ru
 Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out.")]
 Seed = Annotated[str | None, Option(metavar="N", help="[default: 0]")]
 Steps = Annotated[str | None, Option(metavar="N", help="Rounded up to whole updates.")]
+Features = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="Your own reward features.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
 def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
-    from rwojax.core.settings import read_toml
-
-    values = read_toml(config) if config else {}
+    values = {}
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}.")
         values[key.strip()] = value.strip()
-    return values | {key: value for key, value in flags.items() if value is not None}
+    return layered(config, values, {key: each for key, each in flags.items() if each is not None})

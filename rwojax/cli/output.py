@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rwojax.evaluation.baselines import baselines_of
-from rwojax.evaluation.targets import SOURCE, TARGETS
+from rwojax.evaluation.targets import SOURCE
 from rwojax.policies.policy_file import read_policy, shipped_policies
 from rwojax.policies.vision_file import load_student, shipped_students
-from rwojax.tasks.registry import TASK_NAMES, get_task
+from rwojax.tasks.registry import TARGETS, TASKS
 
 _SHARES = {"completed": "finished", "upright": "pole stayed up", "collided": "touched a wall"}
 _MEANS = {
@@ -77,10 +77,10 @@ def timings(result: Mapping[str, Any]) -> str:
 
 
 def catalogue() -> str:
-    tasks = [get_task(name) for name in TASK_NAMES]
+    tasks = TASKS.values()
     sections = {
-        "Tasks, for `rwo train` (also pointmass-<D>d)": [
-            (task.name, f"trains by the {task.default_recipe} recipe") for task in tasks
+        "Tasks, for `rwo train`": [
+            (task.name, f"trains by the {task.default_recipe} recipe{task.note}") for task in tasks
         ],
         "Your own tasks, for `rwo check` and `rwo train`": [
             ("gymnax:ID", "a gymnax environment with continuous actions, such as Pendulum-v1"),

@@ -1,11 +1,14 @@
 """The commands that train and score nothing."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from rwojax.cli import output
+from rwojax.cli.options import AsJson, Features
 from rwojax.core.errors import InputError, missing_extra
 from rwojax.reporting.progress import say
 
@@ -28,8 +31,6 @@ def scene(
 
 def list_names() -> None:
     """List the tasks, shipped policies, baselines and targets."""
-    from rwojax.cli import output
-
     print(output.catalogue())
 
 
@@ -38,3 +39,29 @@ def doctor() -> None:
     from rwojax.cli.doctor import examine
 
     raise typer.Exit(0 if examine() else 1)
+
+
+def check(
+    task: Annotated[str, Argument(help="gymnax:ID, brax:NAME, module:function or a built-in.")],
+    features: Features = None,
+    seed: int = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Test a task's interface, and measure how much its reward tells about its state."""
+    from rwojax.api.check import check
+
+    say(f"Playing {task} at random, and fitting a predictor of its state ...")
+    with output.stdout_kept_clean():
+        report = check(task, features=features, seed=seed)
+    print(json.dumps(report.to_dict()) if as_json else report)
+
+
+def export(
+    policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
+    out: Annotated[Path, Option(metavar="FILE.npz|FILE.onnx", help="The file to write.")],
+    features: Features = None,
+) -> None:
+    """Write a policy as a policy file, or as one step in ONNX."""
+    from rwojax.api.export import export
+
+    say(f"Wrote {export(policy, out, features=features)}")

@@ -1,13 +1,15 @@
-"""The commands that train on the JAX source."""
+"""The commands that train: `train`, `bench` and `reproduce`."""
 
 import contextlib
 import json
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from rwojax.cli import output
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
-from rwojax.core.errors import InputError
+from rwojax.core.errors import InputError, Stopped
 from rwojax.reporting.progress import say
 
 
@@ -15,8 +17,7 @@ def train(
     task: Annotated[
         str,
         Argument(
-            help="pointmass, pointmass-<D>d, cartpole[-swingup], car, or a task of your own: "
-            "gymnax:ID, brax:NAME or module:function."
+            help="A name from `rwo list`, or your own: gymnax:ID, brax:NAME or module:function."
         ),
     ],
     recipe: Annotated[
@@ -48,7 +49,8 @@ def train(
     ] = None,
 ) -> None:
     """Train a policy on a JAX task, and print its run folder."""
-    from rwojax.api.train import run
+    from rwojax.api.train import training_run
+    from rwojax.runs.lifecycle import execute
     from rwojax.runs.sweep import Sweep
     from rwojax.runtime.distributed import is_writer, joined
 
@@ -58,7 +60,7 @@ def train(
     if hosts is not None and "target" in values:
         raise InputError("--hosts is for the JAX source, and not for a --target.")
     with contextlib.nullcontext() if hosts is None else joined(hosts):
-        folder = run(values, out, resume, shown=True, sweep=runs)
+        folder = execute(training_run(values, runs), out, resume, shown=True)
         if is_writer():
             print(folder)
 
@@ -79,9 +81,25 @@ def bench(
     config: ConfigFile = None, assignments: Assignments = None, as_json: AsJson = False
 ) -> None:
     """Time the trainer on the reference workload, or on the one in --config."""
-    from rwojax.cli import output
     from rwojax.experiments.bench import REFERENCE, bench
 
     say("Compiling, then timing ...")
     timings = bench(({} if config else REFERENCE) | gather(config, assignments))
     print(json.dumps(timings) if as_json else output.timings(timings))
+
+
+def reproduce(
+    experiments: Annotated[list[str] | None, Argument(help="[default: all]")] = None,
+    quick: Annotated[bool, Option("--quick", help="A smoke run, with no real results.")] = False,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/reproduce]")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list them, with their cost.")] = False,
+) -> None:
+    """Rerun the paper's tables and figures, and ours. It resumes where it was stopped."""
+    from rwojax.experiments.runner import reproduce
+
+    try:
+        for table in reproduce(experiments or (), out, quick, dry_run):
+            print(table, flush=True)
+    except Stopped as stop:
+        say(f"Saved {stop.folder.name} at step {stop.step}. To go on, repeat the command.")
+        raise Exit(128 + stop.signal_number) from stop

@@ -6,8 +6,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rwojax.cli.custom_tasks import Features
-from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
+from rwojax.cli import output
+from rwojax.cli.options import (
+    AsJson,
+    Assignments,
+    ConfigFile,
+    Features,
+    Out,
+    Resume,
+    Seed,
+    Steps,
+    gather,
+)
+from rwojax.core.settings import checked
 from rwojax.reporting.progress import say
 
 _TARGET = "A name from `rwo list`, or a Gymnasium id."
@@ -34,24 +45,13 @@ def evaluate(
 ) -> None:
     """Score a policy on episodes that training never saw."""
     from rwojax.api.evaluate import evaluate
-    from rwojax.cli import output
-    from rwojax.core.settings import checked
-    from rwojax.evaluation.target_settings import TargetSettings
+    from rwojax.evaluation.targets import TargetSettings
 
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
     settings = checked(TargetSettings, gather(None, assignments, **flags))
+    settings |= {"video": video, "estimator": estimator, "features": features, "progress": True}
     with output.stdout_kept_clean():
-        summary = evaluate(
-            policy,
-            target,
-            episodes=episodes,
-            seed=seed,
-            video=video,
-            estimator=estimator,
-            features=features,
-            progress=True,
-            **settings,
-        ).to_dict()
+        summary = evaluate(policy, target, episodes=episodes, seed=seed, **settings).to_dict()
     if video:
         say(f"Wrote {video}")
     print(json.dumps({"policy": policy, **summary}) if as_json else output.scores(policy, summary))
@@ -71,8 +71,6 @@ def distill(
     """Teach a student to act from a target's observations, and print its run folder."""
     from rwojax.algorithms.target_config import DistillConfig
     from rwojax.api.distill import distill
-    from rwojax.cli import output
-    from rwojax.core.settings import checked
 
     flags = {"target": target, "seed": seed, "steps": steps}
     settings = checked(DistillConfig, gather(config, assignments, **flags))
@@ -100,9 +98,8 @@ def estimate(
 ) -> None:
     """Learn to read the reward and the state from a target's pictures, and print the folder."""
     from rwojax.algorithms.target_config import EstimateConfig
-    from rwojax.api.distill import estimate, held_out_errors
-    from rwojax.cli import output
-    from rwojax.core.settings import checked
+    from rwojax.api.distill import estimate
+    from rwojax.policies.vision_file import held_out_errors
 
     flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
     settings = checked(EstimateConfig, gather(config, assignments, **flags))

@@ -18,7 +18,7 @@ class History(NamedTuple):
     earlier_move: Array
 
     @staticmethod
-    def blank(xp: Namespace, move_size: int, batch: tuple[int, ...] = ()) -> "History":
+    def initial(xp: Namespace, move_size: int, batch: tuple[int, ...] = ()) -> "History":
         reward, move = xp.zeros(batch, xp.float32), xp.zeros((*batch, move_size), xp.float32)
         return History(xp.zeros(batch, xp.int32), reward, move, reward, move)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -12,6 +13,15 @@ from typing import Any
 from rwojax.core.errors import InputError, unknown
 
 MAX_FILE_BYTES = 1 << 20
+# The usual spellings in Brax, CleanRL and SB3, with ours.
+ALIASES = {
+    "num_envs": "envs",
+    "rollout_length": "window",
+    "num_epochs": "epochs",
+    "num_minibatches": "minibatches",
+    "gamma": "discount",
+    "optimizer": "optimiser",
+}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -53,13 +63,36 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
     return checked_number(field.name, value, field.type, **field.metadata)
 
 
+def respelled(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` under our own names. Two spellings of one setting are refused."""
+    for alias, name in ALIASES.items():
+        if alias in values and name in values:
+            raise InputError(f"{alias} and {name} are one setting. Give only one of them.")
+    return {ALIASES.get(key, key): value for key, value in values.items()}
+
+
+def layered(config: str | os.PathLike | None, *later: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings in the TOML file `config`, if any, overridden by each of `later` in turn."""
+    layers = [read_toml(Path(config)) if config else {}, *later]
+    return {key: value for layer in layers for key, value in respelled(layer).items()}
+
+
 def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` converted to the types of the dataclass `schema`, within its limits."""
     fields = {field.name: field for field in dataclasses.fields(schema)}
-    for key in values:
+    for key in (values := respelled(values)):
         if key not in fields:
             raise unknown("setting", key, fields)
     return {key: _checked(fields[key], value) for key, value in values.items()}
+
+
+def as_flags(given: Mapping[str, Any], flags: Mapping[str, str]) -> list[str]:
+    """The words of a command that sets `given`. `flags` are the settings that have their own."""
+    return [
+        word
+        for key, value in given.items()
+        for word in ((flags[key], str(value)) if key in flags else ("--set", f"{key}={value}"))
+    ]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -39,26 +39,56 @@ def names_function(text: str) -> bool:
 
 
 def name_of(function: Callable) -> str:
-    """`module:function`. Partials, lambdas and closures also get a digest that tells them apart."""
+    """`module:function`. Partials, lambdas and closures also get a digest that tells them apart.
+
+    It is of the names and values that they use, so another process finds the same.
+    """
     bound: list[Any] = []
     while isinstance(function, functools.partial):
         bound += [function.args, function.keywords]
         function = function.func
-    named = function if hasattr(function, "__qualname__") else type(function)
+    named, mark = function if hasattr(function, "__qualname__") else type(function), ""
     if isinstance(function, types.FunctionType) and "<" in function.__qualname__:
-        code, (captured, *_) = function.__code__, inspect.getclosurevars(function)
-        plain = [each for each in captured.values() if isinstance(each, int | float | str | tuple)]
-        bound += [code.co_code, code.co_consts, code.co_names, function.__defaults__, plain]
-    # Addresses and source positions would differ in the process that resumes the run.
-    digest = zlib.crc32(re.sub(r" at 0x[^>]*", "", repr(bound)).encode())
-    return f"{named.__module__}:{named.__qualname__}" + (f".<{digest:08x}>" if bound else "")
+        captured, mark = inspect.getclosurevars(function).nonlocals.values(), "uses_"
+        plain = [each for each in captured if isinstance(each, int | float | str | tuple)]
+        bound += [
+            function.__code__.co_names,
+            function.__code__.co_consts,
+            function.__defaults__,
+            plain,
+        ]
+    digest = zlib.crc32(re.sub(r" at 0x[^>]*", "", repr(bound)).encode())  # less any address
+    return f"{named.__module__}:{named.__qualname__}" + (f".<{mark}{digest:08x}>" if bound else "")
 
 
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with a name in place of each function, by which this process can find it again."""
-    functions = {role: value for role, value in values.items() if callable(value)}
-    _ADMITTED.update({(role, name_of(each)): each for role, each in functions.items()})
-    return {**values, **{role: name_of(each) for role, each in functions.items()}}
+    named = dict(values)
+    for role, function in values.items():
+        if callable(function):
+            name, code = name_of(function), getattr(function, "__code__", None)
+            # Two lambdas may use the same names and values, and yet differ.
+            while ".<uses_" in name and getattr(admitted(role, name), "__code__", code) != code:
+                name = f"{name[:-1]}_>"
+            _ADMITTED[role, name], named[role] = function, name
+    return named
+
+
+def as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """`values`, with each lambda or closure under its name in a run of format 2, if it has one.
+
+    That format's digests cannot be worked out again, so the rest of the name must do.
+    """
+    renamed = dict(values)
+    for (role, name), function in list(_ADMITTED.items()):
+        if values.get(role) == name and _is_old_name_of(str(stored.get(role)), name):
+            _ADMITTED[role, stored[role]], renamed[role] = function, stored[role]
+    return renamed
+
+
+def _is_old_name_of(old: str, name: str) -> bool:
+    stem, found, _ = name.rpartition(".<uses_")
+    return bool(found and re.fullmatch(rf"{re.escape(stem)}\.<[0-9a-f]{{8}}>", old))
 
 
 def admit(role: str, function: str | Callable) -> Callable:
@@ -72,7 +102,13 @@ def admit(role: str, function: str | Callable) -> Callable:
 
 def admitted(role: str, name: str) -> Callable | None:
     """The function called `name`, if the user has given it to this process."""
-    return _ADMITTED.get((role, name))
+    for (its_role, known), function in reversed(_ADMITTED.items()):
+        # Features may match loosely, since a policy file checks the values that they give.
+        if its_role == role and (
+            known == name or (role == "features" and _is_old_name_of(name, known))
+        ):
+            return function
+    return None
 
 
 def search_current_folder() -> None:

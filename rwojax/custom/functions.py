@@ -35,4 +35,4 @@ def try_features(task: Task, name: str) -> None:
 
 def try_expert(task: Task, name: str) -> None:
     with blamed(f"The expert {name}, under jit and vmap,"):
-        jax.eval_shape(lambda seen: task.advice(jnp, seen), np.stack([task.state_scale] * 2))
+        jax.eval_shape(lambda seen: task.expert_move(jnp, seen), np.stack([task.state_scale] * 2))

@@ -10,10 +10,9 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.errors import InputError
 from rwojax.custom import registries
-from rwojax.custom.adapter import Adapter
 from rwojax.custom.exploring import BATCH, Episodes, Explorer
 from rwojax.runtime.devices import split_cpu
-from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.profile import Profile
 
 _STEPS = 200
@@ -21,7 +20,7 @@ _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
-def measured(name: str) -> tuple[OwnTask, Explorer]:
+def measured(name: str) -> tuple[CustomTask, Explorer]:
     """The task that the user named. The seed is fixed, so all its runs share one profile."""
     if user_code.is_registered(name):
         return _measured_once(name, name)
@@ -29,9 +28,9 @@ def measured(name: str) -> tuple[OwnTask, Explorer]:
     return _measured(name, user_code.admit("task", name))
 
 
-def _measured(name: str, maker: str | Callable) -> tuple[OwnTask, Explorer]:
+def _measured(name: str, maker: str | Callable) -> tuple[CustomTask, Explorer]:
     split_cpu()  # for the training that follows
-    env = Adapter(name, *registries.make(name, maker))
+    env = registries.make_adapter(name, maker)
     low, high, assumed = env.bounds
     if assumed:
         warnings.warn(
@@ -40,11 +39,11 @@ def _measured(name: str, maker: str | Callable) -> tuple[OwnTask, Explorer]:
             stacklevel=2,
         )
     unmeasured = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
-    ranged = OwnTask(
+    ranged = CustomTask(
         name, Profile.of(**unmeasured | {"action_low": low, "action_high": high}), maker
     )
     explorer = Explorer(env, functools.partial(ranged.to_action, np), low.size)
-    return OwnTask(name, measure(explorer, low, high), maker), explorer
+    return CustomTask(name, measure(explorer, low, high), maker), explorer
 
 
 _measured_once = functools.lru_cache(maxsize=4)(_measured)

@@ -13,7 +13,8 @@ import optax
 
 from rwojax.core.history import History
 from rwojax.custom.exploring import BATCH, Episodes, Explorer
-from rwojax.networks.memories.lstm import Memory, lstm_update
+from rwojax.networks.actor_critic import ActorCritic, Architecture
+from rwojax.networks.layers import Params
 from rwojax.tasks.features import FeatureMap
 
 EPISODE_STEPS = 32
@@ -73,39 +74,28 @@ def _histories(episodes: Episodes) -> History:
     return History(steps, reward, move, earlier(reward), earlier(move))
 
 
-def _predict(weights: dict[str, jax.Array], inputs: jax.Array) -> jax.Array:
-    """The scaled state [T, N, O] from `inputs` [T, N, F]."""
-
-    def step(memory: Memory, driven: jax.Array) -> tuple[Memory, jax.Array]:
-        memory = lstm_update(jnp, memory, driven + memory.output @ weights["recurrent"])
-        return memory, memory.output
-
-    blank = Memory.blank(jnp, _MEMORY_SIZE, inputs.shape[1:2])
-    summary = jax.lax.scan(step, blank, inputs @ weights["input"] + weights["bias"])[1]
-    return jnp.tanh(summary @ weights["hidden"]) @ weights["output"]
+def _predict(params: Params, inputs: jax.Array) -> jax.Array:
+    """The scaled state [T, N, O] from `inputs` [T, N, F], by an actor whose moves are guesses."""
+    network, never = ActorCritic(params), jnp.zeros(inputs.shape[:2], bool)
+    hidden = network.unroll(network.initial_memory(inputs.shape[1:2]), inputs, never)
+    return network.gaussian(hidden)[0]
 
 
 def _fit(key: jax.Array, inputs: jax.Array, state: jax.Array, live: jax.Array) -> Any:
-    size, keys = _MEMORY_SIZE, jax.random.split(key, 4)
-    normal = jax.nn.initializers.lecun_normal()
-    weights = {
-        "input": normal(keys[0], (inputs.shape[-1], 4 * size)),
-        "recurrent": normal(keys[1], (size, 4 * size)),
-        "bias": jnp.repeat(jnp.array([0.0, 2, 0, 0]), size),  # the forget gate starts open
-        "hidden": normal(keys[2], (size, size)),
-        "output": jnp.zeros((size, state.shape[-1])),
-    }
+    size, keys = _MEMORY_SIZE, jax.random.split(key)
+    sizes: dict[str, Any] = {"encoder_size": 0, "memory_size": size, "hidden_size": size}
+    params = Architecture(move_size=state.shape[-1], **sizes).init(keys[0], inputs)
     rate = optax.cosine_decay_schedule(_LEARNING_RATE, UPDATES)
     optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(rate))
 
-    def loss(weights: Any, members: jax.Array) -> jax.Array:
-        errors = optax.huber_loss(_predict(weights, inputs[:, members]), state[:, members])
-        return jnp.mean(errors * live[:, members, None])
+    def loss(params: Any, indices: jax.Array) -> jax.Array:
+        errors = optax.huber_loss(_predict(params, inputs[:, indices]), state[:, indices])
+        return jnp.mean(errors * live[:, indices, None])
 
-    def update(carried: tuple, members: jax.Array) -> tuple[tuple, None]:
-        weights, moments = carried
-        change, moments = optimiser.update(jax.grad(loss)(weights, members), moments)
-        return (optax.apply_updates(weights, change), moments), None
+    def update(carried: tuple, indices: jax.Array) -> tuple[tuple, None]:
+        params, moments = carried
+        change, moments = optimiser.update(jax.grad(loss)(params, indices), moments)
+        return (optax.apply_updates(params, change), moments), None
 
-    members = jax.random.randint(keys[3], (UPDATES, _MINIBATCH), 0, inputs.shape[1])
-    return jax.lax.scan(update, (weights, optimiser.init(weights)), members)[0][0]
+    indices = jax.random.randint(keys[1], (UPDATES, _MINIBATCH), 0, inputs.shape[1])
+    return jax.lax.scan(update, (params, optimiser.init(params)), indices)[0][0]

@@ -10,11 +10,12 @@ import gymnax
 
 from rwojax.core.errors import missing_extra, unknown
 from rwojax.core.user_code import blamed
+from rwojax.custom.adapter import Adapter
 from rwojax.custom.brax_env import BraxEnv
 
 
-def make(name: str, maker: str | Callable) -> tuple[Any, Any]:
-    """The environment and its parameters. A text `maker` is only looked up, never imported."""
+def make_adapter(name: str, maker: str | Callable) -> Adapter:
+    """A text `maker` is only looked up, never imported."""
     with blamed(f"Making {name}"):
         if callable(maker):
             made = maker()
@@ -23,8 +24,9 @@ def make(name: str, maker: str | Callable) -> tuple[Any, Any]:
             made = {"gymnax": _from_gymnax, "brax": _from_brax}[registry](entry)
         if any(kind.__module__ == "brax.envs.base" for kind in type(made).__mro__):
             made = BraxEnv(made)
-        paired = isinstance(made, tuple) and len(made) == 2
-        return made if paired else (made, getattr(made, "default_params", None))
+        if not (isinstance(made, tuple) and len(made) == 2):
+            made = made, getattr(made, "default_params", None)
+    return Adapter(name, *made)
 
 
 def _from_gymnax(env_id: str) -> Any:

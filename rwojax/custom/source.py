@@ -7,34 +7,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-import envs_jax
-from envs_jax.car.track import Track
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import name_of
-from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 
 def make_source(
-    task: Task, conditions: Conditions, tracks: Track | None = None, lap: bool = False
+    task: Task, conditions: Conditions, seeds: np.ndarray | None = None
 ) -> tuple[Any, Any]:
-    """The gymnax environment and its parameters. `tracks` and `lap` are for the car."""
-    if isinstance(task, OwnTask):
-        env = _own_source(task)
+    """The gymnax environment and its parameters: for training, or for episodes with `seeds`."""
+    if isinstance(task, CustomTask):
+        env = _adapted(task)
         return env, jax.tree.map(jnp.asarray, env.params)
-    if task.family != "car":
-        env, params = envs_jax.make(task.env_id, **task.env_kwargs)
-    else:
-        env, params = envs_jax.make(task.env_id, tracks=tracks)
-        params = params.replace(pace=conditions.pace, lap=lap)
+    env, params = task.make_env(seeds)
     return env, jax.tree.map(jnp.asarray, params.replace(variation=conditions.variation))
 
 
-def _own_source(task: OwnTask) -> Any:
-    # These import gymnax, which starts JAX's backend before the devices have been chosen.
-    from rwojax.custom import registries
-    from rwojax.custom.adapter import Adapter
+def _adapted(task: CustomTask) -> Any:
+    # It imports gymnax, which starts JAX's backend, so it waits until the devices are chosen.
+    from rwojax.custom.registries import make_adapter
 
     if task.environment is None:
         raise InputError(
@@ -44,7 +37,7 @@ def _own_source(task: OwnTask) -> Any:
         )
     maker = task.environment
     name = name_of(maker) if callable(maker) else maker
-    env = Adapter(name, *registries.make(name, maker))
+    env = make_adapter(name, maker)
     (low, high), now = task.action_bounds, env.bounds
     if now.low.shape != low.shape or not np.allclose([now.low, now.high], [low, high], atol=0):
         raise InputError(

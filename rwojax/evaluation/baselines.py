@@ -6,11 +6,8 @@ from typing import Any
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.errors import unknown
 from rwojax.policies.controller import Controller
-from rwojax.tasks.custom import OwnTask
-from rwojax.tasks.features import ranging
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
-
-_PROBE = 0.7  # a shorter probe magnifies rounding errors from one axis to the next
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,39 +39,32 @@ class Scripted(_Baseline):
 
     observe = "state"
 
-    def at_pace(self, pace: float) -> Controller:
-        return Scripted(self.task.at_pace(pace))
-
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
-        return memory, self.task.advice(xp, seen)
+        return memory, self.task.expert_move(xp, seen)
 
 
-class Trilateration(_Baseline):
-    """Reward-only Pointmass by geometry: stand still once, then probe one axis a step.
+@dataclasses.dataclass(frozen=True)
+class HandDesigned(_Baseline):
+    """One of the task's `reward_baselines`."""
 
-    Its memory is the offset along the axes found so far, on which it already heads for the goal.
-    """
+    name: str
 
-    def blank_memory(self, xp: Namespace) -> Array:
+    def initial_memory(self, xp: Namespace) -> Array:
         return xp.zeros(self.task.move_size, xp.float32)
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
-        axes, probed = xp.arange(self.task.move_size), seen.steps - 2
-        known = xp.where(axes < probed, memory + seen.move, 0.0)
-        found = (ranging(xp, seen)[1] - xp.sum(known * seen.move)) / _PROBE
-        known = xp.where(axes == probed, found, known)
-        return known, xp.where(axes == probed + 1, _PROBE, xp.clip(-known, -1.0, 1.0))
+        return self.task.reward_baselines[self.name](xp, memory, seen)
 
 
-def baselines_of(task: Task) -> dict[str, type[_Baseline]]:
-    kinds: dict[str, type[_Baseline]] = {"idle": Idle, "random": Random}
-    if not isinstance(task, OwnTask):
-        kinds["scripted"] = Scripted
-    return kinds | {"trilateration": Trilateration} if task.family == "pointmass" else kinds
+def baselines_of(task: Task) -> dict[str, Controller]:
+    found: dict[str, Controller] = {"idle": Idle(task), "random": Random(task)}
+    if not isinstance(task, CustomTask):
+        found["scripted"] = Scripted(task)
+    return found | {name: HandDesigned(task, name) for name in task.reward_baselines}
 
 
 def get_baseline(task: Task, name: str) -> Controller:
-    kinds = baselines_of(task)
-    if name not in kinds:
-        raise unknown(f"{task.name} baseline", name, kinds)
-    return kinds[name](task)
+    found = baselines_of(task)
+    if name not in found:
+        raise unknown(f"{task.name} baseline", name, found)
+    return found[name]

@@ -12,15 +12,15 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.core.errors import InputError
-from rwojax.evaluation.env_worker import STEP, WAIT, Crew, order_type, report_type
-from rwojax.policies.observation_spec import Senses
+from rwojax.evaluation.env_worker import STEP, WAIT, EnvWorker, order_type, report_type
+from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 
 PATIENCE_SECONDS = 300.0
 _GRACE_SECONDS = 5.0  # for a worker to close its targets
 
 
-class _Worker:
+class _Process:
     """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
 
     def __init__(self, spec: str, count: int, state_size: int) -> None:
@@ -80,11 +80,11 @@ def process_count(env: gym.Env, count: int, workers: int) -> int:
         if workers > 1:
             raise InputError("Workers need a target that is registered as module:Class.")
         return 1
-    draws = Senses.of(env.observation_space).blank()[0].size > 0
+    draws = ObservationSpec.of(env.observation_space).initial()[0].size > 0
     return min(workers or (core_count() if draws else 1), count)
 
 
-class Pool:
+class EnvPool:
     """`count` copies of `env`. The results do not depend on the number of `processes`."""
 
     def __init__(self, env: gym.Env, count: int, processes: int, state_size: int) -> None:
@@ -92,8 +92,8 @@ class Pool:
         self._shares = np.array_split(np.arange(count), processes)
         self._orders, self._type = np.zeros(count, order_type(env)), report_type(env, state_size)
         spec = _portable_spec(env) or ""
-        self.workers = [_Worker(spec, len(share), state_size) for share in self._shares[1:]]
-        self._crew = Crew([gym.make(env.spec) for _ in self._shares[0]], state_size)
+        self.workers = [_Process(spec, len(share), state_size) for share in self._shares[1:]]
+        self._worker = EnvWorker([gym.make(env.spec) for _ in self._shares[0]], state_size)
 
     def step(self, actions: np.ndarray) -> np.ndarray:
         """The reports [N] after `actions` [N, ...]. No episode restarts by itself."""
@@ -108,10 +108,10 @@ class Pool:
     def _carry_out(self) -> np.ndarray:
         for worker, share in zip(self.workers, self._shares[1:], strict=True):
             worker.send(self._orders[share].tobytes())
-        own = self._crew.obey(self._orders[self._shares[0]]).tobytes()
-        return np.frombuffer(b"".join([own, *map(_Worker.receive, self.workers)]), self._type)
+        own = self._worker.execute(self._orders[self._shares[0]]).tobytes()
+        return np.frombuffer(b"".join([own, *map(_Process.receive, self.workers)]), self._type)
 
     def close(self) -> None:
         for worker in self.workers:
             worker.close()
-        self._crew.close()
+        self._worker.close()

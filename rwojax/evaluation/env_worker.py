@@ -1,4 +1,4 @@
-"""Some copies of a target in one process. Run as a module, it serves them to a `Pool`."""
+"""Some copies of a target in one process. Run as a module, it serves them to an `EnvPool`."""
 
 import contextlib
 import json
@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rwojax.evaluation.targets import told_state
-from rwojax.policies.observation_spec import Senses
+from rwojax.policies.observation_spec import ObservationSpec
 
 STEP, WAIT = -1, -2  # in place of a reset's seed
 
@@ -22,7 +22,7 @@ def order_type(env: gym.Env) -> np.dtype:
 
 def report_type(env: gym.Env, state_size: int) -> np.dtype:
     """Orders and reports are flat records, so that they cross between processes as plain bytes."""
-    picture, vector = Senses.of(env.observation_space).blank()
+    picture, vector = ObservationSpec.of(env.observation_space).initial()
     return np.dtype(
         [
             ("picture", np.uint8, picture.shape),
@@ -35,13 +35,13 @@ def report_type(env: gym.Env, state_size: int) -> np.dtype:
     )
 
 
-class Crew:
+class EnvWorker:
     def __init__(self, envs: list[gym.Env], state_size: int) -> None:
-        self._envs, self._senses = envs, Senses.of(envs[0].observation_space)
+        self._envs, self._spec = envs, ObservationSpec.of(envs[0].observation_space)
         self._reports = np.zeros(len(envs), report_type(envs[0], state_size))
         self._unknown = np.full(state_size, np.nan)
 
-    def obey(self, orders: np.ndarray) -> np.ndarray:
+    def execute(self, orders: np.ndarray) -> np.ndarray:
         """Step, reset or leave each copy, and return the latest report of each."""
         for index, (env, (seed, action)) in enumerate(zip(self._envs, orders, strict=True)):
             if seed == WAIT:
@@ -53,7 +53,7 @@ class Crew:
                 observation, info = env.reset(seed=int(seed))
             told = told_state(info, self._unknown.size)
             state = self._unknown if told is None else told
-            self._reports[index] = (*self._senses.read(observation), state, *outcome)
+            self._reports[index] = (*self._spec.read(observation), state, *outcome)
         return self._reports
 
     def close(self) -> None:
@@ -65,9 +65,9 @@ def _serve(connection: Connection) -> None:
     spec, count, state_size = json.loads(connection.recv_bytes())
     envs = [gym.make(EnvSpec.from_json(spec)) for _ in range(count)]
     orders = order_type(envs[0])
-    with contextlib.closing(Crew(envs, state_size)) as crew:
+    with contextlib.closing(EnvWorker(envs, state_size)) as worker:
         while True:
-            reports = crew.obey(np.frombuffer(connection.recv_bytes(), orders))
+            reports = worker.execute(np.frombuffer(connection.recv_bytes(), orders))
             connection.send_bytes(reports.tobytes())
 
 

@@ -1,15 +1,15 @@
 """Whole episodes on a Gymnasium target, through the same NumPy agent that users run."""
 
 from collections.abc import Callable
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rwojax.core.conditions import Conditions, RewardSensor
-from rwojax.core.seeds import sensor_generator
+from rwojax.core.conditions import Conditions
 from rwojax.evaluation.targets import told_state
-from rwojax.policies.controller import Controller
-from rwojax.policies.vision_model import Estimator, Watch, known_factor
+from rwojax.policies.controller import Controller, RewardAgent
+from rwojax.policies.vision_model import Estimator, ModelStream
 
 # What our targets put in the last `info` of an episode.
 _REPORTED = ("distance", "laps", "completed", "collided", "route_metres", "route_error_metres")
@@ -27,15 +27,13 @@ def play(
 
     With an `estimator`, the controller gets its estimates, and the true reward is only scored.
     """
-    task, agent, from_reward = (
-        controller.task,
-        controller.agent(seed),
-        controller.observe == "reward",
+    task, from_reward = controller.task, controller.observe == "reward"
+    agent: Any = (
+        RewardAgent(controller, seed, conditions) if from_reward else controller.agent(seed)
     )
-    rng, sensor = sensor_generator(seed), RewardSensor.blank(np, conditions)
     observation, info = env.reset(seed=seed)
-    if watch := estimator and Watch(estimator):
-        observation = watch.look(observation, np.zeros(task.move_size, np.float32))
+    if stream := estimator and ModelStream(estimator):
+        observation = stream.predict(observation, np.zeros(task.move_size, np.float32))
     action = agent.reset() if from_reward else agent.reset(observation)
     total, length, done, errors = 0.0, 0, False, []
     held: dict[str, bool] = {}
@@ -47,14 +45,13 @@ def play(
         if (state := told_state(info, task.state_scale.size)) is not None:
             holding = task.held(np, state)
             held = {name: held.get(name, True) and bool(now) for name, now in holding.items()}
-        if watch:
+        if stream:
             move = task.to_move(np, action)
-            observation = watch.look(observation, move)
+            observation = stream.predict(observation, move)
             if from_reward:
-                truth, reward = reward, observation[0] * known_factor(task, move)
+                truth, reward = reward, observation[0] * task.known_factor(move)
                 errors.append(float(reward) - float(truth))
-        sensor = sensor.measure(np, conditions, reward, rng.standard_normal(), rng.random())
-        action = agent.step(sensor.reading if from_reward else observation)
+        action = agent.step(reward if from_reward else observation)
     reported = {name: info[name] for name in _REPORTED if name in info}
     if errors:
         reported["reward_error"] = np.sqrt(np.mean(np.square(errors)))

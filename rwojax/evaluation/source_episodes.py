@@ -2,19 +2,21 @@
 
 import functools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs_jax.car.generator import circuits
-from envs_jax.car.track import Track, make_bank, mirrored
 from envs_jax.render import draw
-from rwojax.core.conditions import Conditions, RewardSensor
-from rwojax.core.history import History
+from rwojax.core.conditions import Conditions
+from rwojax.core.feedback import Feedback
 from rwojax.custom.source import make_source
+from rwojax.evaluation.targets import TargetSettings
 from rwojax.policies.controller import Controller
+from rwojax.reporting.video import frame_stride, video_writer
+from rwojax.runtime.devices import prepare_jax
 from rwojax.runtime.scanning import packed_scan
 from rwojax.tasks.task import Task
 
@@ -25,40 +27,22 @@ class Episode(NamedTuple):
     key: jax.Array
     env_state: Any
     observation: jax.Array
-    sensor: RewardSensor
-    history: History
+    feedback: Feedback
     memory: Any
     done: jax.Array
     outcome: dict[str, jax.Array]  # the return so far, and what else the task reports
 
 
 class SourceEpisodes:
-    """One episode for each of `seeds`. The car drives `track`, or else each seed's circuit."""
+    """One episode for each of `seeds`."""
 
-    def __init__(
-        self,
-        task: Task,
-        conditions: Conditions,
-        seeds: np.ndarray,
-        *,
-        lap: bool = False,
-        mirror: bool = False,
-        track: Track | None = None,
-    ) -> None:
+    def __init__(self, task: Task, conditions: Conditions, seeds: np.ndarray) -> None:
         self._task, self._conditions, self._seeds = task, conditions, seeds
-        self._bank = None
-        if task.family == "car":
-            tracks = [track] if track else circuits([np.random.default_rng(s) for s in seeds])
-            self._bank = mirrored(make_bank(tracks)) if mirror else make_bank(tracks)
-        self.env, self._params = make_source(task, conditions, self._bank, lap)
+        self.env, self._params = make_source(task, conditions, seeds)
         self._step_limit = int(self._params.max_steps_in_episode)
 
     def params_of(self, index: Any) -> Any:
-        """The environment's parameters in episode `index`: a bank of just its own track."""
-        if self._bank is None:
-            return self._params
-        tracks = self._params.tracks
-        return self._params.replace(tracks=tracks.pick(jnp.reshape(index % len(tracks.first), 1)))
+        return self._task.episode_params(jnp, self._params, index)
 
     def start(self, controller: Controller, index: Any) -> Episode:
         task, params = self._task, self.params_of(index)
@@ -70,9 +54,8 @@ class SourceEpisodes:
             key=key,
             env_state=env_state,
             observation=observation,
-            sensor=RewardSensor.blank(jnp, self._conditions),
-            history=History.blank(jnp, task.move_size),
-            memory=controller.blank_memory(jnp),
+            feedback=Feedback.initial(jnp, self._conditions, task.move_size),
+            memory=controller.initial_memory(jnp),
             done=jnp.bool_(False),
             outcome={
                 "return": jnp.zeros(()),
@@ -86,22 +69,19 @@ class SourceEpisodes:
         task, params = self._task, self.params_of(index)
         key, step_key, normal_key, uniform_key = jax.random.split(episode.key, 4)
         normal = jax.random.normal(normal_key, (task.move_size + 1,))
-        seen = episode.history if controller.observe == "reward" else episode.observation
+        seen = episode.feedback.history if controller.observe == "reward" else episode.observation
         with jax.default_matmul_precision("highest"):
             memory, move = controller.act(jnp, episode.memory, seen, normal[1:])
         observation, env_state, reward, terminated, info = self.env.step_env(
             step_key, episode.env_state, task.to_action(jnp, move), params
         )
-        sensor = episode.sensor.measure(
-            jnp, self._conditions, reward, normal[0], jax.random.uniform(uniform_key)
-        )
+        draws = normal[0], jax.random.uniform(uniform_key)
         held = task.held(jnp, observation)
         return Episode(
             key=key,
             env_state=env_state,
             observation=observation,
-            sensor=sensor,
-            history=episode.history.extended(sensor.reading, move),
+            feedback=episode.feedback.after(jnp, self._conditions, move, reward, draws),
             memory=memory,
             done=terminated | self.env.is_truncated(env_state, params),
             outcome={
@@ -138,10 +118,6 @@ class SourceEpisodes:
         starts = jax.vmap(functools.partial(self.start, controller))(indices)
         return packed_scan(step, starts, length=self._step_limit)[0].outcome["return"]
 
-    def play(self, controller: Controller) -> dict[str, np.ndarray]:
-        """`outcomes`, compiled and brought to the host."""
-        return jax.device_get(jax.jit(functools.partial(self.outcomes, controller))())
-
     def frames(self, controller: Controller, stride: int, palette: str) -> Iterator[np.ndarray]:
         """Pictures [size, size, 3] of the first episode, one every `stride` steps."""
         step = jax.jit(functools.partial(self.step, controller, 0))
@@ -151,3 +127,19 @@ class SourceEpisodes:
             if int(episode.outcome["length"]) % stride == 0:
                 yield np.asarray(picture(episode.env_state))
             episode = step(episode)
+
+
+def play(
+    controller: Controller, settings: TargetSettings, seeds: np.ndarray, film: Path | None
+) -> dict[str, np.ndarray]:
+    """`outcomes`, compiled and brought to the host. The first episode goes on `film`."""
+    prepare_jax()  # for any training that follows in this process
+    source, rate = (
+        SourceEpisodes(controller.task, settings, seeds),
+        controller.task.steps_per_second,
+    )
+    if film:
+        with video_writer(film, rate) as append:
+            for frame in source.frames(controller, frame_stride(rate), settings.palette):
+                append(frame)
+    return jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())

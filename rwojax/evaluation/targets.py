@@ -1,4 +1,4 @@
-"""The named targets, and opening any Gymnasium id for a controller."""
+"""The settings of a target, and opening any Gymnasium id for a controller."""
 
 import contextlib
 import dataclasses
@@ -8,68 +8,31 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from envs_jax.variation import Variation
+from envs_jax.render.palettes import PALETTES
 from rwojax.core import user_code
+from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError, missing_extra, unknown
-from rwojax.tasks.custom import UNBOUNDED, OwnTask
+from rwojax.core.settings import choice
+from rwojax.tasks.custom import UNBOUNDED, CustomTask
+from rwojax.tasks.registry import TARGET_OF_ID, TARGETS, TASKS, EvaluationSettings
 from rwojax.tasks.task import Task
 
 SOURCE = "source"
 MAX_FOREIGN_STEPS = 100_000  # for a Gymnasium environment that has no limit of its own
-
-_LOOKS = {"palette", *Variation._fields}
-_DRIVING = {"lap", "pace", "mirror", *Variation._fields}
-_TRACKS = {"track", "track_scale"}
-_ROUTES = {"lap", "pace", "map", "route_length", "clearance"}
-SOURCE_OPTIONS = frozenset(_LOOKS | _DRIVING | _TRACKS)
+LOOKS = ("palette", "camera", "mark_route")  # these change the pictures and nothing else
 
 
-@dataclasses.dataclass(frozen=True)
-class Target:
-    summary: str
-    classes: Mapping[str, str]  # the Gymnasium id, less its package, for each family of tasks
-    extra: str
-    options: set[str]  # the settings that it takes
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TargetSettings(Conditions, EvaluationSettings):
+    """Only the settings that a user gives are passed on, so targets keep their own defaults."""
 
-
-TARGETS = {
-    "pixels": Target(
-        "the JAX source as a Gymnasium environment with 2D pictures",
-        {"pointmass": "Pointmass2D-v0", "cartpole": "Cartpole2D-v0", "car": "Car2D-v0"},
-        "video",
-        set(SOURCE_OPTIONS),
-    ),
-    "box2d": Target("Gymnasium's own CarRacing-v3", {"car": "Box2DCar-v0"}, "box2d", _DRIVING),
-    "dm-control": Target(
-        "DeepMind Control's own cartpole", {"cartpole": "DMCartpole-v0"}, "dm-control", _LOOKS
-    ),
-    "car-3d": Target(
-        "the same tracks and car, drawn in 3D by MuJoCo",
-        {"car": "Car3D-v0"},
-        "mujoco",
-        {*SOURCE_OPTIONS, "camera"},
-    ),
-    "stretch": Target(
-        "a Stretch robot in a building, in MuJoCo",
-        {"car": "Stretch-v0"},
-        "building",
-        {*_ROUTES, "mark_route"},
-    ),
-    "habitat": Target(
-        "a Stretch robot in a Habitat-Sim scene",
-        {"car": "Habitat-v0"},
-        "building",
-        {*_ROUTES, "scene", "scene_dataset", "gpu", "timeout"},
-    ),
-}
+    palette: str = choice(*PALETTES)
 
 
 def canonical_name(target: str) -> str:
     """The name of a target, also when it is given as the Gymnasium id of one of ours."""
-    for name, known in TARGETS.items():
-        if target in (f"rwojax_bridges:{env_id}" for env_id in known.classes.values()):
-            return name
-    return target
+    package, _, env_id = target.partition(":")
+    return TARGET_OF_ID.get(env_id, target) if package == "rwojax_bridges" else target
 
 
 def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
@@ -77,13 +40,13 @@ def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
     return info["state"] if np.shape(info.get("state", ())) == (size,) else None
 
 
-def own_environment(target: str | Callable, task: Task) -> str | Callable | None:
+def custom_environment(target: str | Callable, task: Task) -> str | Callable | None:
     """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
     if callable(target) or user_code.is_registered(target):
-        if not isinstance(task, OwnTask):
+        if not isinstance(task, CustomTask):
             raise InputError(f"The only JAX target of a {task.name} policy is {SOURCE}.")
         return target
-    if not (isinstance(task, OwnTask) and user_code.names_function(target)):
+    if not (isinstance(task, CustomTask) and user_code.names_function(target)):
         return None
     # `module:Name` may also be a Gymnasium id without a version, which the module registers.
     try:
@@ -94,12 +57,12 @@ def own_environment(target: str | Callable, task: Task) -> str | Callable | None
     return None if target.partition(":")[2] in gym.registry else function
 
 
-def refuse_options(target: str, given: Mapping[str, Any], taken: Any) -> None:
+def refuse_options(task: Task, target: str, given: Mapping[str, Any], taken: Any) -> None:
     if unused := sorted(set(given) - set(taken)):
-        takers = [name for name, known in TARGETS.items() if unused[0] in known.options]
+        takers = [name for name, known in task.targets.items() if unused[0] in known.options]
         raise InputError(
             f"The setting {unused[0]!r} does not apply to the target {target}. "
-            f"It is for: {', '.join(takers)}."
+            f"It is for: {', '.join(takers) or SOURCE}."
         )
 
 
@@ -113,18 +76,16 @@ def missing_parts_reported() -> Iterator[None]:
 
 
 def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool) -> gym.Env:
-    target = TARGETS[name]
-    if task.family not in target.classes:
-        fitting = [each for each, known in TARGETS.items() if task.family in known.classes]
+    if (target := task.targets.get(name)) is None:
+        fitting = [each.name for each in TASKS.values() if name in each.targets]
         raise InputError(
             f"A {task.name} policy does not fit the target {name}, which runs "
-            f"{' and '.join(target.classes)} policies. "
-            f"Try: {', '.join(fitting) or 'a Gymnasium id'}."
+            f"{' and '.join(fitting)} policies. Try: {', '.join(task.targets) or 'a Gymnasium id'}."
         )
-    refuse_options(name, options, target.options)
+    refuse_options(task, name, options, target.options)
     try:
         return gym.make(
-            f"rwojax_bridges:{target.classes[task.family]}",
+            f"rwojax_bridges:{target.env_id}",
             disable_env_checker=True,
             observe="pixels" if observe == "pixels" else "state",
             render_mode="rgb_array" if film else None,
@@ -144,11 +105,6 @@ def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool
 
 
 def _open_foreign(env_id: str, film: bool) -> gym.Env:
-    if env_id.partition("-")[0] == "CarRacing":
-        raise InputError(
-            f"{env_id} pays Gymnasium's own reward, which tells our policies nothing. "
-            "Use --target box2d: the same simulator under the car task's reward."
-        )
     if ":" in env_id:
         user_code.search_current_folder()
     try:
@@ -177,7 +133,7 @@ def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
 
 def _ends_at(bound: np.ndarray, ours: np.ndarray, task: Task) -> bool:
     """An open `bound` fits a user's task, whose own bound may have been assumed in its place."""
-    open_ = isinstance(task, OwnTask) & (np.abs(bound, dtype=float) >= UNBOUNDED)
+    open_ = isinstance(task, CustomTask) & (np.abs(bound, dtype=float) >= UNBOUNDED)
     return bool(np.all(open_ | np.isclose(bound, ours)))
 
 
@@ -192,7 +148,7 @@ def open_target(
         if name in TARGETS:
             env = _open_ours(name, task, options, observe, film)
         else:
-            refuse_options(name, options, ())
+            refuse_options(task, name, options, ())
             env = _open_foreign(name, film)
     if misfit := _misfit(env, task, observe):
         env.close()

@@ -1,24 +1,14 @@
 """Episodes on a pool of targets, side by side, restarting as they end."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED
-from rwojax.evaluation.env_pool import Pool
-from rwojax.networks.vision import Sight
+from rwojax.evaluation.env_pool import EnvPool
+from rwojax.networks.vision import VisionInput
 from rwojax.tasks.task import Task
-
-Rows = TypeVar("Rows", bound=tuple)
-
-
-def cleared(rows: Rows, chosen: np.ndarray) -> Rows:
-    """A named tuple of arrays [N, ...], with zeros in the `chosen` [N] rows."""
-    copies = [np.array(array) for array in rows]
-    for array in copies:
-        array[chosen] = 0
-    return type(rows)(*copies)
 
 
 class Outcome(NamedTuple):
@@ -27,18 +17,18 @@ class Outcome(NamedTuple):
     reward: np.ndarray
     done: np.ndarray
     timed_out: np.ndarray
-    sight: Sight
+    vision_input: VisionInput
     state: np.ndarray
 
 
-class Episodes:
-    """`sight`, `state` and `first` [N, ...] say where each episode is now.
+class VectorEnv:
+    """`vision_input`, `state` and `first` [N, ...] say where each episode is now.
 
     With a `cutoff`, an episode also ends when it strays further, if the target tells its state.
     """
 
     def __init__(
-        self, pool: Pool, task: Task, count: int, rng: np.random.Generator, cutoff: float = 0.0
+        self, pool: EnvPool, task: Task, count: int, rng: np.random.Generator, cutoff: float = 0.0
     ) -> None:
         self._pool, self._task, self._rng, self._cutoff = pool, task, rng, cutoff
         self._returns, self._lengths = np.zeros(count), np.zeros(count, int)
@@ -50,7 +40,7 @@ class Episodes:
         reports = self._restart(everyone)
         still = np.zeros((len(everyone), self._task.move_size), np.float32)
         picture, vector = reports["picture"], reports["vector"]
-        self.sight = Sight(picture, picture, vector, vector, still)
+        self.vision_input = VisionInput(picture, picture, vector, vector, still)
         self.state, self.first = reports["state"], everyone
 
     def _restart(self, chosen: np.ndarray) -> np.ndarray:
@@ -59,30 +49,25 @@ class Episodes:
 
     def step(self, moves: np.ndarray) -> Outcome:
         """Execute `moves` [N, A], which lie in [-1, 1]."""
-        reports, before = self._pool.step(self._task.to_action(np, moves)), self.sight
+        reports, before = self._pool.step(self._task.to_action(np, moves)), self.vision_input
         reward, done = reports["reward"], reports["terminated"] | reports["truncated"]
         if self._cutoff:
-            done |= self._task.straying(np, reports["state"]) > self._cutoff
+            done |= self._task.tracking_error(np, reports["state"]) > self._cutoff
         if not np.isfinite(reward).all():
             raise InputError("The target paid a reward that is not a finite number.")
-        self.sight = Sight(
-            reports["picture"], before.picture, reports["vector"], before.vector, moves
-        )
-        outcome = Outcome(reward, done, done & ~reports["terminated"], self.sight, reports["state"])
+        picture, vector = reports["picture"], reports["vector"]
+        seen = VisionInput(picture, before.picture, vector, before.vector, moves)
+        outcome = Outcome(reward, done, done & ~reports["terminated"], seen, reports["state"])
         self._returns += reward
         self._lengths += 1
         if done.any():
             self._ended += zip(self._returns[done], self._lengths[done], strict=True)
             reports = self._restart(done)
             picture, vector = reports["picture"], reports["vector"]
-            self.sight = Sight(
-                picture,
-                np.where(done[:, None, None], picture, before.picture),
-                vector,
-                np.where(done[:, None], vector, before.vector),
-                moves * ~done[:, None],
-            )
-        self.state, self.first = reports["state"], done
+            last_picture = np.where(done[:, None, None], picture, before.picture)
+            last_vector = np.where(done[:, None], vector, before.vector)
+            seen = VisionInput(picture, last_picture, vector, last_vector, moves * ~done[:, None])
+        self.vision_input, self.state, self.first = seen, reports["state"], done
         return outcome
 
     def summary(self) -> dict[str, float]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from rwojax.algorithms.config import resolve
 from rwojax.algorithms.experts import existing_expert
+from rwojax.algorithms.trainer import Trainer
 from rwojax.core.errors import InputError
 from rwojax.reporting import machine
 from rwojax.runtime.devices import prepare_jax
@@ -39,9 +40,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     expert = existing_expert(config) if config.needs_trained_expert else None
     if config.needs_trained_expert and expert is None:
         raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
-    prepare_jax()  # first, since importing gymnax starts JAX
-    from rwojax.algorithms.trainer import Trainer
-
+    prepare_jax()
     trainer = Trainer(config, expert)
     started = time.perf_counter()
     state = trainer.init()

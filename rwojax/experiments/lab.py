@@ -10,10 +10,10 @@ import filelock
 
 import rwojax
 from rwojax.algorithms.config import resolve
-from rwojax.api.distill import held_out_errors
 from rwojax.core.files import replacing
 from rwojax.experiments.plan import Run, Score
 from rwojax.policies.policy_file import RUN_FILE
+from rwojax.policies.vision_file import held_out_errors
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
 from rwojax.runtime.devices import all_devices

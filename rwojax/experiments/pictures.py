@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from rwojax.api.load_policy import load_policy
 from rwojax.core.conditions import Conditions
 from rwojax.core.seeds import episode_seeds
 from rwojax.evaluation import host_episodes, targets
@@ -14,7 +15,6 @@ from rwojax.experiments.charts import titled
 from rwojax.experiments.lab import Lab
 from rwojax.experiments.results import Results
 from rwojax.policies.controller import Controller
-from rwojax.policies.policy_file import load_policy
 from rwojax.policies.vision_file import load_student
 
 _STRIP_STEPS = range(100, 700, 100)
@@ -55,7 +55,7 @@ def palettes(results: Results, lab: Lab) -> Figure:
     }
 
     def picture(policy: Controller, palette: str) -> np.ndarray:
-        step = 200 if policy.task.family == "car" else 0
+        step = 200 if policy.task.name == "car" else 0
         return _frames(policy, "pixels", [step], palette=palette)[step]
 
     rows = {

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from rwojax.algorithms.config import resolve
+from rwojax.algorithms.target_config import BaselineConfig, DistillConfig, EstimateConfig
+
 # Steps a second on one core, roughly, only for telling the cost beforehand.
 _SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 70_000, 1_200, 150
 _COMPILING_SECONDS = 15
@@ -34,13 +37,10 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        from rwojax.algorithms.config import resolve
-        from rwojax.algorithms.target_config import DistillConfig, EstimateConfig, ScratchConfig
-
         if "target" not in self.settings:
             steps = resolve({"task": self.subject, **self.settings}).steps
             return _COMPILING_SECONDS + steps / _SOURCE_RATE
-        schema = {"train": ScratchConfig, "distill": DistillConfig, "estimate": EstimateConfig}
+        schema = {"train": BaselineConfig, "distill": DistillConfig, "estimate": EstimateConfig}
         steps = self.settings.get("steps", schema[self.function]().steps)
         return _COMPILING_SECONDS + steps / _PICTURE_RATE
 

@@ -1,1 +1,1 @@
-"""Flax networks and the action distribution."""
+"""The actor's one forward pass, and what training adds to it."""

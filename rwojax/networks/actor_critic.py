@@ -1,110 +1,126 @@
-"""The one network of every recipe: encoder, LSTM, and heads for the action, value and belief.
+"""What training adds to the actor: first weights, whole sequences, a critic and a belief head."""
 
-`rwojax.policy` runs the actor without Flax, from the layers that it names in `LAYERS`.
-"""
-
+import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from rwojax.networks.dense import dense
+from envs_jax.arrays import Array, Namespace
+from rwojax.networks import vision
+from rwojax.networks.actor import Actor
+from rwojax.networks.layers import Layer, Params, as_weights
 from rwojax.networks.lstm_sequence import lstm_sequence
-from rwojax.networks.memories.lstm import Memory, lstm_update
+from rwojax.networks.memories import lstm
+from rwojax.networks.memories.registry import MEMORIES
+from rwojax.networks.product import product
+
+RUN_ONCE = {"xla_backend_optimization_level": 0}  # optimising would cost more than it saves
 
 
-class Gaussian(NamedTuple):
-    mean: jax.Array  # [..., A]
-    std: jax.Array
-
-    def log_prob(self, sample: jax.Array) -> jax.Array:
-        """The log-density [...] of `sample` [..., A]."""
-        return jax.scipy.stats.norm.logpdf(sample, self.mean, self.std).sum(axis=-1)
-
-    def entropy(self) -> jax.Array:
-        return (jnp.log(self.std) + math.log(2 * math.pi * math.e) / 2).sum(axis=-1)
-
-
-def _small(size: int, bias: float = 0.0) -> nn.Dense:
-    """An output layer that starts close to `bias`."""
-    return dense(
-        size, kernel_init=nn.initializers.normal(1e-3), bias_init=nn.initializers.constant(bias)
-    )
-
-
-def _open_forget_gate(key: jax.Array, shape: tuple[int, ...], dtype: jnp.dtype) -> jax.Array:
-    return jnp.repeat(jnp.array([0, 1, 0, 0], dtype), shape[0] // 4)
-
-
-class ActorCritic(nn.Module):
-    """A size of 0 leaves the encoder or the LSTM out. Only `value` is ever given the state."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """A size of 0 leaves its part out."""
 
     move_size: int
-    belief_size: int
     encoder_size: int
     memory_size: int
     hidden_size: int
-    privileged_critic: bool
-    learned_noise: float  # the starting size of the state-dependent noise; 0 for none
-    accelerated: bool = False  # as in `Setup`
+    memory: str = "lstm"
+    learned_noise: float = 0.0  # the starting size of the state-dependent noise
+    has_critic: bool = False
+    critic_state_size: int = 0  # of the true state, which a privileged critic reads
+    belief_size: int = 0
 
-    def setup(self) -> None:
-        self.encoder = dense(self.encoder_size)
-        self.gates = dense(4 * self.memory_size, bias_init=_open_forget_gate)
-        self.actor = dense(self.hidden_size)
-        self.mean = _small(self.move_size)
-        self.log_std = _small(self.move_size, math.log(self.learned_noise or 1.0))
-        self.critic_state = dense(self.hidden_size)
-        self.critic = dense(self.hidden_size)
-        self.critic_out = _small(1)
-        self.belief_out = _small(self.belief_size)
+    def init(self, key: jax.Array, inputs: Any) -> Params:
+        """Random weights, for a batch of `inputs` like these."""
+        layers = self._layers(inputs)
+        # One draw for all, since each would be compiled apart.
+        sizes = [layer.inputs * layer.outputs for layer in layers.values()]
+        draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)))[0]
+        params: Params = {}
+        for (name, layer), size in zip(layers.items(), sizes, strict=True):
+            kernel, draws = draws[:size].reshape(layer.inputs, -1), draws[size:]
+            params[name] = {
+                "kernel": kernel * math.sqrt(layer.gain / layer.inputs),
+                "bias": jnp.full(layer.outputs, layer.bias, jnp.float32),
+            }
+        if isinstance(inputs, vision.VisionInput):  # saved with the rest, but it never learns
+            params["backdrop"] = inputs.picture.mean(axis=0, dtype=jnp.float32)
+        return params
 
-    def encode(self, inputs: jax.Array) -> jax.Array:
-        return jnp.tanh(self.encoder(inputs)) if self.encoder_size else inputs
+    def init_once(self, seed: int, inputs: Any) -> Params:
+        init = jax.jit(self.init, compiler_options=RUN_ONCE)
+        return jax.device_get(init(jax.random.PRNGKey(seed), inputs))
 
-    def remember(self, memory: Memory, encoded: jax.Array) -> tuple[Memory, jax.Array]:
-        """Advance `memory` by `encoded` [N, E]. Also returns the summary that the heads read."""
-        if not self.memory_size:
-            return memory, encoded
-        gates = self.gates(jnp.concatenate([encoded, memory.output], axis=-1))
-        memory = lstm_update(jnp, memory, gates)
-        return memory, memory.output
+    def _layers(self, inputs: Any) -> dict[str, Layer]:
+        def head(inputs: int, outputs: int, bias: float = 0.0) -> Layer:
+            return Layer(inputs, outputs, 1e-6 * inputs, bias)  # it starts close to `bias`
 
-    def step(self, memory: Memory, inputs: jax.Array) -> tuple[Memory, jax.Array]:
-        """One time step of `inputs` [N, F]."""
-        return self.remember(memory, self.encode(inputs))
+        units = self.hidden_size
+        if isinstance(inputs, vision.VisionInput):
+            layers = vision.layers(inputs, self.encoder_size)
+            width = self.encoder_size + inputs.move.shape[-1]
+        else:
+            layers = {"encoder": Layer(inputs.shape[-1], self.encoder_size)}
+            width = self.encoder_size or inputs.shape[-1]
+        layers |= MEMORIES[self.memory].layers(width, self.memory_size) if self.memory_size else {}
+        width = self.memory_size or width
+        layers |= {"actor": Layer(width, units), "mean": head(units, self.move_size)}
+        layers["belief_out"] = head(width, self.belief_size)
+        if self.learned_noise:
+            layers["log_std"] = head(units, self.move_size, math.log(self.learned_noise))
+        if self.critic_state_size:
+            layers["critic_state"] = Layer(self.critic_state_size, units)
+            width = self.memory_size + units
+        if self.has_critic:
+            layers |= {"critic": Layer(width, units), "critic_out": head(units, 1)}
+        return {name: layer for name, layer in layers.items() if layer.outputs}
 
-    def replay(self, memory: Memory, inputs: Any, done: jax.Array) -> jax.Array:
-        """The summaries [T, N, H] of `inputs` [T, N, F], with the memory cleared where `done`."""
+
+class ActorCritic(Actor):
+    """Only `value` is ever given the state. `accelerated` is as in `Setup`."""
+
+    def __init__(self, params: Params, accelerated: bool = False) -> None:
+        weights = as_weights(params)
+        if "backdrop" in weights:
+            weights["backdrop"] = jax.lax.stop_gradient(weights["backdrop"])
+        super().__init__(jnp, weights)
+        self._accelerated = accelerated
+
+    def product(self, inputs: jax.Array, kernel: jax.Array) -> jax.Array:
+        return product(inputs, kernel)
+
+    def unroll(self, memory: Any, inputs: Any, done: jax.Array) -> jax.Array:
+        """The hidden states [T, N, H] for `inputs` [T, N, F]. A step that is `done` clears it."""
         encoded = self.encode(inputs)
         if not self.memory_size:
             return encoded
-        gates = self.variables["params"]["gates"]
-        return lstm_sequence(
-            gates["kernel"], gates["bias"], memory, encoded, done, self.accelerated
-        )
+        if self.memory_kind is lstm:
+            gates = self.weights["gates.kernel"], self.weights["gates.bias"]
+            return lstm_sequence(*gates, memory, encoded, done, self._accelerated)
 
-    def act(self, summary: jax.Array, dither: jax.Array) -> Gaussian:
-        """The distribution of moves. `dither` is a floor under its noise."""
-        hidden = jnp.tanh(self.actor(summary))
-        mean = self.mean(hidden)
-        learned = jnp.exp(jnp.minimum(self.log_std(hidden), 0.0)) if self.learned_noise else 0.0
-        return Gaussian(mean, jnp.broadcast_to(dither + learned, mean.shape))
+        def step(memory: Any, row: tuple) -> tuple[Any, jax.Array]:
+            memory, hidden = self.remember(memory, row[0])
+            return cleared(jnp, memory, row[1]), hidden
 
-    def value(self, summary: jax.Array, state: jax.Array) -> jax.Array:
-        """The discounted mean [...] of coming rewards, from `summary` and the scaled `state`."""
-        if self.privileged_critic:
-            seen = jnp.tanh(self.critic_state(state))
-            summary = jnp.concatenate([summary, seen], axis=-1) if self.memory_size else seen
-        return self.critic_out(jnp.tanh(self.critic(summary)))[..., 0]
+        return jax.lax.scan(step, memory, (encoded, done))[1]
 
-    def belief(self, summary: jax.Array) -> jax.Array:
+    def value(self, hidden: jax.Array, state: jax.Array) -> jax.Array:
+        """The discounted mean [...] of coming rewards, from `hidden` and the scaled `state`."""
+        if self.has("critic_state"):
+            seen = jnp.tanh(self.dense("critic_state", state))
+            hidden = jnp.concatenate([hidden, seen], axis=-1) if self.memory_size else seen
+        return self.dense("critic_out", jnp.tanh(self.dense("critic", hidden)))[..., 0]
+
+    def belief(self, hidden: jax.Array) -> jax.Array:
         """The estimate [..., B] of the true state, which only a training loss reads."""
-        return self.belief_out(summary)
+        return self.dense("belief_out", hidden)
 
-    def __call__(self, memory: Memory, inputs: jax.Array, state: jax.Array) -> tuple:
-        """Every head once, so that `init` creates every parameter."""
-        _, summary = self.step(memory, inputs)
-        return self.act(summary, jnp.zeros(())), self.value(summary, state), self.belief(summary)
+
+def cleared(xp: Namespace, rows: Any, chosen: Array) -> Any:
+    """A tree of arrays [N] or [N, K], with the `chosen` [N] rows as at an episode's start."""
+    return jax.tree.map(
+        lambda array: xp.where(chosen[:, None] if array.ndim > 1 else chosen, 0, array), rows
+    )

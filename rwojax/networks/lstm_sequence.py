@@ -1,6 +1,6 @@
 """The LSTM over a whole sequence, with its gradient written by hand.
 
-It computes what a scan of `lstm.lstm_update` does. Automatic differentiation of that scan adds up
+It computes what a scan of `lstm.step` does. Automatic differentiation of that scan adds up
 the kernel's gradient in a small product a step. Here that gradient is one product after the loop.
 
 Every gate is a tanh, since sigmoid(x) is (1 + tanh(x / 2)) / 2.
@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rwojax.networks.dense import kernel_gradient
-from rwojax.networks.memories.lstm import Memory
+from rwojax.networks.memories.lstm import State
+from rwojax.networks.product import kernel_gradient
 
 UNROLLED_STEPS = 16  # on an accelerator; more would take longer to compile than they save
 
@@ -22,7 +22,7 @@ UNROLLED_STEPS = 16  # on an accelerator; more would take longer to compile than
 def lstm_sequence(
     kernel: jax.Array,
     bias: jax.Array,
-    memory: Memory,
+    memory: State,
     inputs: jax.Array,
     done: jax.Array,
     accelerated: bool = False,
@@ -35,20 +35,20 @@ def lstm_sequence(
     return _forward(kernel, bias, memory, inputs, done, accelerated)[0]
 
 
-def _advanced(memory: Memory, gates: jax.Array, going_on: jax.Array) -> tuple[Memory, jax.Array]:
+def _advanced(memory: State, gates: jax.Array, going_on: jax.Array) -> tuple[State, jax.Array]:
     """The memory after `gates` [..., 4H], cleared unless `going_on`, and the tanh of its cell."""
-    write, keep, candidate, show = jnp.split(gates, 4, axis=-1)
-    cell = (1 + keep) / 2 * memory.cell + (1 + write) / 2 * candidate
+    input_gate, forget_gate, candidate, output_gate = jnp.split(gates, 4, axis=-1)
+    cell = (1 + forget_gate) / 2 * memory.cell + (1 + input_gate) / 2 * candidate
     squashed = jnp.tanh(cell)
-    return Memory(going_on * cell, going_on * (1 + show) / 2 * squashed), squashed
+    return State(going_on * cell, going_on * (1 + output_gate) / 2 * squashed), squashed
 
 
 def _steps_on_cpu(
-    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, going_on: jax.Array
+    kernel: jax.Array, bias: jax.Array, memory: State, inputs: jax.Array, going_on: jax.Array
 ) -> tuple[jax.Array, ...]:
     """For each step: its gates [T, N, 4H], the cell before it, and the tanh of the cell after."""
 
-    def step(before: Memory, row: tuple) -> tuple[Memory, tuple]:
+    def step(before: State, row: tuple) -> tuple[State, tuple]:
         gates = jnp.tanh(jnp.concatenate([row[0], before.output], axis=-1) @ kernel + bias)
         after, squashed = _advanced(before, gates, row[1])
         return after, (gates, before.cell, squashed)
@@ -57,26 +57,26 @@ def _steps_on_cpu(
 
 
 def _steps_on_accelerator(
-    kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: jax.Array, going_on: jax.Array
+    kernel: jax.Array, bias: jax.Array, memory: State, inputs: jax.Array, going_on: jax.Array
 ) -> tuple[jax.Array, ...]:
     """The same, with only a product and one kernel a step. All else is done for all at once."""
     from_input, from_output = jnp.split(kernel, [inputs.shape[-1]])
     driven = inputs @ from_input + bias
 
-    def step(before: Memory, row: tuple) -> tuple[Memory, tuple]:
+    def step(before: State, row: tuple) -> tuple[State, tuple]:
         recurrent = before.output @ from_output
         return _advanced(before, jnp.tanh(row[0] + recurrent), row[1])[0], (recurrent, before.cell)
 
     stored = jax.lax.scan(step, memory, (driven, going_on), unroll=UNROLLED_STEPS)[1]
     recurrent, last_cell = jax.lax.optimization_barrier(stored)  # or XLA moves the rest back in
     gates = jnp.tanh(driven + recurrent)
-    return gates, last_cell, _advanced(Memory(last_cell, None), gates, going_on)[1]
+    return gates, last_cell, _advanced(State(last_cell, None), gates, going_on)[1]
 
 
 def _forward(
     kernel: jax.Array,
     bias: jax.Array,
-    memory: Memory,
+    memory: State,
     inputs: jax.Array,
     done: jax.Array,
     accelerated: bool,
@@ -93,21 +93,21 @@ def _backward(accelerated: bool, saved: tuple, d_outputs: jax.Array) -> tuple:
     kernel, first_output, inputs, going_on, outputs, steps = saved
     to_inputs, to_output = jnp.split(kernel.T, [inputs.shape[-1]], axis=1)
 
-    def step(d_memory: Memory, row: tuple) -> tuple[Memory, jax.Array]:
+    def step(d_memory: State, row: tuple) -> tuple[State, jax.Array]:
         d_output, going_on, (gates, last_cell, squashed) = row
-        write, keep, candidate, show = jnp.split(gates, 4, axis=-1)
+        input_gate, forget_gate, candidate, output_gate = jnp.split(gates, 4, axis=-1)
         d_output += going_on * d_memory.output
-        d_cell = going_on * d_memory.cell + d_output * (1 + show) / 2 * (1 - squashed**2)
+        d_cell = going_on * d_memory.cell + d_output * (1 + output_gate) / 2 * (1 - squashed**2)
         by_gate = [
             d_cell * candidate / 4,
             d_cell * last_cell / 4,
-            d_cell * (1 + write) / 2,
+            d_cell * (1 + input_gate) / 2,
             d_output * squashed / 4,
         ]
         d_gates = jnp.concatenate(by_gate, axis=-1) * (1 - gates**2)
-        return Memory(d_cell * (1 + keep) / 2, d_gates @ to_output), d_gates
+        return State(d_cell * (1 + forget_gate) / 2, d_gates @ to_output), d_gates
 
-    nothing = Memory(jnp.zeros_like(first_output), jnp.zeros_like(first_output))
+    nothing = State(jnp.zeros_like(first_output), jnp.zeros_like(first_output))
     rows, unroll = (d_outputs, going_on, steps), UNROLLED_STEPS if accelerated else 1
     d_memory, d_gates = jax.lax.scan(step, nothing, rows, reverse=True, unroll=unroll)
     d_gates = d_gates.reshape(-1, d_gates.shape[-1])

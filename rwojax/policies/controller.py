@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
+from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.core.history import History
-from rwojax.core.seeds import MAX_SEED, agent_generator
+from rwojax.core.feedback import Feedback
+from rwojax.core.seeds import MAX_SEED, agent_generator, sensor_generator
 from rwojax.core.settings import checked_number
 from rwojax.tasks.task import Task
+
+_PERFECT = Conditions()
 
 
 class Controller:
@@ -20,16 +23,12 @@ class Controller:
     task: Task
     observe: str  # "reward": it is given a `History`. "state": the true observation [..., O].
 
-    def blank_memory(self, xp: Namespace) -> Any:
+    def initial_memory(self, xp: Namespace) -> Any:
         return ()
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
         """The next memory, and a move [A] in [-1, 1]. `noise` [A] is standard normal."""
         raise NotImplementedError
-
-    def at_pace(self, pace: float) -> "Controller":
-        """This controller, told how fast it must drive. Only a scripted one can use that."""
-        return self
 
     def agent(self, seed: int = 0) -> Any:
         """A `RewardAgent`, or a `StateAgent` if this controller observes the state."""
@@ -39,7 +38,8 @@ class Controller:
 class _Agent:
     def __init__(self, controller: Controller, seed: int) -> None:
         self._controller, self._task = controller, controller.task
-        self._rng = agent_generator(checked_number("seed", seed, int, 0, MAX_SEED))
+        self._seed = checked_number("seed", seed, int, 0, MAX_SEED)
+        self._rng = agent_generator(self._seed)
         self._memory: Any = None
 
     def _require_reset(self) -> None:
@@ -74,10 +74,15 @@ def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
 class RewardAgent(_Agent):
     """Runs one episode after another from rewards alone, with the policy's probing noise."""
 
+    def __init__(self, controller: Controller, seed: int, sensor: Conditions = _PERFECT) -> None:
+        """`sensor` is for evaluations: it adds its faults to the rewards that `step` is given."""
+        super().__init__(controller, seed)
+        self._sensor, self._sensor_rng = sensor, sensor_generator(self._seed)
+
     def reset(self) -> np.ndarray:
         """The first action of a new episode."""
-        self._history = History.blank(np, self._task.move_size)
-        return self._act(self._controller.blank_memory(np), self._history)
+        self._feedback = Feedback.initial(np, self._sensor, self._task.move_size)
+        return self._act(self._controller.initial_memory(np), self._feedback.history)
 
     def step(self, reward: float, executed: Any = None) -> np.ndarray:
         """The next action, given the `reward` that the last one earned.
@@ -97,8 +102,9 @@ class RewardAgent(_Agent):
             low = self._task.action_bounds[0]
             action = _finite_vector("executed", executed, low.size).reshape(low.shape)
             move = self._task.to_move(np, action)
-        self._history = self._history.extended(np.float32(value), move)
-        return self._act(self._memory, self._history)
+        draws = self._sensor_rng.standard_normal(), self._sensor_rng.random()
+        self._feedback = self._feedback.after(np, self._sensor, move, value, draws)
+        return self._act(self._memory, self._feedback.history)
 
 
 class StateAgent(_Agent):
@@ -106,7 +112,7 @@ class StateAgent(_Agent):
 
     def reset(self, observation: Any) -> np.ndarray:
         """The first action of a new episode."""
-        return self._act(self._controller.blank_memory(np), self._checked(observation))
+        return self._act(self._controller.initial_memory(np), self._checked(observation))
 
     def step(self, observation: Any) -> np.ndarray:
         self._require_reset()

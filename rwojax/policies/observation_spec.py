@@ -55,36 +55,36 @@ def _part(key: str, space: Any) -> Part:
 
 
 @dataclasses.dataclass(frozen=True)
-class Senses:
+class ObservationSpec:
     """The layout of an observation. Its pictures are stacked as channels, and the rest joined."""
 
     parts: tuple[Part, ...]
 
     @staticmethod
-    def of(space: Any) -> "Senses":
+    def of(space: Any) -> "ObservationSpec":
         """For a Gymnasium observation space."""
         spaces = dict(space) if isinstance(space, Mapping) else {"": space}
-        senses = Senses(tuple(_part(key, spaces[key]) for key in sorted(spaces)))
+        observation_spec = ObservationSpec(tuple(_part(key, spaces[key]) for key in sorted(spaces)))
         try:
-            picture, vector = senses.blank()
+            picture, vector = observation_spec.initial()
         except ValueError as error:
             raise InputError(f"The pictures in {space} must all have one size.") from error
         if picture.shape[-1] > 16 * MAX_CHANNELS or not picture.size + vector.size:
             raise InputError(f"{space} must hold a vector, or 1 to {MAX_CHANNELS} channels.")
         if vector.size > MAX_VECTOR:
             raise InputError(f"{space} has {vector.size:,} numbers; the limit is {MAX_VECTOR:,}.")
-        return senses
+        return observation_spec
 
     @staticmethod
-    def from_json(parts: list) -> "Senses":
-        return Senses(
+    def from_json(parts: list) -> "ObservationSpec":
+        return ObservationSpec(
             tuple(Part(key, tuple(shape), span and tuple(span)) for key, shape, span in parts)
         )
 
     def __str__(self) -> str:
         return " and ".join(f"{part.key or 'an array'} {part.shape}" for part in self.parts)
 
-    def blank(self) -> tuple[np.ndarray, np.ndarray]:
+    def initial(self) -> tuple[np.ndarray, np.ndarray]:
         return self._joined([np.zeros(part.shape, np.uint8) for part in self.parts])
 
     def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -16,12 +16,11 @@ from rwojax.core import user_code
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.history import History
-from rwojax.custom.lookup import named_task, stored_task
-from rwojax.evaluation.baselines import get_baseline
-from rwojax.policies.controller import Controller
-from rwojax.policies.policy import LAYERS, SETTINGS, Policy
-from rwojax.tasks.custom import OwnTask
-from rwojax.tasks.features import FEATURE_MAPS, GENERIC, sample_history
+from rwojax.networks.actor import LAYERS
+from rwojax.policies.policy import SETTINGS, Policy
+from rwojax.tasks.custom import CustomTask, stored_task
+from rwojax.tasks.features import GENERIC, sample_history
+from rwojax.tasks.registry import FEATURE_NAMES
 from rwojax.tasks.task import Task
 
 FORMAT = "rwojax-policy"
@@ -57,7 +56,7 @@ def check_format(path: Path, header: Any, name: str, version: int) -> None:
 
 def task_header(task: Task) -> dict[str, Any]:
     """The entries of a header that `task_in` reads, with the lowest version that holds them."""
-    if isinstance(task, OwnTask):
+    if isinstance(task, CustomTask):
         return {"version": 2, "task": task.name, "profile": json.loads(task.profile.to_json())}
     return {"version": 1, "task": task.name}
 
@@ -78,7 +77,7 @@ def save_policy(policy: Policy, path: Path) -> None:
         "features": policy.features,
         "provenance": policy.provenance,
     }
-    if policy.task.own_features:
+    if policy.task.custom_features:
         header |= {"version": 2, "feature_sample": _feature_sample(policy.task, policy.features)}
     write_arrays(path, header, policy.weights)
 
@@ -104,7 +103,7 @@ def _with_features(path: Path, header: dict, task: Task, given: str | Callable |
             f"If you trust it, name it yourself: --features '{name}', or in Python "
             "load_policy(path, features=function)."
         )
-    task = task.replace(own_features=function)
+    task = task.replace(custom_features=function)
     now, then = np.array(_feature_sample(task, name)), np.array(header["feature_sample"])
     if now.shape != then.shape or not np.allclose(now, then, rtol=1e-3, atol=1e-3):
         raise InputError(
@@ -132,8 +131,8 @@ def _check_runs(policy: Policy) -> None:
     """Take a step, so that missing or misshapen layers fail now and not in mid-episode."""
     check_finite(policy.weights)
     size = policy.task.move_size
-    seen = {"reward": History.blank(np, size), "state": policy.task.state_scale}[policy.observe]
-    policy.act(np, policy.blank_memory(np), seen, np.zeros(size))
+    seen = {"reward": History.initial(np, size), "state": policy.task.state_scale}[policy.observe]
+    policy.act(np, policy.initial_memory(np), seen, np.zeros(size))
     if policy.weights["mean.bias"].shape != (size,):
         raise ValueError(f"its actions do not fit {policy.task.name}")
 
@@ -141,7 +140,7 @@ def _check_runs(policy: Policy) -> None:
 def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     """What a later release may have added, which this one must not run without."""
     features = header["features"]
-    maps = (features,) if user_code.names_function(features) else (*FEATURE_MAPS, GENERIC)
+    maps = (features,) if user_code.names_function(features) else (*FEATURE_NAMES, GENERIC)
     for key, known in (("features", maps), ("observe", ("reward", "state"))):
         if header[key] not in known:
             return f"{key}={header[key]!r}"
@@ -181,14 +180,11 @@ def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
 def warn_if_shadowing(shipped_name: str) -> None:
     if Path(shipped_name, RUN_FILE).exists():
         message = f"Using the shipped {shipped_name!r}. For the run, say ./{shipped_name}"
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
 
 
-def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
-    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`car:random`).
-
-    A policy that was trained with the user's own `features` needs that function again.
-    """
+def find_policy(source: str | os.PathLike, features: str | Callable | None = None) -> Policy:
+    """A shipped policy by name, or the one in a run folder or a policy file."""
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
         warn_if_shadowing(source)
@@ -199,12 +195,6 @@ def load_policy(source: str | os.PathLike, *, features: str | Callable | None = 
         return read_policy(path / POLICY_FILE, features)
     if path.exists():
         return read_policy(path, features)
-    task, _, baseline = str(source).rpartition(":")
-    if task in user_code.REGISTRIES:
-        raise InputError(f"{source} is a task. Give a run's folder, or a baseline: {source}:random")
-    own = user_code.is_registered(task) or user_code.names_function(task)
-    if not own and (len(path.parts) > 1 or path.suffix):
+    if len(path.parts) > 1 or path.suffix:
         raise InputError(f"There is no policy file or run folder at {path}.")
-    if task:
-        return get_baseline(named_task(task), baseline)
     raise unknown("policy", str(source), shipped)

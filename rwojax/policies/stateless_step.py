@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.history import History
-from rwojax.networks.memories.lstm import Memory
 from rwojax.policies.policy import Policy
 
 Arrays = dict[str, Array]
@@ -15,7 +15,7 @@ Arrays = dict[str, Array]
 
 def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], Arrays]:
     """The function, and its inputs at the start of an episode, which are all float32 zeros."""
-    task, size = policy.task, 2 * policy.memory_size
+    task, size = policy.task, sum(map(len, policy.initial_memory(np)))
     if policy.observe == "state":
         step, shapes = _state_step, {"observation": task.state_scale.shape}
         shapes |= {"memory": (size,)} if size else {}
@@ -31,17 +31,23 @@ def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], 
     return functools.partial(step, policy, xp), zeros
 
 
+def _unpacked(policy: Policy, xp: Namespace, flat: Array) -> Any:
+    """The actor's memory, from its arrays end to end."""
+    like = policy.initial_memory(np)
+    ends = np.cumsum([len(array) for array in like])[:-1].tolist()
+    return type(like)(*xp.split(flat, ends)) if like else ()
+
+
 def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
-    """The memory holds the count of steps, the reward and move before these, and the LSTM's."""
+    """The memory holds the step count, the reward and move before these, and the actor's own."""
     task = policy.task
     ends = np.cumsum([1, 1, task.move_size]).tolist()
-    steps, earlier_reward, earlier_move, lstm = xp.split(given["memory"], ends)
+    steps, earlier_reward, earlier_move, own = xp.split(given["memory"], ends)
     begun = steps[0] > 0
     reward = xp.where(begun, given["reward"], 0.0)
     move = xp.where(begun, task.to_move(xp, given["last_action"]), 0.0)
     history = History(steps[0].astype(xp.int32), reward[0], move, earlier_reward[0], earlier_move)
-    memory = Memory(*xp.split(lstm, 2)) if policy.memory_size else ()
-    memory, next_move = policy.act(xp, memory, history, given["noise"])
+    memory, next_move = policy.act(xp, _unpacked(policy, xp, own), history, given["noise"])
     return {
         "action": task.to_action(xp, next_move),
         "next_memory": xp.concatenate([steps + 1, reward, move, *memory]),
@@ -49,7 +55,7 @@ def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
 
 
 def _state_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
-    memory = Memory(*xp.split(given["memory"], 2)) if policy.memory_size else ()
+    memory = _unpacked(policy, xp, given.get("memory"))
     memory, move = policy.act(xp, memory, given["observation"], 0.0)
     remembered = {"next_memory": xp.concatenate(list(memory))} if memory else {}
     return {"action": policy.task.to_action(xp, move), **remembered}

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rwojax.core.errors import InputError, unknown
-from rwojax.networks.memories.lstm import Memory
-from rwojax.networks.vision import Sight
-from rwojax.policies.observation_spec import Senses
+from rwojax.networks.actor import LAYERS
+from rwojax.networks.vision import VisionInput
+from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.policies.policy_file import (
     POLICY_FILE,
     check_finite,
@@ -20,12 +20,13 @@ from rwojax.policies.policy_file import (
     warn_if_shadowing,
     write_arrays,
 )
-from rwojax.policies.vision_model import LAYERS, Estimator, Student, Viewer
+from rwojax.policies.vision_model import Estimator, Student, VisionModel
 
 _SHIPPED = Path(__file__).parent / "pretrained" / "students"
+_STORED_KINDS: dict[type, str] = {Student: "student", Estimator: "estimator"}
 _ARRAYS = (*LAYERS, "backdrop")
 
-AnyViewer = TypeVar("AnyViewer", bound=Viewer)
+AnyModel = TypeVar("AnyModel", bound=VisionModel)
 
 
 def shipped_students() -> dict[str, Path]:
@@ -36,38 +37,38 @@ def estimator_file(folder: Path, predicts: str) -> Path:
     return folder / f"{predicts}-estimator.npz"
 
 
-def save_viewer(viewer: Viewer, path: Path) -> None:
+def save_model(model: VisionModel, path: Path) -> None:
     header = {
-        **task_header(viewer.task),
+        **task_header(model.task),
         "version": 2,
-        "kind": type(viewer).__name__.lower(),
-        "senses": viewer.senses.parts,
-        "target": viewer.target,
-        "looks": viewer.looks,
-        "provenance": viewer.provenance,
+        "kind": _STORED_KINDS[type(model)],
+        "senses": model.observation_spec.parts,
+        "target": model.target,
+        "looks": model.looks,
+        "provenance": model.provenance,
     }
-    write_arrays(path, header, viewer.weights)
+    write_arrays(path, header, model.weights)
 
 
-def _check_runs(viewer: Viewer, outputs: int) -> None:
+def _check_runs(model: VisionModel, outputs: int) -> None:
     """Take a step, so that missing or misshapen layers fail now and not in mid-episode."""
-    check_finite(viewer.weights)
-    if strange := [name for name in viewer.weights if name.split(".")[0] not in _ARRAYS]:
+    check_finite(model.weights)
+    if strange := [name for name in model.weights if name.split(".")[0] not in _ARRAYS]:
         raise ValueError(f"the array {strange[0]!r} is unknown to this rwojax")
-    picture, vector = viewer.senses.blank()
-    sight = Sight(picture, picture, vector, vector, np.zeros(viewer.task.move_size, np.float32))
-    if viewer.view(Memory.blank(np, viewer.memory_size), sight)[1].shape != (outputs,):
-        raise ValueError(f"its outputs do not fit {viewer.task.name}")
+    picture, vector = model.observation_spec.initial()
+    seen = VisionInput(picture, picture, vector, vector, np.zeros(model.task.move_size, np.float32))
+    if model.step(model.initial_memory(), seen)[1].shape != (outputs,):
+        raise ValueError(f"its outputs do not fit {model.task.name}")
 
 
-def _read(path: Path, kind: type[AnyViewer], predicts: str) -> AnyViewer:
-    with reading(path, kind.__name__.lower()) as (header, weights):
-        task, senses = task_in(header), Senses.from_json(header["senses"])
+def _read(path: Path, kind: type[AnyModel], predicts: str) -> AnyModel:
+    with reading(path, _STORED_KINDS[kind]) as (header, weights):
+        task, spec = task_in(header), ObservationSpec.from_json(header["senses"])
         looks, provenance = dict(header["looks"]), dict(header["provenance"])
-        viewer = kind(task, senses, str(header["target"]), looks, weights, provenance, path)
+        model = kind(task, spec, str(header["target"]), looks, weights, provenance, path)
         sizes = {"move": task.move_size, "reward": 1, "state": len(task.state_scale)}
-        _check_runs(viewer, sizes[predicts])
-    return viewer
+        _check_runs(model, sizes[predicts])
+    return model
 
 
 def _student_file(source: Any) -> Path:
@@ -108,3 +109,9 @@ def load_estimator(folder: str | os.PathLike, predicts: str) -> Estimator:
             f"Make one with `rwo estimate --predict {predicts}`."
         )
     return _read(path, Estimator, predicts)
+
+
+def held_out_errors(folder: Path) -> dict[str, dict[str, list[float]]]:
+    """The measured errors of each estimator in the folder of a finished run."""
+    found = [name for name in ("reward", "state") if estimator_file(folder, name).exists()]
+    return {name: load_estimator(folder, name).provenance["held_out"] for name in found}

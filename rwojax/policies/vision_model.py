@@ -7,64 +7,56 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.networks.memories.lstm import Memory, lstm_update
-from rwojax.networks.vision import CONVOLUTIONS, Sight, see
+from envs_jax.arrays import Namespace
+from rwojax.networks.actor import Actor
+from rwojax.networks.vision import VisionInput
 from rwojax.policies.controller import Controller
-from rwojax.policies.observation_spec import Senses
-from rwojax.tasks.cartpole.task import CartpoleTask, action_penalty
+from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.tasks.task import Task
-
-LAYERS = (*CONVOLUTIONS, "encoder", "gates", "actor", "mean")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Viewer:
-    """`weights` holds `backdrop`, and `<layer>.kernel` and `<layer>.bias` for its `LAYERS`.
+class VisionModel:
+    """`weights` holds `backdrop`, and `<layer>.kernel` and `<layer>.bias` for each layer.
 
     `target` is where it learned, and `looks` the settings that changed what it saw there.
     """
 
     task: Task
-    senses: Senses
+    observation_spec: ObservationSpec
     target: str
     looks: Mapping[str, Any]
     weights: Mapping[str, np.ndarray] = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     path: Path | None = None  # of the file that it was read from
 
-    def _dense(self, layer: str, inputs: np.ndarray) -> np.ndarray:
-        flat = inputs.reshape(-1, inputs.shape[-1]) @ self.weights[f"{layer}.kernel"]
-        return (flat + self.weights[f"{layer}.bias"]).reshape(*inputs.shape[:-1], -1)
+    def initial_memory(self, xp: Namespace = np, batch: tuple[int, ...] = ()) -> Any:
+        return Actor(xp, self.weights).initial_memory(batch)
 
-    @property
-    def memory_size(self) -> int:
-        return len(self.weights["gates.bias"]) // 4
-
-    def view(self, memory: Memory, sight: Sight) -> tuple[Memory, np.ndarray]:
+    def step(self, memory: Any, seen: VisionInput) -> tuple[Any, np.ndarray]:
         """The next memory, and the outputs [..., K]."""
-        encoded = see(np, self._dense, self.weights["backdrop"], sight)
-        gates = self._dense("gates", np.concatenate([encoded, memory.output], axis=-1))
-        memory = lstm_update(np, memory, gates)
-        return memory, self._dense("mean", np.tanh(self._dense("actor", memory.output)))
+        actor = Actor(np, self.weights)
+        memory, hidden = actor.step(memory, seen)
+        return memory, actor.gaussian(hidden)[0]
 
 
-class Watch:
-    """A viewer's pass through one episode."""
+class ModelStream:
+    """A model's pass through one episode."""
 
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._memory = viewer, Memory.blank(np, viewer.memory_size)
+    def __init__(self, model: VisionModel) -> None:
+        self._model, self._memory = model, model.initial_memory()
         self._earlier: tuple[np.ndarray, np.ndarray] | None = None
 
-    def look(self, observation: Any, move: np.ndarray) -> np.ndarray:
+    def predict(self, observation: Any, move: np.ndarray) -> np.ndarray:
         """The outputs [K] for the `observation` that `move` [A] led to."""
-        now = self._viewer.senses.read(observation)
+        now = self._model.observation_spec.read(observation)
         earlier, self._earlier = self._earlier or now, now
-        sight = Sight(now[0], earlier[0], now[1], earlier[1], move)
-        self._memory, outputs = self._viewer.view(self._memory, sight)
+        seen = VisionInput(now[0], earlier[0], now[1], earlier[1], move)
+        self._memory, outputs = self._model.step(self._memory, seen)
         return outputs
 
 
-class Student(Viewer, Controller):
+class Student(VisionModel, Controller):
     """A policy that sees observations and its own actions, and never a reward."""
 
     observe = "pixels"
@@ -79,28 +71,23 @@ class StudentAgent:
 
     def __init__(self, student: Student) -> None:
         self._student = student
-        self._watch: Watch | None = None
+        self._stream: ModelStream | None = None
 
     def reset(self, observation: Any) -> np.ndarray:
         """The first action of a new episode."""
         still = np.zeros(self._student.task.move_size, np.float32)
-        return self._act(Watch(self._student), observation, still)
+        return self._act(ModelStream(self._student), observation, still)
 
     def step(self, observation: Any) -> np.ndarray:
-        if self._watch is None:
+        if self._stream is None:
             raise RuntimeError("Call agent.reset(observation) before agent.step(observation).")
-        return self._act(self._watch, observation, self._move)
+        return self._act(self._stream, observation, self._move)
 
-    def _act(self, watch: Watch, observation: Any, move: np.ndarray) -> np.ndarray:
-        self._move: np.ndarray = watch.look(observation, move).clip(-1.0, 1.0)
-        self._watch = watch
+    def _act(self, stream: ModelStream, observation: Any, move: np.ndarray) -> np.ndarray:
+        self._move: np.ndarray = stream.predict(observation, move).clip(-1.0, 1.0)
+        self._stream = stream
         return np.array(self._student.task.to_action(np, self._move), np.float32)
 
 
-class Estimator(Viewer):
-    """Its outputs are the state, or else the reward less its `known_factor`."""
-
-
-def known_factor(task: Task, move: np.ndarray) -> np.ndarray:
-    """The factor [...] of the reward that depends on `move` [..., A] alone, so no picture shows."""
-    return action_penalty(move) if isinstance(task, CartpoleTask) else np.ones_like(move[..., 0])
+class Estimator(VisionModel):
+    """Its outputs are the state, or else the reward less the task's `known_factor`."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,16 @@ _KEPT = 2
 _WRITTEN_MARK = "_CHECKPOINT_METADATA"
 
 
-def named_leaves(state: Any) -> dict[str, Any]:
-    """The leaves by path, less the empty ones, which Orbax refuses."""
+def named_leaves(state: Any, stored_names: Mapping[str, str]) -> dict[str, Any]:
+    """The leaves by stored name, less the empty ones, which Orbax refuses."""
     leaves = jax.tree.leaves_with_path(state)
-    return {_name(path): leaf for path, leaf in leaves if leaf.size}
+    return {_name(path, stored_names): leaf for path, leaf in leaves if leaf.size}
 
 
-def _name(path: tuple) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="-")
+def _name(path: tuple, stored_names: Mapping[str, str]) -> str:
+    """A leaf's path, with each part spelled as `stored_names` says. "" leaves a part out."""
+    parts = (jax.tree_util.keystr((key,), simple=True) for key in path)
+    return "-".join(filter(None, (stored_names.get(part, part) for part in parts)))
 
 
 def _digest(arrays: dict[str, np.ndarray]) -> np.ndarray:
@@ -46,12 +49,13 @@ def saved_steps(folder: Path) -> list[int]:
     return sorted(int(name) for name in whole if name.isdecimal())
 
 
-def save(folder: Path, step: int, state: Any) -> None:
+def save(folder: Path, step: int, state: Any, stored_names: Mapping[str, str]) -> None:
     """Save `state`, then remove old checkpoints and the remains of half-written ones.
 
     Every process of a run calls this. Orbax lets the first write, and holds the others back.
     """
-    arrays = {name: distributed.whole(leaf) for name, leaf in named_leaves(state).items()}
+    leaves = named_leaves(state, stored_names)
+    arrays = {name: distributed.whole(leaf) for name, leaf in leaves.items()}
     with _checkpointer() as checkpointer:
         item = {"state": arrays, "sha256": _digest(arrays)}
         checkpointer.save(folder.absolute() / str(step), item, force=True)
@@ -62,14 +66,15 @@ def save(folder: Path, step: int, state: Any) -> None:
         shutil.rmtree(path)
 
 
-def restore(folder: Path, step: int, shapes: Any) -> Any:
+def restore(folder: Path, step: int, shapes: Any, stored_names: Mapping[str, str]) -> Any:
     """The state saved at `step`, on the host, checked against its digest and `shapes`."""
     path = folder.absolute() / str(step)
 
     def leaf_at(where: tuple, shape: jax.ShapeDtypeStruct) -> np.ndarray:
-        leaf = np.asarray(item["state"][_name(where)]) if shape.size else np.zeros(shape.shape)
+        name = _name(where, stored_names)
+        leaf = np.asarray(item["state"][name]) if shape.size else np.zeros(shape.shape)
         if leaf.shape != shape.shape:
-            raise ValueError(f"{_name(where)} does not fit the run's config")
+            raise ValueError(f"{name} does not fit the run's config")
         return leaf.astype(shape.dtype)
 
     try:

@@ -1,20 +1,23 @@
 """Training estimators of the reward and of the state, on the same samples with the same budget."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
-from rwojax.algorithms.replay import Replay, Windows, pack
-from rwojax.algorithms.supervised import Pupil
+from rwojax.algorithms.replay import Windows, pack
+from rwojax.algorithms.supervised import SupervisedLearner
 from rwojax.algorithms.target_config import EstimateConfig
 from rwojax.algorithms.teacher import Teacher
+from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
 from rwojax.evaluation.vector_env import Outcome
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import estimator_file
-from rwojax.policies.vision_model import Estimator, known_factor
-from rwojax.runs.target_run import Site, TargetJob
+from rwojax.policies.vision_model import Estimator
+from rwojax.runs.target_run import TargetRun
 
 
 def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -40,7 +43,7 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
     }
 
 
-class Estimation(TargetJob):
+class Estimation(TargetRun):
     """The `drivers` share the targets, since an estimator is good only where it has data.
 
     They act on the estimates. The moves of a driver that knows the truth give the state away,
@@ -48,33 +51,59 @@ class Estimation(TargetJob):
     loop. The last samples come from new episodes, and only measure the error.
     """
 
-    def __init__(self, config: EstimateConfig, site: Site, drivers: Sequence[Policy]) -> None:
-        super().__init__(config, site, config.cutoff)
-        self._config, self._policies = config, drivers
+    kind, schema = "estimate", EstimateConfig
+    flags: ClassVar = TargetRun.flags | {"steps": "--samples", "predict": "--predict"}
+
+    def __init__(
+        self, drivers: Sequence[Policy], chosen: bool, argv: list[str], values: Mapping[str, Any]
+    ) -> None:
+        """Unless the user has `chosen` the `drivers`, only those that read an estimate drive."""
+        super().__init__(drivers[0].task, argv, values, drivers)
+        self._chosen = chosen
+        self._defaults = {
+            "cutoff": self._task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
+        }
+
+    def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
+        super().plan(stored, out, stack)
+        config = self.config
+        if stored and config.steps != stored["config"]["steps"]:
+            raise InputError(
+                "--samples cannot change on resuming, since the last ones are held out."
+            )
+        by_state = self._chosen and any(each.observe == "state" for each in self._policies)
+        if (by_state or config.predict != "reward") and not self._tells_state:
+            raise InputError(
+                f'{config.target} does not put the state in info["state"], so only its reward can '
+                "be estimated. Use --predict reward, and no state-based --driver."
+            )
+        in_loop = [each for each in self._policies if config.predict in (each.observe, "both")]
+        self._policies = self._policies if self._chosen else in_loop or self._policies
+
+    def start(self, stack: ExitStack) -> None:
+        super().start(stack)
+        config, seen = self.config, self._envs.vision_input
         self._least_paid, self._most_paid = np.inf, -np.inf
         self._begin_episodes()
-        self._replay = Replay(config.buffer_rounds, config.envs, site.folder / "data")
-        self._replay.restore(min(self.step // config.batch_size, config.rounds[1]))
-        sizes = {"reward": 1, "state": len(site.task.state_scale)}
+        replay = self._open_replay(min(self.step // config.batch_size, config.rounds[1]))
+        sizes = {"reward": 1, "state": len(self._task.state_scale)}
         sizes = {name: size for name, size in sizes.items() if config.predict in (name, "both")}
-        blank, sight = self._blank(Estimator), self._episodes.sight
-        self._pupils = {
-            name: Pupil(config, blank, name, size, self._replay, sight)
+        self._learners = {
+            name: SupervisedLearner(config, self._untrained(Estimator), name, size, replay, seen)
             for name, size in sizes.items()
         }
         self._sums = {name: np.zeros((6, size)) for name, size in sizes.items()}
-        state = self._restored(self._state)
+        state = self.restored(self.state())
         self._sums = state["sums"]
-        for name, pupil in self._pupils.items():
-            pupil.load(state["pupils"][name])
+        for name, learner in self._learners.items():
+            learner.load(state["learners"][name])
 
-    @property
-    def _state(self) -> dict[str, Any]:
-        pupils = {name: pupil.state for name, pupil in self._pupils.items()}
-        return {"pupils": pupils, "sums": self._sums}
+    def state(self) -> dict[str, Any]:
+        learners = {name: learner.state for name, learner in self._learners.items()}
+        return {"learners": learners, "sums": self._sums}
 
     def _begin_episodes(self) -> None:
-        config = self._config
+        config = self.config
         self._drivers = [Teacher(each, config.envs, config, self._rng) for each in self._policies]
         self._reward = np.full(config.envs, np.nan, np.float32)
         self._latest: tuple[np.ndarray, Outcome] | None = None  # the moves, and what came of them
@@ -83,71 +112,69 @@ class Estimation(TargetJob):
         """Each driver's moves [D, N, A], given the visible `reward` [N, 1] and `state` [N, O]."""
         if self._latest:
             executed, outcome = self._latest
-            reward = np.nan_to_num(inputs["reward"][:, 0] * known_factor(self._site.task, executed))
+            reward = np.nan_to_num(inputs["reward"][:, 0] * self._task.known_factor(executed))
             # A user's own features need not be defined for rewards that the task never pays.
             possible = np.clip(reward, self._least_paid, self._most_paid)
             for policy, driver in zip(self._policies, self._drivers, strict=True):
                 reading = possible if names_function(policy.features) else reward
-                driver.witness(executed, outcome._replace(reward=reading))
-        return np.stack([np.add(*each.advise(inputs["state"])) for each in self._drivers])
+                driver.record(executed, outcome._replace(reward=reading))
+        return np.stack([np.add(*each.label(inputs["state"])) for each in self._drivers])
 
     def _collect(self, truthful: bool) -> tuple[Windows, Windows]:
         """A round of windows, and what each estimator made of them as they came.
 
         The drivers get the truth if `truthful`, and also wherever there is no estimator.
         """
-        config, episodes, sights, notes, guesses = self._config, self._episodes, [], [], []
+        config, envs, seen, notes, guesses = self.config, self._envs, [], [], []
         index = np.arange(config.envs)
         # From no extra noise on the first target to the most on the last, for a spread of states.
         dither = np.linspace(0, config.dither, config.envs, dtype=np.float32)[:, None]
         for _ in range(config.window):
-            sights.append(episodes.sight)
-            labels = {"reward": self._reward[:, None], "state": episodes.state}
-            notes.append({"first": episodes.first, **labels})
-            guesses.append({name: pupil.look(episodes) for name, pupil in self._pupils.items()})
+            seen.append(envs.vision_input)
+            labels = {"reward": self._reward[:, None], "state": envs.state}
+            notes.append({"first": envs.first, **labels})
+            guesses.append(
+                {name: learner.predict(envs) for name, learner in self._learners.items()}
+            )
             offers = self._offers(labels if truthful else labels | guesses[-1])
             noise = dither * self._rng.standard_normal(offers.shape[1:], np.float32)
             executed = np.clip(offers[index % len(offers), index] + noise, -1.0, 1.0)
-            outcome = episodes.step(executed)
+            outcome = envs.step(executed)
             self._latest = executed, outcome
             self._least_paid = min(self._least_paid, float(outcome.reward.min()))
             self._most_paid = max(self._most_paid, float(outcome.reward.max()))
-            visible = outcome.reward / known_factor(self._site.task, executed)
+            visible = outcome.reward / self._task.known_factor(executed)
             self._reward = np.where(outcome.done, np.nan, visible)  # a first picture earned none
-        guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._pupils}
-        return pack(sights, notes), guessed
+        guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._learners}
+        return pack(seen, notes), guessed
 
     def advance(self) -> dict[str, float]:
-        (start, stop, _), round_ = self._config.rounds, self.step // self._config.batch_size
+        (start, stop, _), round_ = self.config.rounds, self.step // self.config.batch_size
         if round_ == stop:
-            self._episodes.restart_all()
+            self._envs.restart_all()
             self._begin_episodes()
-        for pupil in self._pupils.values() if round_ < stop else ():
-            pupil.begin_window()
+        for learner in self._learners.values() if round_ < stop else ():
+            learner.begin_window()
         windows, guessed = self._collect(truthful=round_ <= start)
         if round_ < stop:
             self._replay.add(windows)
-        self.step += self._config.batch_size
+        self.step += self.config.batch_size
 
-        row, order = self._episodes.summary(), self._rng.integers(2**63)
-        for name, pupil in self._pupils.items():
+        row, order = self._envs.summary(), self._rng.integers(2**63)
+        for name, learner in self._learners.items():
             sums = error_sums(guessed[name], windows[name], windows["first"])
             row[f"{name}_error"] = float(np.mean(error_summary(sums)["rms_error"]))
             if round_ == start:
-                pupil.standardise()
+                learner.standardise()
             if round_ >= stop:
                 self._sums[name] += sums
             elif round_ >= start:
                 progress = (round_ - start + 0.5) / (stop - start)
-                row[f"{name}_loss"] = pupil.study(np.random.default_rng(order), progress)
+                row[f"{name}_loss"] = learner.train(np.random.default_rng(order), progress)
         return row
 
-    def save(self) -> None:
-        self._replay.save()
-        self._checkpoint(self._state)
-
-    def save_product(self) -> None:
-        for name, pupil in self._pupils.items():
+    def save_products(self) -> None:
+        for name, learner in self._learners.items():
             held_out = {"held_out": error_summary(self._sums[name])}
-            facts = held_out if self.step == self.steps else {}
-            self._publish(pupil.viewer, estimator_file(self._site.folder, name), **facts)
+            facts = held_out if self.step == self.config.steps else {}
+            self._publish(learner.model, estimator_file(self.folder, name), **facts)

@@ -21,6 +21,8 @@ FORMAT = "rwojax-run"
 # 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
 VERSION = 3
 
+CURVE_FILE = "curve.png"
+
 _LOCK_FILE = ".lock"
 _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
 

@@ -1,20 +1,31 @@
-"""Training on the JAX source, as a `Job` for the host loop."""
+"""Training one policy on the JAX source."""
 
-import contextlib
 import dataclasses
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 
-from rwojax.algorithms.state import TrainState
+from rwojax.algorithms.config import Config, admit_stored, command_for, resolve_for
+from rwojax.algorithms.experts import existing_expert, expert_settings
 from rwojax.algorithms.trainer import Trainer, compiler_options
 from rwojax.algorithms.validation import make_validation, validation_count
-from rwojax.policies.policy_file import POLICY_FILE, save_policy
-from rwojax.runs import checkpoint
+from rwojax.core.errors import Stopped
+from rwojax.core.user_code import as_stored, names_function
+from rwojax.policies.policy import Policy
+from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
+from rwojax.runs import lifecycle, run_folder
+from rwojax.runs.run import Run
 from rwojax.runtime import distributed
+from rwojax.runtime.devices import all_devices, training_devices
+from rwojax.tasks.custom import is_custom
+from rwojax.tasks.registry import get_task
+
+EXPERT_FILE = "expert.npz"
 
 
 def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
@@ -24,56 +35,124 @@ def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
     return row | {"train_return": total / ended, "train_length": 1 / ended} if ended else row
 
 
-class SourceJob:
-    def __init__(
-        self, trainer: Trainer, state: TrainState | None, folder: Path, record: Mapping[str, Any]
-    ) -> None:
-        """With no `state`, the run starts afresh."""
-        self._trainer, self._folder = trainer, folder
-        self._state: Any = state
-        self.records = {folder: record}  # of each folder that gets a policy
-        self.step, self.steps = trainer.steps_done(state) if state else 0, trainer.config.steps
+def _fitting_devices(config: Config) -> int:
+    """A stored run's sizes are fixed, so it takes as many devices as can share its minibatches."""
+    present = len(all_devices())
+    wanted = config.devices if config.devices <= present else 0  # or it began on a larger machine
+    if wanted or distributed.several():
+        return wanted
+    return max(n for n in range(1, present + 1) if config.envs // config.minibatches % n == 0)
 
-    def opened(self) -> contextlib.AbstractContextManager:
-        """What the job holds while it runs."""
-        return contextlib.nullcontext()
 
-    def compile(self) -> None:
-        trainer = self._trainer
+class SourceRun(Run):
+    kind, products = "train", f"{POLICY_FILE} and {run_folder.CURVE_FILE}"
+    stored_names: ClassVar = dict(rollout="actors", feedback="", delay_buffer="sensor-in_transit")
+    config: Config
+    _members: Sequence[Config] = ()  # of a sweep
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
+
+    def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
+        if stored:
+            name = str(values.get("task"))
+            values = {**values, "task": name if is_custom(name) else get_task(name).name}
+            values = as_stored(values, stored["config"])
+            self.config = run_folder.resumed(Config, stored, values)
+            admit_stored(self.config, values)
+        else:
+            found = all_devices()
+            self.config, fitted = resolve_for(values, len(found), found[0].platform != "cpu")
+            self._values |= fitted
+        config = self.config
+        self.command = command_for(self._values)
+        self.stem = f"{config.task}-{'state' if config.observe == 'state' else config.recipe}"
+        self._title = f"{config.task}, from {config.observe}, {config.recipe} recipe"
+        self.titles = {"": f"{self._title}, seed {config.seed}"}
+
+    def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
+        self._configure(stored, self._values)
+        config = self.config
+        if stored and out and names_function(config.features):
+            # Reading it refuses a feature function that has been edited since.
+            saved = out / [*self.titles][-1] / POLICY_FILE
+            if saved.exists():
+                read_policy(saved)
+        self._expert: Policy | None = None
+        if config.needs_trained_expert:
+            kept = out / EXPERT_FILE if out else None
+            self._expert = read_policy(kept) if kept and kept.exists() else existing_expert(config)
+        wanted = (
+            _fitting_devices(config) if stored and "devices" not in self._values else config.devices
+        )
+        self.devices = training_devices(wanted, config.envs, config.minibatches)
+
+    def start(self, stack: ExitStack) -> None:
+        if self.config.needs_trained_expert:
+            self._expert = self._expert or self._trained_expert(self.folder / "expert")
+            if distributed.is_writer():  # so that a resumed run has the same one
+                save_policy(self._expert, self.folder / EXPERT_FILE)
+        config = dataclasses.replace(self.config, devices=len(self.devices))
+        trainer = self._trainer = Trainer(config, self._expert, self._members)
+        self._state: Any = (
+            trainer.place(self.restored(trainer.state_shapes())) if self.step else None
+        )
+
+    def _trained_expert(self, folder: Path) -> Policy:
+        self.log(f"This recipe needs a state-based expert: training one in {folder}")
+        run = SourceRun(expert_settings(self.config))
+        try:
+            lifecycle.execute(run, folder, folder.exists(), self.shown)
+        except Stopped as stop:
+            stop.folder = self.folder  # and not the expert's
+            raise
+        return read_policy(folder / POLICY_FILE)
+
+    def prepare(self, stack: ExitStack) -> None:
+        trainer, started = self._trainer, time.monotonic()
+        runs = f"{len(self._members)} runs" if self._members else f"seed {self.config.seed}"
+        self.log(f"Training {self._title}, {runs}, in {self.folder}")
+        self.log(f"Compiling for {len(self.devices)} × {self.devices[0].device_kind} ...")
         # XLA compiles outside the interpreter's lock, so the smaller programs are made meanwhile.
         with ThreadPoolExecutor(1) as pool:
-            compiled = pool.submit(trainer.finish_compiling, trainer.lower())
+            compiled = pool.submit(trainer.compile, trainer.lower())
             self._state = self._state or trainer.init()
             if validation_count(trainer.setup):
                 policy = trainer.policies(self._state)[0]
                 lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
                 self._mean_return = lowered.compile(compiler_options(trainer.setup))
             compiled.result()
+        self.log(f"Compiled in {time.monotonic() - started:.1f} s")
+
+    def _advanced(self) -> dict[str, Any]:
+        self._state, metrics = self._trainer.advance(self._state)
+        self.step = self._trainer.steps_done(self._state)
+        return metrics
 
     def advance(self) -> dict[str, float]:
-        self._state, row = self._trainer.advance(self._state)
-        self.step = self._trainer.steps_done(self._state)
-        return with_episode_means(row)
+        return with_episode_means(self._advanced())
 
     def validate(self, before: int) -> dict[str, float]:
         return self._validations(before)[0]
 
     def _validations(self, before: int) -> list[dict[str, float]]:
-        """Each run's result in whole episodes, if one has fallen due."""
-        count = validation_count(self._trainer.setup)
-        if self.step * count // self.steps == before * count // self.steps:
-            return [{} for _ in self.records]
+        """Each policy's result in whole episodes, if one has fallen due."""
+        count, steps = validation_count(self._trainer.setup), self.config.steps
+        if self.step * count // steps == before * count // steps:
+            return [{} for _ in self._records()]
         policies = self._trainer.policies(self._state)
         return [{"validation_return": float(self._mean_return(each.weights))} for each in policies]
 
-    def save(self) -> None:
-        checkpoint.save(self._folder / checkpoint.FOLDER, self.step, self._state)
-        self.save_actors()
+    def state(self) -> Any:
+        return self._state
 
-    def save_actors(self) -> None:
-        if not distributed.is_writer():
-            return
+    def _records(self) -> dict[Path, Mapping[str, Any]]:
+        """Of each folder that gets a policy."""
+        return {self.folder: self.record}
+
+    def save_products(self) -> None:
         policies = self._trainer.policies(self._state)
-        for (folder, record), policy in zip(self.records.items(), policies, strict=True):
-            provenance = {**record, "step": self.step}
-            save_policy(dataclasses.replace(policy, provenance=provenance), folder / POLICY_FILE)
+        for (folder, record), policy in zip(self._records().items(), policies, strict=True):
+            policy = dataclasses.replace(policy, provenance={**record, "step": self.step})
+            if distributed.is_writer():
+                save_policy(policy, folder / POLICY_FILE)

@@ -5,19 +5,14 @@ import itertools
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from rwojax.algorithms.config import MAX_BATCH, Config, command_for, resolve
+from rwojax.algorithms.state import Hyperparams
 from rwojax.core import settings
 from rwojax.core.errors import InputError
 
 MAX_MEMBERS = 64
-
-
-class Member(NamedTuple):
-    name: str  # of its folder
-    config: Config
-    command: str  # that trains it alone
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +29,9 @@ class Sweep:
             return None
         if not isinstance(grid or {}, Mapping):
             raise InputError(f"sweep must map settings to lists of values, not be {grid!r}.")
-        sweep = Sweep(
-            settings.checked_number("seeds", 1 if seeds is None else seeds, int, 1, MAX_MEMBERS),
-            {key: _checked_values(key, values) for key, values in (grid or {}).items()},
-        )
+        seeds = settings.checked_number("seeds", 1 if seeds is None else seeds, int, 1, MAX_MEMBERS)
+        grid = settings.respelled(grid or {})
+        sweep = Sweep(seeds, {key: _checked_values(key, values) for key, values in grid.items()})
         if sweep.size > MAX_MEMBERS:
             raise InputError(f"This sweep has {sweep.size} runs; the limit is {MAX_MEMBERS}.")
         return sweep
@@ -53,13 +47,13 @@ class Sweep:
 
     @property
     def flags(self) -> str:
-        words = ["--seeds", str(self.seeds)]
+        argv = ["--seeds", str(self.seeds)]
         for key, values in self.grid.items():
-            words += ["--sweep", f"{key}={','.join(map(str, values))}"]
-        return shlex.join(words)
+            argv += ["--sweep", f"{key}={','.join(map(str, values))}"]
+        return shlex.join(argv)
 
-    def members(self, values: Mapping[str, Any], shared: Config) -> list[Member]:
-        """The runs, with the seed varying fastest. `shared` is the config that `values` gave."""
+    def members(self, values: Mapping[str, Any], shared: Config) -> list[tuple[str, Config, str]]:
+        """Each run's folder, config and own command, with the seed varying fastest."""
         if self.size * shared.batch_size > MAX_BATCH:
             raise InputError(
                 f"{self.size} runs × envs × window is {self.size * shared.batch_size:,}; "
@@ -71,7 +65,7 @@ class Sweep:
             own = dict(zip(grid, point, strict=True))
             name = ",".join(f"{key}={value}" for key, value in own.items())
             config = dataclasses.replace(shared, **own)
-            members.append(Member(name, config, command_for({**values, **own})))
+            members.append((name, config, command_for({**values, **own})))
         return members
 
     def check_each(self, values: Mapping[str, Any]) -> None:
@@ -81,12 +75,10 @@ class Sweep:
 
 
 def _checked_values(key: str, values: Any) -> list[float]:
-    from rwojax.algorithms.state import Rates  # slow, and only a grid needs it
-
-    if key not in Rates._fields[1:]:
+    if key not in Hyperparams._fields[1:]:
         raise InputError(
             f"{key!r} cannot be swept, since the runs share one compiled program. "
-            f"Use --seeds for seeds, or sweep one of: {', '.join(Rates._fields[1:])}."
+            f"Use --seeds for seeds, or sweep one of: {', '.join(Hyperparams._fields[1:])}."
         )
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"The sweep over {key} needs a list of values, not {values!r}.")

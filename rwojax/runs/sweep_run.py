@@ -1,62 +1,77 @@
-"""A sweep as a `Job`. Its members keep their own metrics and policies, and share a checkpoint."""
+"""A sweep. Its members keep their own metrics and policies, and share a checkpoint."""
 
 import contextlib
 import dataclasses
 import math
 import statistics
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rwojax.algorithms.state import TrainState
-from rwojax.algorithms.trainer import Trainer
-from rwojax.core.errors import DivergedError
+from rwojax.algorithms.config import Config
+from rwojax.core import settings
+from rwojax.core.errors import DivergedError, InputError
 from rwojax.runs import run_folder
 from rwojax.runs.metrics_log import MetricsLog
-from rwojax.runs.source_run import SourceJob, with_episode_means
-from rwojax.runs.sweep import Member
+from rwojax.runs.source_run import SourceRun, with_episode_means
+from rwojax.runs.sweep import Sweep
 from rwojax.runtime import distributed
 
 
-class SweepJob(SourceJob):
+class SweepRun(SourceRun):
     """The rows that it hands to the host loop are means over the members."""
 
-    def __init__(
-        self,
-        trainer: Trainer,
-        state: TrainState | None,
-        folder: Path,
-        record: Mapping[str, Any],
-        members: Sequence[Member],
-    ) -> None:
-        super().__init__(trainer, state, folder, record)
-        shared = {key: value for key, value in record.items() if key not in ("kind", "sweep")}
-        self.records = {
-            folder / name: {**shared, "command": command, "config": dataclasses.asdict(config)}
-            for name, config, command in members
-        }
+    kind, products = "sweep", "a folder for each run, with its policy and its curve"
+
+    def __init__(self, values: Mapping[str, Any], sweep: Sweep) -> None:
+        super().__init__(values)
+        self._sweep = sweep
         self._logs: list[MetricsLog] = []
 
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[None]:
-        """Hold the members' folders and logs."""
-        with contextlib.ExitStack() as stack:
-            for folder, record in self.records.items() if distributed.is_writer() else ():
-                stack.enter_context(run_folder.claimed(folder))
-                run_folder.write_record(folder, record)
-                log = contextlib.closing(MetricsLog(folder, self.step))
-                self._logs.append(stack.enter_context(log))
-            self._opened_at = time.monotonic()
-            yield
+    def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
+        sweep, began = self._sweep, (stored or {}).get("sweep")
+        if stored and (flags := isinstance(began, dict) and began.get("flags")) != sweep.flags:
+            raise InputError(
+                f"This sweep began with {flags}, so it cannot resume with {sweep.flags}. "
+                "Repeat those, or choose another --out."
+            )
+        super()._configure(stored, {**values, **sweep.largest})
+        if not stored:
+            sweep.check_each(self._values)
+            settings.checked(Config, {"seed": self.config.seed + sweep.seeds - 1})
+        names, self._members, commands = zip(*sweep.members(self._values, self.config), strict=True)
+        self.command += f" {sweep.flags}"
+        members = {"flags": sweep.flags, "members": names, "commands": commands}
+        self.metadata = {"kind": self.kind, "sweep": members}
+        labels = {"": f"mean of {len(names)} runs"} | {name: name for name in names}
+        self.titles = {name: f"{self._title}, {label}" for name, label in labels.items()}
+
+    def _records(self) -> dict[Path, Mapping[str, Any]]:
+        """The commands are those of the first launch, since a later one need not repeat them."""
+        shared = {key: value for key, value in self.record.items() if key not in ("kind", "sweep")}
+        names, commands = self.metadata["sweep"]["members"], self.record["sweep"]["commands"]
+        return {
+            self.folder / name: {**shared, "command": command, "config": dataclasses.asdict(config)}
+            for name, config, command in zip(names, self._members, commands, strict=True)
+        }
+
+    def prepare(self, stack: contextlib.ExitStack) -> None:
+        super().prepare(stack)
+        for folder, record in self._records().items() if distributed.is_writer() else ():
+            stack.enter_context(run_folder.claimed(folder))
+            run_folder.write_record(folder, record)
+            self._logs.append(
+                stack.enter_context(contextlib.closing(MetricsLog(folder, self.step)))
+            )
+        self._opened_at = time.monotonic()
 
     def advance(self) -> dict[str, float]:
         before, started = self.step, time.monotonic()
-        self._state, columns = self._trainer.advance(self._state)
-        self.step = self._trainer.steps_done(self._state)
+        columns = self._advanced()
         self._rate = (self.step - before) / (time.monotonic() - started)
         self._rows = []
-        for index, folder in enumerate(self.records):
+        for index, folder in enumerate(self._records()):
             row = {name: column[index] for name, column in columns.items()}
             if not all(map(math.isfinite, row.values())):
                 raise DivergedError(

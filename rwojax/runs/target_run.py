@@ -1,84 +1,142 @@
-"""What every `Job` on a target has: running episodes, checkpoints and validation."""
+"""What every run on a target has: its settings, its checks, running episodes and validation."""
 
 import dataclasses
-from collections.abc import Mapping
+import hashlib
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-import gymnasium as gym
+import jax
 import numpy as np
 
-from rwojax.algorithms.target_config import HostConfig
+from rwojax.algorithms.replay import ReplayBuffer
+from rwojax.algorithms.target_config import OFF_UNLESS_STORED, FittingConfig, TargetConfig
+from rwojax.core import settings
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
 from rwojax.core.seeds import target_generator, validation_seeds
-from rwojax.evaluation import host_episodes
-from rwojax.evaluation.env_pool import Pool
-from rwojax.evaluation.vector_env import Episodes
-from rwojax.policies.observation_spec import Senses
-from rwojax.policies.vision_file import AnyViewer, save_viewer
-from rwojax.policies.vision_model import Student, Viewer
-from rwojax.runs import checkpoint
+from rwojax.evaluation import host_episodes, targets
+from rwojax.evaluation.env_pool import EnvPool, process_count
+from rwojax.evaluation.vector_env import VectorEnv
+from rwojax.networks.vision import CONVOLUTIONS
+from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.policies.policy import Policy
+from rwojax.policies.vision_file import AnyModel, save_model
+from rwojax.policies.vision_model import Student, VisionModel
+from rwojax.runs import run_folder
+from rwojax.runs.run import Run
+from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
 
+_PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
 _VALIDATION_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # even on a logarithmic axis
 
 
-class Site(NamedTuple):
-    """Where a job works."""
-
-    task: Task
-    pool: Pool
-    spare: gym.Env  # one more copy of the target, for whole episodes
-    folder: Path
-    record: Mapping[str, Any]
-    step: int  # at which it starts
+def _digest(policy: Policy) -> str:
+    arrays = (policy.weights[name].tobytes() for name in sorted(policy.weights))
+    return hashlib.sha256(b"".join(arrays)).hexdigest()
 
 
-class TargetJob:
-    """Simulators cannot be saved, so a resumed job learns on, but in new episodes."""
+class TargetRun(Run):
+    """Simulators cannot be saved, so a resumed run learns on, but in new episodes."""
 
-    def __init__(self, config: HostConfig, site: Site, cutoff: float = 0.0) -> None:
-        self._site, self._host_config = site, config
-        self.step, self.steps = site.step, config.steps
-        self._rng, starts = target_generator(config.seed, site.step).spawn(2)
-        self._episodes = Episodes(site.pool, site.task, config.envs, starts, cutoff)
+    schema: type[TargetConfig]
+    products = f"what it learned, and {run_folder.CURVE_FILE}"
+    flags: ClassVar = {"target": "--target", "seed": "--seed", "steps": "--steps"}
+    stored_names: ClassVar = {
+        "learners": "pupils",
+        **{name: f"eyes-{name}" for name in (*CONVOLUTIONS, "encoder", "backdrop")},
+    }
+    _defaults: Mapping[str, Any] = {}  # settings that depend on the task or the target
 
-    def advance(self) -> dict[str, float]:
-        raise NotImplementedError
+    def __init__(
+        self,
+        task: Task,
+        argv: list[str],
+        values: Mapping[str, Any],
+        policies: Sequence[Policy] = (),
+    ) -> None:
+        """`argv` follow `rwo` in its command, and `policies` are those that drive or teach."""
+        self._task, self._policies = task, policies
+        self._given = given = settings.checked(self.schema, values)
+        given["target"] = targets.canonical_name(given["target"])
+        self.command = shlex.join(["rwo", *argv, *settings.as_flags(given, self.flags)])
+        teachers = [_digest(each) for each in policies]
+        self.metadata = {"kind": self.kind, "teachers": teachers, "matmul_precision": _PRECISION}
 
-    def validate(self, before: int) -> dict[str, float]:
-        return {}
+    def _configured(self, stored: Mapping[str, Any] | None) -> TargetConfig:
+        given = self._given
+        refuse_foreign(self._task, (key for key, value in given.items() if value is not False))
+        self._task.check_evaluation(given["target"], {} if stored else given)
+        if given["target"] == targets.SOURCE:
+            raise InputError("The JAX source has no pictures. Its host copy does: --target pixels.")
+        if "task" in given:
+            raise InputError("task is not a setting here: it follows from the command's argument.")
+        values = {**given, "task": self._task.name}
+        if stored is None:
+            config = self.schema(**{**self._defaults, **values})
+            rounds = math.ceil(config.steps / config.batch_size)
+            return dataclasses.replace(config, steps=rounds * config.batch_size)
+        if stored.get("teachers") != self.metadata["teachers"]:
+            raise InputError("This run began with another policy. Name that one, or another --out.")
+        implied = {key: 0 for key in OFF_UNLESS_STORED if hasattr(self.schema, key)}
+        return run_folder.resumed(self.schema, {"config": implied | stored["config"]}, values)
+
+    def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
+        config = self.config = self._configured(stored)
+        # This copy of the target shows that it fits and can draw, and later plays whole episodes.
+        env = targets.open_target(config.target, self._task, config.target_options, "pixels")
+        self._env = stack.enter_context(closing(env))
+        stack.enter_context(targets.missing_parts_reported())
+        observation, info = env.reset(seed=0)
+        self._spec = ObservationSpec.of(env.observation_space)
+        config.check(sum(part.nbytes for part in self._spec.read(observation)))
+        self._tells_state = targets.told_state(info, self._task.state_scale.size) is not None
+        processes = process_count(env, config.envs, config.workers)
+        self._pool = EnvPool(env, config.envs, processes, len(self._task.state_scale))
+        stack.enter_context(closing(self._pool))
+        self.devices, self.stem = jax.devices()[:1], f"{config.target}-{self.kind}"
+        self.titles = {"": f"{self.kind} on {config.target}, seed {config.seed}"}
+
+    def start(self, stack: ExitStack) -> None:
+        config, task = self.config, self._task
+        self.log(f"Learning on {config.envs} × {config.target}, in {self.folder}\nCompiling ...")
+        stack.enter_context(jax.default_matmul_precision(_PRECISION))
+        self._rng, starts = target_generator(config.seed, self.step).spawn(2)
+        self._envs = VectorEnv(
+            self._pool, task, config.envs, starts, getattr(config, "cutoff", 0.0)
+        )
+
+    def _open_replay(self, rounds: int) -> ReplayBuffer:
+        self._replay = ReplayBuffer(
+            self.config.buffer_rounds, self.config.envs, self.folder / "data"
+        )
+        self._replay.restore(rounds)
+        return self._replay
 
     def save(self) -> None:
-        raise NotImplementedError
+        if isinstance(self.config, FittingConfig):
+            self._replay.save()
+        super().save()
 
-    def save_product(self) -> None:
-        raise NotImplementedError
+    def _untrained(self, kind: type[AnyModel]) -> AnyModel:
+        return kind(self._task, self._spec, self.config.target, self.config.looks, {})
 
-    def _blank(self, kind: type[AnyViewer]) -> AnyViewer:
-        senses, config = Senses.of(self._site.spare.observation_space), self._host_config
-        return kind(self._site.task, senses, config.target, config.looks, {})
+    def _publish(self, model: VisionModel, path: Path, **facts: Any) -> None:
+        provenance = {**self.record, "step": self.step, **facts}
+        save_model(dataclasses.replace(model, provenance=provenance), path)
 
-    def _restored(self, state: Any) -> Any:
-        """The checkpoint from which the job starts, in the form of `state`, or else `state`."""
-        folder = self._site.folder / checkpoint.FOLDER
-        return checkpoint.restore(folder, self.step, state) if self.step else state
-
-    def _checkpoint(self, state: Any) -> None:
-        checkpoint.save(self._site.folder / checkpoint.FOLDER, self.step, state)
-        self.save_product()
-
-    def _publish(self, viewer: Viewer, path: Path, **facts: Any) -> None:
-        provenance = {**self._site.record, "step": self.step, **facts}
-        save_viewer(dataclasses.replace(viewer, provenance=provenance), path)
-
-    def _score(self, student: Student, episodes: int, before: int) -> dict[str, float]:
+    def _score(self, student: Student, before: int) -> dict[str, float]:
         """The student alone on whole episodes, from which nothing is learned or chosen."""
-        due = any(before < share * self.steps <= self.step for share in _VALIDATION_SHARES)
+        episodes, steps = self.config.validation_episodes, self.config.steps
+        due = any(before < share * steps <= self.step for share in _VALIDATION_SHARES)
         if not (due and episodes):
             return {}
         rows = [
-            host_episodes.play(self._site.spare, student, Conditions(), seed)
+            host_episodes.play(self._env, student, Conditions(), seed)
             for seed in validation_seeds(episodes).tolist()
         ]
         return {

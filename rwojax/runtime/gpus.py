@@ -27,7 +27,7 @@ class View(NamedTuple):
 
 
 def chosen_by_user() -> bool:
-    return bool(os.environ.get("JAX_LOCAL_DEVICE_IDS"))
+    return any(map(os.environ.get, ("JAX_LOCAL_DEVICE_IDS", "JAX_CUDA_VISIBLE_DEVICES")))
 
 
 def slurm_share() -> list[int] | None:

@@ -6,34 +6,32 @@ from collections.abc import Callable
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
-from envs_jax.variation import Variation
+from rwojax.core import user_code
 from rwojax.core.errors import InputError
 from rwojax.tasks import features
 from rwojax.tasks.profile import Profile
+from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Recipe, Task
 
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
 
-class OwnTask(Task):
+class CustomTask(Task):
     """`environment` is a name in a registry, the user's function, or None until they give it."""
 
-    family = features.GENERIC
     steps_per_second = 25
-    foreign_settings = Task.foreign_settings | {*Variation._fields, "cutoff", "palette"}
+    drawable = False
+    physics = ()
 
     def __init__(self, name: str, profile: Profile, environment: str | Callable | None) -> None:
         self.name, self.profile, self.environment = name, profile, environment
         self.move_size = profile.action_low.size
         self.state_scale = 1 / profile.state_spread
         self.belief_fields = np.arange(profile.state_spread.size)
-        reach = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
-        self.largest_reward = max(Task.largest_reward, reach)
-
-    def feature_map(self, name: str) -> features.FeatureMap:
-        if name == features.GENERIC:
-            return features.FeatureMap(functools.partial(features.generic, self.profile))
-        return super().feature_map(name)
+        limit = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
+        self.largest_reward = max(Task.largest_reward, limit)
+        generic = features.FeatureMap(functools.partial(features.generic, profile))
+        self.feature_maps = {features.GENERIC: generic}
 
     def centred(self, observation: Array) -> Array:
         if observation.shape[-1] != len(self.state_scale):
@@ -46,17 +44,14 @@ class OwnTask(Task):
     def training_reward(self, reward: Array) -> Array:
         return (reward - self.profile.reward_centre) / self.profile.reward_spread
 
-    def straying(self, xp: Namespace, observation: Array) -> Array:
-        return xp.zeros(observation.shape[:-1], xp.float32)
-
     def to_action(self, xp: Namespace, move: Array) -> Array:
         shape = (*move.shape[:-1], *self.profile.action_low.shape)
         return xp.reshape(self.profile.flat_action(xp, move), shape)
 
     def to_move(self, xp: Namespace, action: Array) -> Array:
         low, high = self.action_bounds
-        reach = np.where(high > low, (high - low) / 2, np.float32(1))
-        move = xp.clip((xp.clip(action, low, high) - (high + low) / 2) / reach, -1.0, 1.0)
+        half_range = np.where(high > low, (high - low) / 2, np.float32(1))
+        move = xp.clip((xp.clip(action, low, high) - (high + low) / 2) / half_range, -1.0, 1.0)
         return xp.reshape(move, (*move.shape[: move.ndim - low.ndim], self.move_size))
 
     @property
@@ -78,3 +73,15 @@ class OwnTask(Task):
             "guidance_weight": 1.0,
             "guidance_final": 0.1,
         }
+
+
+def is_custom(name: str) -> bool:
+    return ":" in name
+
+
+def stored_task(name: str, profile: str) -> Task:
+    """The task that a file names. Nothing is imported."""
+    if not is_custom(name):
+        return get_task(name)
+    maker = name if user_code.is_registered(name) else user_code.admitted("task", name)
+    return CustomTask(name, Profile.from_json(profile), maker)

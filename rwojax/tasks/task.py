@@ -1,51 +1,95 @@
 """What the method needs to know about an environment. Nothing here imports JAX."""
 
 import copy
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+import envs_jax
 from envs_jax.arrays import Array, Namespace
-from rwojax.core.errors import InputError
-from rwojax.tasks.features import FEATURE_MAPS, FeatureMap
+from envs_jax.variation import Variation
+from rwojax.tasks.features import FeatureMap, raw
 
 Recipe = dict[str, Any]
 
-_DRIVING_SETTINGS = {
-    "grip_scale",
-    "grip_spread",
-    "pace",
-    "winding_share",
-    "expert_haste",
-    "mirror",
-    "lap",
-    "track",
-}
+LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
+
+
+class Target(NamedTuple):
+    """A Gymnasium environment of ours that runs a task's policies."""
+
+    summary: str
+    env_id: str  # less its package
+    extra: str  # that it needs installed
+    options: frozenset[str]  # the settings that it takes
+    distill_defaults: Mapping[str, Any] = {}
+
+
+def pixels_target(env_id: str, options: frozenset[str] = LOOK_AND_PHYSICS) -> dict[str, Target]:
+    summary = "the JAX source as a Gymnasium environment with 2D pictures"
+    return {"pixels": Target(summary, env_id, "video", options)}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NoSettings:
+    pass
 
 
 class Task:
-    """An environment, its scripted controller, and the recipes that train on it."""
+    """An environment, with its features, scripted controller, recipes, settings and targets."""
 
     name: str
-    family: str  # tasks of one family share a feature map and their targets
     env_id: str
     move_size: int
     state_scale: np.ndarray  # [O]: brings each observed variable to about unit size
     belief_fields: np.ndarray  # the observed variables that the belief head regresses
     steps_per_second: int  # of simulated time, for videos
+    feature_maps: Mapping[str, FeatureMap]  # its own; the first is the default
+
+    note = ""  # for `rwo list`
     default_recipe = "ppo"
-    unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
     differentiable = False
-    foreign_settings = frozenset(_DRIVING_SETTINGS)
+    drawable = True  # by `envs_jax.render`
+    unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
     largest_reward = 1e6  # an agent takes a larger one for a fault
-    own_features: Callable | None = None  # the user's: (xp, history) to inputs [..., F]
-    own_expert: Callable | None = None  # the user's: one observation [O] to an action
+    physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
+    standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
+    # Hand-designed controllers: (xp, memory [A], history) to the next memory and a move [A].
+    reward_baselines: ClassVar[Mapping[str, Callable]] = {}
+    targets: ClassVar[Mapping[str, Target]] = {}
+    source_options = LOOK_AND_PHYSICS  # the settings that an evaluation on the source takes
+
+    # Dataclasses of the settings that only this task has.
+    training_settings: type = NoSettings
+    evaluation_settings: type = NoSettings
+    settings: Mapping[str, Any] = {}  # their values, once `configured`
+
+    custom_features: Callable | None = None  # the user's: (xp, history) to inputs [..., F]
+    custom_expert: Callable | None = None  # the user's: one observation [O] to an action
+
+    @classmethod
+    def examples(cls) -> list["Task"]:
+        """The tasks of this class that `rwo list` shows."""
+        return [cls()]
+
+    @classmethod
+    def named(cls, name: str) -> "Task | None":
+        return next((task for task in cls.examples() if task.name == name), None)
 
     def replace(self, **attributes: Any) -> Self:
         changed = copy.copy(self)
         vars(changed).update(attributes)
         return changed
+
+    def configured(self, config: Any = None) -> Self:
+        """This task with its own settings as `config` has them, and the rest at their defaults."""
+        usual = vars(self.training_settings()) | vars(self.evaluation_settings())
+        return self.replace(settings={key: getattr(config, key, usual[key]) for key in usual})
+
+    def check_evaluation(self, target: str, given: Mapping[str, Any]) -> None:
+        """Refuse a `target`, or `given` settings that do not go together."""
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
@@ -54,12 +98,16 @@ class Task:
 
     @property
     def target_kwargs(self) -> dict[str, Any]:
-        """For the Gymnasium targets, each of which serves a whole family of tasks."""
+        """For the Gymnasium targets, some of which serve several tasks."""
         return self.env_kwargs
 
-    def at_pace(self, pace: float, haste: float = 1.0) -> "Task":
-        """This task with a scripted controller that keeps up with `pace`, times `haste`."""
-        return self
+    def make_env(self, seeds: np.ndarray | None = None) -> tuple[Any, Any]:
+        """The gymnax environment and its parameters: for training, or for episodes with `seeds`."""
+        return envs_jax.make(self.env_id, **self.env_kwargs)
+
+    def episode_params(self, xp: Namespace, params: Any, index: Array) -> Any:
+        """The part of `make_env`'s parameters that is for episode `index` of its `seeds`."""
+        return params
 
     def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         """The settings by which a recipe differs from `Config`'s defaults. They suit a CPU."""
@@ -72,7 +120,7 @@ class Task:
         if name == "paper":
             guidance = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 1.0}
             return {**guidance, **self._paper_recipe()}
-        additions = {"features": self.family, "belief_weight": 1.0}
+        additions = {"features": next(iter(self.feature_maps)), "belief_weight": 1.0}
         if name == "analytic":
             one_step = {"epochs": 1, "minibatches": 1, "learned_noise": 0.0}
             return {**additions, **one_step, **self._analytic_recipe(noisy)}
@@ -90,20 +138,21 @@ class Task:
         return {**bold, "updates": 150, "window": window, "epochs": 1, "minibatches": 8}
 
     def _state_recipe(self) -> Recipe:
-        raise NotImplementedError
+        """This and the next three are what a task changes in each recipe."""
+        return {}
 
     def _paper_recipe(self) -> Recipe:
-        raise NotImplementedError
+        return {}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        raise NotImplementedError
+        return {}
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
-        raise NotImplementedError
+        return {}
 
     def feature_map(self, name: str) -> FeatureMap:
-        if (own := self.own_features) is None:
-            return FEATURE_MAPS[name]
+        if (own := self.custom_features) is None:
+            return FeatureMap(raw) if name == "raw" else self.feature_maps[name]
         return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
 
     def centred(self, observation: Array) -> Array:
@@ -118,24 +167,28 @@ class Task:
         """`reward` [...] at about unit size, for the critic. The actor's input is not touched."""
         return reward
 
+    def known_factor(self, move: Array) -> Array:
+        """The factor [...] of the reward that depends on `move` [..., A] alone."""
+        return np.ones_like(move[..., 0])
+
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """A hand-designed controller's move [..., A] for `observation` [..., O]."""
         raise NotImplementedError
 
-    def advice(self, xp: Namespace, observation: Array) -> Array:
+    def expert_move(self, xp: Namespace, observation: Array) -> Array:
         """The move [..., A] of the user's expert function, or else of the scripted controller."""
-        if (expert := self.own_expert) is None:
+        if (expert := self.custom_expert) is None:
             return self.scripted(xp, observation)
         shape = self.action_bounds[0].shape
 
-        def advise(seen: Array) -> Array:
+        def for_one(seen: Array) -> Array:
             return self.to_move(xp, xp.reshape(xp.asarray(expert(seen), xp.float32), shape))
 
-        return xp.vectorize(advise, signature="(o)->(a)")(observation)
+        return xp.vectorize(for_one, signature="(o)->(a)")(observation)
 
-    def straying(self, xp: Namespace, observation: Array) -> Array:
+    def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         """How far [...] the state is from where it should be, for `cutoff` and `shaping_weight`."""
-        raise NotImplementedError
+        return xp.zeros(observation.shape[:-1], xp.float32)
 
     def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
         """Conditions, by name, for which evaluation reports whether they held at every step."""
@@ -153,8 +206,3 @@ class Task:
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         high = np.ones(self.move_size, np.float32)
         return -high, high
-
-    def refuse_foreign(self, settings: Iterable[str]) -> None:
-        """Refuse settings that would silently do nothing on this task."""
-        if foreign := sorted(self.foreign_settings.intersection(settings)):
-            raise InputError(f"The setting {foreign[0]!r} does not apply to {self.name}.")

@@ -8,10 +8,10 @@ import pytest
 from benchmarks import publish, record, report
 from benchmarks.__main__ import main
 from benchmarks.figures import fastest, rounded, spread
+from benchmarks.pages import blocks
 from benchmarks.sections import SECTIONS, scaling
 from benchmarks.session import Session, failure
 from rwojax.core.errors import InputError
-from rwojax.reporting.tables import blocks
 
 HARDWARE = {"platform": "cpu", "devices": ["cpu"], "processor": "Abacus", "cores": 1}
 

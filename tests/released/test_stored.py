@@ -3,7 +3,6 @@
 import importlib
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +15,8 @@ OUTPUTS = json.loads((RELEASE / "outputs.json").read_text())
 STEPS, BATCH = 160, 16
 PICTURES, VECTORS = "toy:SpotPicture-v0", "toy:SpotVector-v0"
 
-same_bytecode = pytest.mark.skipif(
-    sys.version_info[:2] != (3, 11), reason="A lambda's stored name is a digest of its bytecode."
-)
 
-
-def cases(names):
-    return [pytest.param(name, marks=[same_bytecode] * ("unnamed" in name)) for name in names]
-
-
-@pytest.mark.parametrize("name", cases(OUTPUTS))
+@pytest.mark.parametrize("name", OUTPUTS)
 def test_a_product_gives_the_outputs_that_it_gave(name):
     found = importlib.import_module("probes").PROBES[name]()
     assert found.keys() == OUTPUTS[name].keys()
@@ -63,7 +54,7 @@ def product(path):
         return json.loads(arrays["header"].item())["provenance"], kernels
 
 
-@pytest.mark.parametrize("name", cases(RESUMES))
+@pytest.mark.parametrize("name", RESUMES)
 def test_an_unfinished_run_goes_on_from_its_checkpoint_to_its_end(name, toy, tmp_path):
     stored = RELEASE / name
     (step,) = (int(each.name) for each in (stored / "checkpoints").iterdir())

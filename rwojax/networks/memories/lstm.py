@@ -1,25 +1,29 @@
-"""The LSTM's update, for training in JAX and inference in NumPy alike."""
+"""The LSTM. `networks.lstm_sequence` is its faster form for training."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from envs_jax.arrays import Array, Namespace
+from rwojax.networks.layers import Dense, Layer, sigmoid
 
 
-class Memory(NamedTuple):
+class State(NamedTuple):
     cell: Array  # [..., H]
     output: Array
 
-    @staticmethod
-    def blank(xp: Namespace, size: int, batch: tuple[int, ...] = ()) -> "Memory":
-        return Memory(xp.zeros((*batch, size), xp.float32), xp.zeros((*batch, size), xp.float32))
+
+def layers(inputs: int, size: int) -> dict[str, Layer]:
+    open_forget_gate = np.repeat([0, 1, 0, 0], size)
+    return {"gates": Layer(inputs + size, 4 * size, bias=open_forget_gate)}
 
 
-def lstm_update(xp: Namespace, memory: Memory, gates: Array) -> Memory:
-    """Apply `gates` [..., 4H]: the input, forget, candidate and output pre-activations."""
+def initial(xp: Namespace, size: int, batch: tuple[int, ...] = ()) -> State:
+    return State(xp.zeros((*batch, size), xp.float32), xp.zeros((*batch, size), xp.float32))
 
-    def sigmoid(value: Array) -> Array:
-        return (1 + xp.tanh(value / 2)) / 2  # this form cannot overflow
 
-    write, keep, candidate, show = xp.split(gates, 4, axis=-1)
-    cell = sigmoid(keep) * memory.cell + sigmoid(write) * xp.tanh(candidate)
-    return Memory(cell, sigmoid(show) * xp.tanh(cell))
+def step(xp: Namespace, dense: Dense, state: State, inputs: Array) -> State:
+    gates = dense("gates", xp.concatenate([inputs, state.output], axis=-1))
+    input_gate, forget_gate, candidate, output_gate = xp.split(gates, 4, axis=-1)
+    cell = sigmoid(xp, forget_gate) * state.cell + sigmoid(xp, input_gate) * xp.tanh(candidate)
+    return State(cell, sigmoid(xp, output_gate) * xp.tanh(cell))

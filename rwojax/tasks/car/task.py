@@ -1,12 +1,21 @@
-"""Car racing: its pedal axis, pure-pursuit driver and recipes."""
+"""Car racing: its tracks, pedal axis, pure-pursuit driver and recipes."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+import envs_jax
 from envs_jax.arrays import Array, Namespace
 from envs_jax.car import dynamics
+from envs_jax.car.generator import circuits, training_bank
 from envs_jax.car.observation import FIELDS, LOOK_AHEAD
-from envs_jax.car.rules import PACE
-from envs_jax.car.track import SPACING
+from envs_jax.car.rules import PACE, check_pace
+from envs_jax.car.track import SPACING, make_bank, mirrored
+from envs_jax.car.track_file import load_track
+from rwojax.core.errors import InputError
+from rwojax.tasks.car import settings
+from rwojax.tasks.car.features import FEATURE_MAPS
 from rwojax.tasks.task import Recipe, Task
 
 _ALONG, _OFFSET, _HEADING, _SPEED = map(FIELDS.index, ("along", "offset", "heading", "speed"))
@@ -19,7 +28,6 @@ class CarTask(Task):
     """Policies have two axes: steering, and one pedal that is gas above 0 and brake below."""
 
     name = "car"
-    family = "car"
     env_id = "rwo/CarRacing-v0"
     move_size = 2
     state_scale = np.concatenate(
@@ -29,13 +37,40 @@ class CarTask(Task):
     belief_fields = np.array([*range(7), _RIGHT])
     unmirrored_axes = (1,)
     steps_per_second = 50
-    foreign_settings = frozenset()
+    physics = ("mass", "grip", "motor")
+    feature_maps = FEATURE_MAPS
+    targets = settings.TARGETS
+    source_options = settings.TARGETS["pixels"].options
+    training_settings, evaluation_settings = settings.Training, settings.Evaluation
 
-    def __init__(self, pace: float = PACE, haste: float = 1.0) -> None:
-        self.cruise_speed = haste * _CRUISE_OVER_PACE * max(pace, PACE)
+    def check_evaluation(self, target: str, given: Mapping[str, Any]) -> None:
+        if target.partition("-")[0] == "CarRacing":
+            raise InputError(
+                f"{target} pays Gymnasium's own reward, which tells our policies nothing. "
+                "Use --target box2d: the same simulator under the car task's reward."
+            )
+        if "track_scale" in given and not given.get("track"):
+            raise InputError("track_scale scales a track file, so it needs --track.")
 
-    def at_pace(self, pace: float, haste: float = 1.0) -> Task:
-        return CarTask(pace, haste)
+    def make_env(self, seeds: np.ndarray | None = None) -> tuple[Any, Any]:
+        """An episode drives the setting `track`, or else the circuit of its seed."""
+        lap, pace, path = (self.settings[key] for key in ("lap", "pace", "track"))
+        try:
+            check_pace(lap, pace)
+            tracks = [load_track(path, self.settings["track_scale"])] if path else []
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        if seeds is None:
+            bank = training_bank(winding_share=self.settings["winding_share"])
+        else:
+            bank = make_bank(tracks or circuits([np.random.default_rng(seed) for seed in seeds]))
+            bank = mirrored(bank) if self.settings["mirror"] else bank
+        env, params = envs_jax.make(self.env_id, tracks=bank)
+        return env, params.replace(pace=pace, lap=lap)
+
+    def episode_params(self, xp: Namespace, params: Any, index: Array) -> Any:
+        bank = params.tracks
+        return params.replace(tracks=bank.pick(xp.reshape(index % len(bank.first), 1)))
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         """Pure pursuit of the point two waypoints' length ahead, slowing when out of line.
@@ -51,11 +86,14 @@ class CarTask(Task):
         ahead = ahead - float(dynamics.WHEEL_AHEAD[-1])  # the arc starts at the rear axle
         steer = xp.arctan(2 * _WHEELBASE * right / (ahead**2 + right**2 + 1e-6))
         astray = 1.2 * xp.abs(observation[..., _HEADING]) + 0.06 * xp.abs(observation[..., _OFFSET])
-        speed = self.cruise_speed * xp.maximum(1 - astray, 0.3)
+        cruise = (
+            self.settings["expert_haste"] * _CRUISE_OVER_PACE * max(self.settings["pace"], PACE)
+        )
+        speed = cruise * xp.maximum(1 - astray, 0.3)
         pedal = xp.clip(0.1 * (speed - observation[..., _SPEED]), -0.5, 0.6)
         return xp.stack([xp.clip(steer, -1.0, 1.0), pedal], axis=-1)
 
-    def straying(self, xp: Namespace, observation: Array) -> Array:
+    def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.abs(observation[..., _OFFSET])
 
     def to_action(self, xp: Namespace, move: Array) -> Array:
@@ -120,9 +158,8 @@ class CarTask(Task):
             "learned_noise": 0.2,
             "dither": 0.25,
             "dither_final": 0.02,
-            "anneal_share": 0.9,
             "guidance_weight": 3.0,
-            "guidance_final": 0.3,
+            "guidance_final": 0.15,
             "belief_weight": 2.0,
             # Noise in the advantages is what limits the score, so they lean on the critic.
             "discount": 0.98,
@@ -134,5 +171,8 @@ class CarTask(Task):
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
             sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3, "gae_lambda": 0.8}
-            return recipe | sizes | {"dither": 0.2, "anneal_share": 0.8}
+            return recipe | sizes | {"dither": 0.2, "guidance_final": 0.3}
         return recipe | {"updates": 250}
+
+
+TASKS = [CarTask]

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
-from rwojax.tasks.task import Recipe, Task
+from envs_jax.cartpole_rules import action_penalty
+from rwojax.tasks.cartpole.features import FEATURE_MAPS
+from rwojax.tasks.task import LOOK_AND_PHYSICS, Recipe, Target, Task, pixels_target
 
 UPRIGHT_ANGLE = 0.5
 
@@ -13,34 +15,37 @@ UPRIGHT_ANGLE = 0.5
 _BALANCE_GAINS = np.array([0.69, 0, 5.31, 0.77, 1.40], np.float32)
 
 
-def action_penalty(move: Array) -> Array:
-    """The factor [...] by which the push in `move` [..., 1] lowers the reward."""
-    return 1 - move[..., 0] ** 2 / 5
-
-
 class CartpoleTask(Task):
     name = "cartpole"
-    family = "cartpole"
     env_id = "rwo/Cartpole-v0"
     move_size = 1
     state_scale = np.array([3, 1, 15, 3, 4], np.float32)
     belief_fields = np.array([0, 2, 3, 4])
     steps_per_second = 100
     differentiable = True
+    feature_maps = FEATURE_MAPS
+    targets = pixels_target("Cartpole2D-v0") | {
+        "dm-control": Target(
+            "DeepMind Control's own cartpole", "DMCartpole-v0", "dm-control", LOOK_AND_PHYSICS
+        )
+    }
+
+    def known_factor(self, move: Array) -> Array:
+        return action_penalty(move[..., 0])
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         return xp.clip(xp.sum(observation * _BALANCE_GAINS, axis=-1, keepdims=True), -1.0, 1.0)
 
-    def straying(self, xp: Namespace, observation: Array) -> Array:
+    def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.abs(xp.arctan2(observation[..., 2], observation[..., 1]))
 
     def held(self, xp: Namespace, observation: Array) -> dict[str, Array]:
-        return {"upright": self.straying(xp, observation) < UPRIGHT_ANGLE}
+        return {"upright": self.tracking_error(xp, observation) < UPRIGHT_ANGLE}
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
-            return recipe | {"window": 16, "minibatches": 4, "updates": 180, "learning_rate": 8e-3}
+            return recipe | {"window": 16, "minibatches": 4, "updates": 260, "learning_rate": 8e-3}
         return recipe
 
     def _state_recipe(self) -> Recipe:
@@ -114,3 +119,6 @@ class SwingupTask(CartpoleTask):
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {**super()._analytic_recipe(noisy), "cutoff": 0.0}
+
+
+TASKS = [CartpoleTask, SwingupTask]

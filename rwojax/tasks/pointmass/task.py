@@ -1,26 +1,47 @@
 """Pointmass: its controller and recipes."""
 
-from typing import Any
+import re
+from typing import Any, ClassVar
 
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
-from rwojax.tasks.task import Recipe, Task
+from rwojax.core.errors import InputError
+from rwojax.tasks.pointmass import features
+from rwojax.tasks.task import Recipe, Task, pixels_target
+
+MAX_DIMENSIONS = 64
 
 
 class PointmassTask(Task):
-    family = "pointmass"
     env_id = "rwo/Pointmass-v0"
     steps_per_second = 10
+    note = "; pointmass-<D>d has D dimensions"
     default_recipe = "analytic"
     differentiable = True
-    foreign_settings = Task.foreign_settings | {"mass_scale", "mass_spread"}
+    physics = ("motor",)
+    feature_maps = features.FEATURE_MAPS
+    reward_baselines: ClassVar = {"trilateration": features.trilateration}
+    targets = pixels_target("Pointmass2D-v0")
 
     def __init__(self, dimensions: int) -> None:
         self.name = "pointmass" if dimensions == 2 else f"pointmass-{dimensions}d"
         self.move_size = dimensions
         self.state_scale = np.ones(dimensions, np.float32)
         self.belief_fields = np.arange(dimensions)
+
+    @classmethod
+    def examples(cls) -> list[Task]:
+        return [cls(2), cls(6)]
+
+    @classmethod
+    def named(cls, name: str) -> Task | None:
+        if not (match := re.fullmatch(r"pointmass(?:-([0-9]{1,9})d)?", name)):
+            return None
+        dimensions = int(match[1] or 2)
+        if not 1 <= dimensions <= MAX_DIMENSIONS:
+            raise InputError(f"Pointmass has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}.")
+        return cls(dimensions)
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
@@ -29,7 +50,7 @@ class PointmassTask(Task):
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         return xp.clip(-observation, -1.0, 1.0)
 
-    def straying(self, xp: Namespace, observation: Array) -> Array:
+    def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.sqrt(xp.sum(observation**2, axis=-1) + 1e-12)
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
@@ -86,3 +107,6 @@ class PointmassTask(Task):
             "dither": 0.05,
             "dither_final": 0.0,
         }
+
+
+TASKS = [PointmassTask]

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from rwojax import InputError
 from rwojax.algorithms.config import Config, command_for, resolve
-from rwojax.core.settings import checked, read_toml
-from rwojax.evaluation.target_settings import TargetSettings
+from rwojax.core.settings import checked, layered, read_toml
+from rwojax.evaluation.targets import TargetSettings
 from rwojax.experiments.bench import REFERENCE
-from rwojax.tasks.registry import TASK_NAMES, get_task
+from rwojax.tasks.registry import TASKS, get_task
 
 ROOT = Path(__file__).parents[3]
 KEYS = [field.name for field in dataclasses.fields(Config)]
 
 
-@pytest.mark.parametrize("task", [*TASK_NAMES, "pointmass-1d", "pointmass-16d", "pointmass-64d"])
+@pytest.mark.parametrize("task", [*TASKS, "pointmass-1d", "pointmass-16d", "pointmass-64d"])
 @pytest.mark.filterwarnings("ignore:The setting")
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_every_recipe_is_within_the_limits_and_fits_eight_devices(task, noise):
@@ -29,7 +29,7 @@ def test_every_recipe_is_within_the_limits_and_fits_eight_devices(task, noise):
         assert config.envs % (8 * config.minibatches) == 0
 
 
-@pytest.mark.parametrize("task", TASK_NAMES)
+@pytest.mark.parametrize("task", TASKS)
 def test_the_paper_recipe_has_none_of_our_additions(task):
     config = resolve({"task": task, "recipe": "paper"})
     assert (config.features, config.expert) == ("raw", "trained")
@@ -113,3 +113,13 @@ def test_every_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
     keys = {*KEYS, *(field.name for field in dataclasses.fields(TargetSettings))}
     assert [key for key in sorted(keys) if f"`{key}`" not in page] == []
+
+
+def test_the_usual_spellings_of_settings_are_ours(tmp_path):
+    usual = {"num_envs": 64, "rollout_length": 8, "num_epochs": 3, "num_minibatches": 2}
+    ours = {"envs": 64, "window": 8, "epochs": 3, "minibatches": 2, "discount": 0.5}
+    assert resolve({"task": "car", "gamma": 0.5, **usual}) == resolve({"task": "car", **ours})
+    (tmp_path / "run.toml").write_text("num_envs = 32")
+    assert layered(tmp_path / "run.toml", {"envs": 64}) == {"envs": 64}
+    with pytest.raises(InputError, match="gamma and discount are one setting"):
+        resolve({"task": "car", "gamma": 0.5, "discount": 0.6})

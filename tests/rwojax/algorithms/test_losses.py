@@ -5,7 +5,7 @@ import pytest
 
 from rwojax.algorithms import losses
 from rwojax.algorithms.config import Config
-from rwojax.algorithms.state import Rates
+from rwojax.algorithms.state import Hyperparams
 
 
 @pytest.mark.parametrize("parallel", [False, True])
@@ -15,7 +15,7 @@ def test_advantages_match_a_case_worked_by_hand(parallel):
     value = jnp.tile(jnp.array([[4.0], [6.0], [8.0]]), 3)
     done = jnp.zeros((3, 3), bool).at[1, 1:].set(True)
     end_value = jnp.zeros((3, 3)).at[1, 2].set(20.0)
-    result = losses.advantages(reward, value, jnp.full(3, 2.0), done, end_value, 0.5, 0.5, parallel)
+    result = losses.gae(reward, value, jnp.full(3, 2.0), done, end_value, 0.5, 0.5, parallel)
     # δ0 = 1 + 3 - 4 = 0. δ1 = 2 + (4, 0 or 10) - 6. δ2 = 3 + 1 - 8 = -4. γλ = 1/4.
     np.testing.assert_allclose(result, [[-0.25, -1, 1.5], [-1, -4, 6], [-4, -4, -4]])
 
@@ -29,8 +29,8 @@ def test_the_surrogate_stops_pushing_past_the_clip(ratio, advantage, slope):
 
 def test_schedules_open_with_imitation_and_end_at_their_final_values():
     config = Config(steps=100, envs=1, window=1, imitation_share=0.25, guidance_weight=4, dither=1)
-    rates = Rates.of(config)
-    assert (rates.at(24).ppo_weight, rates.at(25).ppo_weight) == (0, 1)
-    assert rates.at(0).guidance_weight == pytest.approx(4, abs=0.03)
-    assert (rates.at(99).guidance_weight, rates.at(99).dither) == pytest.approx((0, 0.01))
-    assert rates.at(99).learning_rate < rates.at(50).learning_rate < rates.at(5).learning_rate
+    hparams = Hyperparams.of(config)
+    assert (hparams.at(24).ppo_weight, hparams.at(25).ppo_weight) == (0, 1)
+    assert hparams.at(0).guidance_weight == pytest.approx(4, abs=0.03)
+    assert (hparams.at(99).guidance_weight, hparams.at(99).dither) == pytest.approx((0, 0.01))
+    assert hparams.at(99).learning_rate < hparams.at(50).learning_rate < hparams.at(5).learning_rate

@@ -5,10 +5,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.stats
 
 from rwojax.algorithms import ppo, rollout, trainer
 from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Rates
+from rwojax.algorithms.state import Hyperparams
 from rwojax.core.history import History
 
 SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
@@ -34,13 +35,17 @@ class Harness:
         self.params = jax.tree.map(
             lambda leaf: np.float32(rng.normal(0, 0.4, leaf.shape)), state.learner.params
         )
-        self.actors = state.actors._replace(steps_left=jnp.full(8, 5))
+        self.rollout_state = state.rollout._replace(steps_left=jnp.full(8, 5))
         self.draws = jax.jit(rollout.draw, static_argnums=0)(self.setup, state.keys)
-        self.rates = Rates.of(self.config).at(0)
+        self.hparams = Hyperparams.of(self.config).at(0)
         self._run = jax.jit(rollout.rollout, static_argnums=0)
 
-    def run(self, actors=None, draws=None, setup=None):
-        arguments = self.rates.dither, actors or self.actors, draws or self.draws
+    def run(self, rollout_state=None, draws=None, setup=None):
+        arguments = (
+            self.hparams.dither,
+            rollout_state or self.rollout_state,
+            draws or self.draws,
+        )
         return self._run(setup or self.setup, self.env_params, self.params, *arguments)
 
 
@@ -50,29 +55,33 @@ def pointmass():
 
 
 def test_a_time_out_bootstraps_from_the_final_input_and_the_memory_before_the_reset(pointmass):
-    _, window = pointmass.run()
-    _, unbroken = pointmass.run(pointmass.actors._replace(steps_left=jnp.full(8, 99)))
-    network, scaled = pointmass.setup.bind(pointmass.params), pointmass.setup.scaled
-    expected = network.value(unbroken.summary[5], scaled(unbroken.observation[5]))
-    assert window.done[4].all() and window.done.sum() == 8
-    np.testing.assert_allclose(window.end_value[4], expected, atol=1e-5)
-    assert np.count_nonzero(window.end_value) == 8
+    _, trajectory = pointmass.run()
+    _, unbroken = pointmass.run(pointmass.rollout_state._replace(steps_left=jnp.full(8, 99)))
+    network, scaled = pointmass.setup.network(pointmass.params), pointmass.setup.task.scaled
+    expected = network.value(unbroken.hidden[5], scaled(unbroken.observation[5]))
+    assert trajectory.done[4].all() and trajectory.done.sum() == 8
+    np.testing.assert_allclose(trajectory.end_value[4], expected, atol=1e-5)
+    assert np.count_nonzero(trajectory.end_value) == 8
 
 
 def test_every_time_out_in_a_window_bootstraps(pointmass):
     config = dataclasses.replace(pointmass.config, episode_steps=3)
     setup = dataclasses.replace(pointmass.setup, config=config)
-    _, window = pointmass.run(pointmass.actors._replace(steps_left=jnp.arange(1, 9)), setup=setup)
-    assert set(window.done.sum(axis=0).tolist()) == {2, 3, 4}
-    assert len(np.unique(window.end_value[window.done])) == window.done.sum()
-    np.testing.assert_array_equal(window.end_value != 0, window.done)
+    _, trajectory = pointmass.run(
+        pointmass.rollout_state._replace(steps_left=jnp.arange(1, 9)), setup=setup
+    )
+    assert set(trajectory.done.sum(axis=0).tolist()) == {2, 3, 4}
+    assert len(np.unique(trajectory.end_value[trajectory.done])) == trajectory.done.sum()
+    np.testing.assert_array_equal(trajectory.end_value != 0, trajectory.done)
 
 
 def test_a_termination_does_not_bootstrap(pointmass):
     config = dataclasses.replace(pointmass.config, cutoff=1e-6)
-    actors = pointmass.actors._replace(steps_left=jnp.ones(8, jnp.int32))
-    _, window = pointmass.run(actors, setup=dataclasses.replace(pointmass.setup, config=config))
-    assert window.done.all() and not window.end_value.any()
+    rollout_state = pointmass.rollout_state._replace(steps_left=jnp.ones(8, jnp.int32))
+    _, trajectory = pointmass.run(
+        rollout_state, setup=dataclasses.replace(pointmass.setup, config=config)
+    )
+    assert trajectory.done.all() and not trajectory.end_value.any()
 
 
 def test_changing_episode_one_leaves_episode_two_unchanged():
@@ -85,43 +94,46 @@ def test_changing_episode_one_leaves_episode_two_unchanged():
 
 
 def test_log_probabilities_use_the_raw_sample_and_the_rest_the_clipped_one(pointmass):
-    _, window = pointmass.run()
-    clipped = np.clip(window.sample[:4], -1, 1)
-    assert (clipped != window.sample[:4]).any()
-    np.testing.assert_allclose(np.diff(window.observation[:5], axis=0), clipped, atol=1e-6)
-    np.testing.assert_array_equal(window.inputs[1:5, :, 1:], clipped)
-    distribution = pointmass.setup.bind(pointmass.params).act(
-        window.summary, pointmass.rates.dither
+    _, trajectory = pointmass.run()
+    clipped = np.clip(trajectory.sample[:4], -1, 1)
+    assert (clipped != trajectory.sample[:4]).any()
+    np.testing.assert_allclose(np.diff(trajectory.observation[:5], axis=0), clipped, atol=1e-6)
+    np.testing.assert_array_equal(trajectory.inputs[1:5, :, 1:], clipped)
+    mean, std = pointmass.setup.network(pointmass.params).gaussian(
+        trajectory.hidden, pointmass.hparams.dither
     )
-    np.testing.assert_allclose(window.log_prob, distribution.log_prob(window.sample), atol=1e-4)
+    expected = scipy.stats.norm.logpdf(trajectory.sample, mean, std).sum(axis=-1)
+    np.testing.assert_allclose(trajectory.log_prob, expected, atol=1e-4)
 
 
 def test_the_reward_input_is_the_unscaled_reward_and_blank_at_first(pointmass):
-    _, window = pointmass.run()
-    np.testing.assert_array_equal(window.inputs[1:5, :, 0], window.reward[:4])
-    assert not window.inputs[0].any() and not window.inputs[5].any()
+    _, trajectory = pointmass.run()
+    np.testing.assert_array_equal(trajectory.inputs[1:5, :, 0], trajectory.reward[:4])
+    assert not trajectory.inputs[0].any() and not trajectory.inputs[5].any()
 
 
 def test_a_corrupted_reward_reaches_the_policy_alone():
     harness = Harness("pointmass", features="raw", reward_noise=0.1)
-    _, window = harness.run()
-    true = np.exp(-np.linalg.norm(window.observation[1:5], axis=-1))
-    np.testing.assert_allclose(window.reward[:4], true, atol=1e-6)
-    assert np.std(window.inputs[1:5, :, 0] - true) == pytest.approx(0.1, rel=0.4)
+    _, trajectory = harness.run()
+    true = np.exp(-np.linalg.norm(trajectory.observation[1:5], axis=-1))
+    np.testing.assert_allclose(trajectory.reward[:4], true, atol=1e-6)
+    assert np.std(trajectory.inputs[1:5, :, 0] - true) == pytest.approx(0.1, rel=0.4)
 
 
 def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
     before, _ = pointmass.run()
     assert np.abs(before.memory.cell).min() > 0
     before = before._replace(steps_left=jnp.arange(1, 9))
-    after, window = pointmass.run(before)
-    setup, params, rates = pointmass.setup, pointmass.params, pointmass.rates
+    after, trajectory = pointmass.run(before)
+    setup, params, hparams = pointmass.setup, pointmass.params, pointmass.hparams
 
     def divergence():
         last_value = rollout.next_value(setup, params, after)
-        batch = ppo.make_batch(setup, rates, params, before.memory, window, last_value)
+        batch = ppo.make_batch(setup, hparams, params, before.memory, trajectory, last_value)
         forgetful = batch._replace(memory=jax.tree.map(jnp.zeros_like, batch.memory))
-        return [ppo.loss(params, setup, rates, each)[1]["approx_kl"] for each in (batch, forgetful)]
+        return [
+            ppo.loss(params, setup, hparams, each)[1]["approx_kl"] for each in (batch, forgetful)
+        ]
 
     exact, without_memory = jax.jit(divergence)()
     assert abs(exact) < 1e-6 < 1e-4 < without_memory
@@ -129,11 +141,11 @@ def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
 
 def test_minibatches_deal_out_whole_environments_alike_on_any_number_of_devices():
     keys = jax.random.split(jax.random.PRNGKey(0), 24)
-    members = np.asarray(ppo.minibatch_members(keys, 2, 4))
+    members = np.asarray(ppo.minibatch_indices(keys, 2, 4))
     for epoch in members.reshape(2, -1):
         assert sorted(epoch) == list(range(24))
     assert not np.array_equal(members[:4], members[4:])
-    halves = [ppo.minibatch_members(keys[first : first + 12], 2, 4) + first for first in (0, 12)]
+    halves = [ppo.minibatch_indices(keys[first : first + 12], 2, 4) + first for first in (0, 12)]
     np.testing.assert_array_equal(np.hstack(halves), members)
 
 
@@ -170,11 +182,11 @@ def test_no_reward_only_actor_can_see_the_state(task, settings, sees_state):
     def samples(shift):
         setup = dataclasses.replace(harness.setup, env=ScriptedRewards(harness.setup.env, shift))
         keys = jax.random.split(jax.random.PRNGKey(shift), 8)  # other starts, other tracks
-        actors = rollout.fresh_actors(setup, harness.env_params, keys)
-        actors = actors._replace(steps_left=harness.actors.steps_left)
+        rollout_state = rollout.reset_envs(setup, harness.env_params, harness.params, keys)
+        rollout_state = rollout_state._replace(steps_left=harness.rollout_state.steps_left)
         run = functools.partial(rollout.rollout, setup, harness.env_params, harness.params)
-        window = run(0.1, actors, harness.draws)[1]
-        return window.sample, window.observation
+        trajectory = run(0.1, rollout_state, harness.draws)[1]
+        return trajectory.sample, trajectory.observation
 
     (first, first_state), (second, second_state) = samples(0), samples(3)
     assert not np.allclose(first_state, second_state)

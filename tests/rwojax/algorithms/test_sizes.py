@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from rwojax import InputError
 from rwojax.algorithms.config import resolve, resolve_for
-from rwojax.runs.plan import make_plan
+from rwojax.api.train import training_run
+from rwojax.runs import run_folder
 from rwojax.runs.sweep import Sweep
-from rwojax.tasks.registry import TASK_NAMES, get_task
+from rwojax.tasks.registry import TASKS, get_task
 
 RECIPES = [
     {"task": task, **chosen}
-    for task in TASK_NAMES
+    for task in TASKS
     for chosen in [{"recipe": "paper"}, {"recipe": "ppo"}, {"observe": "state"}]
     + [{"recipe": "analytic"}] * get_task(task).differentiable
 ]
@@ -23,7 +24,9 @@ def plan_on(monkeypatch):
     def plan(platform, count, values, sweep=None, out=None):
         devices = [type("Device", (), {"platform": platform, "device_kind": platform})] * count
         monkeypatch.setattr("jax.devices", lambda: devices)
-        return make_plan(values, out, out is not None, sweep)
+        run = training_run(values, sweep)
+        run.plan(out and run_folder.stored_record(out, True, run.kind), out, None)
+        return run
 
     return plan
 
@@ -33,6 +36,7 @@ def test_thousands_of_environments_take_few_large_gradient_steps(values):
     large, larger = (resolve({**values, "envs": envs}) for envs in (4096, 16_384))
     assert large.epochs * large.minibatches <= 16 and large.updates >= 50
     assert (larger.minibatches, larger.updates) == (large.minibatches, large.updates)
+    assert resolve({**values, "envs": 4096, "window": 128}).updates == large.updates
     assert resolve_for(values, devices=1, accelerator=True) == (large, {"envs": 4096})
     assert resolve({**values, "envs": 4096, "window": 64, "steps": 1}).steps == 4096 * 64
 
@@ -60,12 +64,13 @@ def test_the_defaults_fit_any_devices_and_the_recorded_sizes_repeat_them(values,
 def test_a_machine_gets_sizes_that_suit_it(plan_on, platform, count, values, envs):
     plan = plan_on(platform, count, values)
     assert plan.config.envs == envs and plan.config.updates >= 13
-    assert (f"envs={envs}" in plan.launch["command"]) == (envs != 32)
+    assert (f"envs={envs}" in plan.command) == (envs != 32)
 
 
 def test_a_sweep_on_an_accelerator_gets_thousands_of_environments_too(plan_on):
-    members = plan_on("gpu", 1, {"task": "car"}, Sweep.of(3, None)).members
-    assert all(each.config.envs == 4096 and "envs=4096" in each.command for each in members)
+    run = plan_on("gpu", 1, {"task": "car"}, Sweep.of(3, None))
+    assert run.config.envs == 4096
+    assert ["envs=4096" in command for command in run.metadata["sweep"]["commands"]] == [True] * 3
 
 
 def test_only_what_the_user_set_is_refused(plan_on):
@@ -80,4 +85,4 @@ def test_a_stored_run_resumes_on_as_many_devices_as_fit_it(plan_on, tmp_path):
 
     write_record(tmp_path, {"config": dataclasses.asdict(resolve({"task": "car", "envs": 4096}))})
     resumed = plan_on("gpu", 6, {"task": "car"}, out=tmp_path)
-    assert resumed.config.envs == 4096 and len(resumed.launch["hardware"]["devices"]) == 4
+    assert resumed.config.envs == 4096 and len(resumed.devices) == 4

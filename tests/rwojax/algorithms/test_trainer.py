@@ -30,13 +30,13 @@ def on_four(tmp_path_factory):
     trainer, state = started()
     folder = tmp_path_factory.mktemp("checkpoints")
     state, _ = trainer.advance(state)
-    checkpoint.save(folder, 1, state)
+    checkpoint.save(folder, 1, state, {})
     return trainer, folder, trainer.advance(state)[0]
 
 
 def test_environments_are_sharded_and_every_device_holds_the_same_weights(on_four):
     _, _, state = on_four
-    assert [shard.data.shape for shard in state.actors.observation.addressable_shards] == 4 * [
+    assert [shard.data.shape for shard in state.rollout.observation.addressable_shards] == 4 * [
         (4, 2)
     ]
     copies = [shard.data for shard in state.learner.params["gates"]["kernel"].addressable_shards]
@@ -47,7 +47,7 @@ def test_environments_are_sharded_and_every_device_holds_the_same_weights(on_fou
 def test_a_run_saved_on_four_devices_goes_on_alike_on_fewer(on_four, devices):
     _, folder, expected = on_four
     trainer, state = started(
-        lambda trainer: checkpoint.restore(folder, 1, trainer.state_shapes()), devices=devices
+        lambda trainer: checkpoint.restore(folder, 1, trainer.state_shapes(), {}), devices=devices
     )
     assert len(state.keys.addressable_shards) == devices
     assert_close(trainer.advance(state)[0], expected)
@@ -59,7 +59,7 @@ def test_a_minibatch_in_pieces_learns_as_a_whole_one_does(on_four, monkeypatch):
     monkeypatch.setattr(ppo, "_PIECE_STEPS", 16)
     assert ppo._piece_count(envs=8, window=8) == 4
     trainer, state = started(
-        lambda trainer: checkpoint.restore(folder, 1, trainer.state_shapes()), devices=1
+        lambda trainer: checkpoint.restore(folder, 1, trainer.state_shapes(), {}), devices=1
     )
     assert_close(trainer.advance(state)[0], expected)
 
@@ -73,7 +73,7 @@ def test_only_a_large_minibatch_that_divides_well_is_cut(envs, window, pieces):
 
 def test_chunks_donate_their_state_never_recompile_and_stop_at_the_last_update(on_four, caplog):
     trainer, folder, _ = on_four
-    state = trainer.place(checkpoint.restore(folder, 1, trainer.state_shapes()))
+    state = trainer.place(checkpoint.restore(folder, 1, trainer.state_shapes(), {}))
     assert trainer.config.updates % trainer.chunk_updates
     with jax.log_compiles():
         for _ in range(14):
@@ -85,24 +85,27 @@ def test_chunks_donate_their_state_never_recompile_and_stop_at_the_last_update(o
 
 def test_memory_is_flat_in_the_length_of_a_run(on_four):
     trainer, folder, _ = on_four
-    state, held = trainer.place(checkpoint.restore(folder, 1, trainer.state_shapes())), []
+    state, held = trainer.place(checkpoint.restore(folder, 1, trainer.state_shapes(), {})), []
     for _ in range(10):
         state, _ = trainer.advance(state)
         held.append(len(jax.live_arrays()))
     assert held[-1] <= held[0]
 
 
-def test_the_numpy_policy_acts_as_the_flax_network_does(on_four):
+def test_the_numpy_policy_acts_as_the_trained_network_does(on_four):
     trainer, _, state = on_four
-    policy, actors = trainer.policy(state), jax.device_get(state.actors)
-    network = trainer.setup.bind(jax.device_get(state.learner.params))
-    _, summary = network.step(actors.memory, trainer.setup.inputs(actors))
-    expected = network.act(summary, policy.weights["dither"])
+    policy, rollout_state = trainer.policy(state), jax.device_get(state.rollout)
+    network = trainer.setup.network(jax.device_get(state.learner.params))
+    _, hidden = network.step(
+        rollout_state.memory,
+        trainer.setup.inputs(rollout_state.observation, rollout_state.feedback.history),
+    )
+    mean, std = network.gaussian(hidden, policy.weights["dither"])
     noise = np.random.default_rng(0).standard_normal((16, 2), np.float32)
-    _, move = policy.act(np, actors.memory, History(*actors.history), noise)
+    _, move = policy.act(np, rollout_state.memory, History(*rollout_state.feedback.history), noise)
     assert isinstance(move, np.ndarray) and move.dtype == np.float32
-    sample = expected.mean + expected.std * noise
-    wanted = trainer.setup.features.move(jax.numpy, actors.history, sample, 0.0)
+    sample = mean + std * noise
+    wanted = trainer.setup.features.move(jax.numpy, rollout_state.feedback.history, sample, 0.0)
     np.testing.assert_allclose(move, wanted, atol=1e-5)
     assert not any(name.startswith(("critic", "belief")) for name in policy.weights)
 

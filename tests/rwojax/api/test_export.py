@@ -41,7 +41,7 @@ def test_onnx_numpy_and_jax_agree_over_a_replayed_episode(tmp_path, source, targ
     task, (session, feed) = policy.task, session_of(policy, tmp_path)
     env, agent, rng = open_target(target, task, {}, "reward"), policy.agent(3), agent_generator(3)
     act = jax.jit(functools.partial(policy.act, jnp))
-    memory, history = policy.blank_memory(np), History.blank(np, task.move_size)
+    memory, history = policy.initial_memory(np), History.initial(np, task.move_size)
     feed["reward"] += 7  # the first step must ignore these two
     feed["last_action"] += 1
     env.reset(seed=3)
@@ -91,7 +91,7 @@ def test_the_operations_that_own_features_may_use_are_translated():
 def test_an_operation_that_cannot_be_translated_is_named_and_nothing_is_written(tmp_path):
     policy = rwojax.load_policy(FIXTURES / "policies-v1/raw.npz")
     raw = policy.task.feature_map("raw").inputs
-    task = policy.task.replace(own_features=lambda xp, history: xp.sort(raw(xp, history)))
+    task = policy.task.replace(custom_features=lambda xp, history: xp.sort(raw(xp, history)))
     with pytest.raises(rwojax.InputError, match="'sort'"):
         rwojax.export(dataclasses.replace(policy, task=task), tmp_path / "policy.onnx")
     assert not list(tmp_path.iterdir())

@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 import rwojax
 from rwojax.algorithms import rollout, trainer
 from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Rates
+from rwojax.algorithms.state import Hyperparams
 from rwojax.algorithms.validation import make_validation
 
 # The sizes of the runs in `test_sweeps.py`, so that the compiled programs are shared.
@@ -93,10 +93,10 @@ def test_the_accelerator_s_form_gives_what_the_cpu_s_does(settings, starts_bytes
         form = dataclasses.replace(setup, accelerated=accelerated)
         update, state = quickly(functools.partial(trainer.update, form)), start
         for _ in range(config.updates):
-            state, metrics = update(env_params, Rates.of(config), state)
-        policy = trainer.actor_of(setup.task, config, start.learner)
+            state, metrics = update(env_params, Hyperparams.of(config), state)
+        policy = trainer.policy_of(setup.task, config, start.learner)
         score = quickly(make_validation(form, policy))(policy.weights)
-        return state.learner.params, state.actors, metrics, score
+        return state.learner.params, state.rollout, metrics, score
 
     on_cpu, accelerated = outcome(False), outcome(True)
     assert np.abs(ravel_pytree(on_cpu[0])[0] - ravel_pytree(start.learner.params)[0]).max() > 1e-3

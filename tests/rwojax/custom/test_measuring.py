@@ -15,7 +15,7 @@ import rwojax
 from rwojax.algorithms.config import resolve
 from rwojax.core.user_code import with_names
 from rwojax.custom import interface
-from rwojax.tasks.custom import OwnTask
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import sample_history
 from rwojax.tasks.profile import Profile
 
@@ -136,7 +136,7 @@ PROFILE = {field: 1.0 for field in Profile.__annotations__} | {
 )
 def test_moves_span_any_bounds_and_come_back(shape, low, width, move):
     low, high, _ = interface.action_bounds("task", spaces.Box(low, low + width, shape))
-    task = OwnTask("a:b", Profile.of(**PROFILE | {"action_low": low, "action_high": high}), None)
+    task = CustomTask("a:b", Profile.of(**PROFILE | {"action_low": low, "action_high": high}), None)
     moves = np.full((5, task.move_size), move, np.float32)
     actions = task.to_action(np, moves)
     assert actions.shape == (5, *shape) and np.all((low <= actions) & (actions <= high))

@@ -6,10 +6,10 @@ import pytest
 
 import rwojax
 from benchmarks import publish_results
+from benchmarks.pages import blocks
 from rwojax.experiments import charts, results, runner
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Run, Scale
-from rwojax.reporting.tables import blocks
 from rwojax.runs.metrics_log import MetricsLog
 
 DOCS = Path(__file__).parents[3] / "docs"

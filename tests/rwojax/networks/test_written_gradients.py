@@ -1,14 +1,13 @@
 """The gradients that are written by hand, against automatic differentiation."""
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rwojax.networks.dense import dense
 from rwojax.networks.lstm_sequence import lstm_sequence
-from rwojax.networks.memories.lstm import Memory, lstm_update
+from rwojax.networks.memories import lstm
+from rwojax.networks.product import product
 
 
 def assert_same_value_and_gradients(function, plain, *arguments):
@@ -34,19 +33,17 @@ def test_the_lstm_sequence_is_a_scan_of_the_lstm_update(accelerated):
 
     def plain(kernel, bias, memory, inputs):
         def step(memory, row):
-            memory = lstm_update(jnp, memory, jnp.hstack([row[0], memory.output]) @ kernel + bias)
+            memory = lstm.step(jnp, lambda _, joined: joined @ kernel + bias, memory, row[0])
             return jax.tree.map(lambda leaf: leaf * ~row[1][:, None], memory), memory.output
 
         return jax.lax.scan(step, memory, (inputs, done))[1]
 
-    arguments = kernel, bias, Memory(cell, output), inputs
+    arguments = kernel, bias, lstm.State(cell, output), inputs
     assert_same_value_and_gradients(
         lambda *given: lstm_sequence(*given, done, accelerated), plain, *arguments
     )
 
 
 @pytest.mark.parametrize("size", [2, 32])
-def test_the_dense_layer_is_flax_s(size):
-    kernel, bias, inputs = normal((5, size), size, (3, 4, 5))
-    variables = {"params": {"kernel": kernel, "bias": bias}}
-    assert_same_value_and_gradients(dense(size).apply, nn.Dense(size).apply, variables, inputs)
+def test_the_product_is_a_matrix_product(size):
+    assert_same_value_and_gradients(product, jnp.matmul, *normal((3, 4, 5), (5, size)))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rwojax import InputError
 from rwojax.networks.vision import tiled
-from rwojax.policies.observation_spec import MAX_SIDE, Senses
+from rwojax.policies.observation_spec import MAX_SIDE, ObservationSpec
 
 
 def picture_space(*shape):
@@ -18,11 +18,14 @@ def picture_space(*shape):
 @given(st.integers(16, 250), st.integers(32, 250), st.integers(1, 4), st.integers(0, 255))
 def test_a_picture_of_any_size_is_bounded_and_keeps_its_levels(height, width, channels, level):
     height = max(height, 32) if width > MAX_SIDE else height
-    senses = Senses.of(picture_space(height, width, channels))
-    picture, vector = senses.read(np.full((height, width, channels), level, np.uint8))
+    observation_spec = ObservationSpec.of(picture_space(height, width, channels))
+    picture, vector = observation_spec.read(np.full((height, width, channels), level, np.uint8))
     assert picture.dtype == np.uint8 and 0 < picture.size <= MAX_SIDE**2 * channels
     assert (picture == level).all() and not vector.size
-    assert Senses.from_json(json.loads(json.dumps(senses.parts))) == senses
+    assert (
+        ObservationSpec.from_json(json.loads(json.dumps(observation_spec.parts)))
+        == observation_spec
+    )
 
 
 def test_tiles_keep_neighbouring_pixels_together_at_every_layer():
@@ -35,8 +38,10 @@ def test_tiles_keep_neighbouring_pixels_together_at_every_layer():
 
 def test_channels_first_reads_like_channels_last():
     picture = np.random.default_rng(0).integers(256, size=(32, 48, 3), dtype=np.uint8)
-    first = Senses.of(picture_space(3, 32, 48)).read(picture.transpose(2, 0, 1))[0]
-    np.testing.assert_array_equal(first, Senses.of(picture_space(32, 48, 3)).read(picture)[0])
+    first = ObservationSpec.of(picture_space(3, 32, 48)).read(picture.transpose(2, 0, 1))[0]
+    np.testing.assert_array_equal(
+        first, ObservationSpec.of(picture_space(32, 48, 3)).read(picture)[0]
+    )
 
 
 def test_depth_becomes_a_channel_and_the_rest_a_vector():
@@ -44,7 +49,7 @@ def test_depth_becomes_a_channel_and_the_rest_a_vector():
         rgb=picture_space(16, 16, 3), depth=Box(0, 10, (16, 16)), joints=Box(-1, 1, (2, 3))
     )
     seen = {"rgb": np.zeros((16, 16, 3)), "depth": np.full((16, 16), 2.0), "joints": np.eye(2, 3)}
-    picture, vector = Senses.of(space).read(seen)
+    picture, vector = ObservationSpec.of(space).read(seen)
     assert picture.reshape(-1, 4).tolist() == 256 * [[51, 0, 0, 0]]
     assert vector.tolist() == [1, 0, 0, 0, 1, 0]
 
@@ -62,4 +67,4 @@ def test_depth_becomes_a_channel_and_the_rest_a_vector():
 )
 def test_observations_that_cannot_be_read_are_refused(space, message):
     with pytest.raises(InputError, match=message):
-        Senses.of(space)
+        ObservationSpec.of(space)

@@ -116,8 +116,8 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(rwo, tmp_path, m
 
     def poison_third_chunk(trainer, state):
         if int(state.learner.update) == 2 * trainer.chunk_updates:
-            memory = state.actors.memory._replace(cell=state.actors.memory.cell * np.nan)
-            state = state._replace(actors=state.actors._replace(memory=memory))
+            memory = state.rollout.memory._replace(cell=state.rollout.memory.cell * np.nan)
+            state = state._replace(rollout=state.rollout._replace(memory=memory))
         return advance(trainer, state)
 
     monkeypatch.setattr(Trainer, "advance", poison_third_chunk)

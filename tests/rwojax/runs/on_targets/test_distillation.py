@@ -3,7 +3,6 @@ import json
 import shutil
 import signal
 from pathlib import Path
-from types import SimpleNamespace
 
 import gymnasium as gym
 import jax
@@ -13,8 +12,8 @@ import pytest
 import rwojax
 from rwojax.algorithms import dagger, regression, target_config
 from rwojax.algorithms.teacher import Teacher
-from rwojax.algorithms.vision_params import make_network
-from rwojax.networks.memories.lstm import Memory
+from rwojax.core.conditions import Conditions
+from rwojax.runs.distillation import Distillation
 from rwojax.runs.metrics_log import MetricsLog, read_rows
 from rwojax.tasks.registry import get_task
 
@@ -29,10 +28,12 @@ def flags(settings):
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory, dots, small):
     """A student, its job, every history that its teacher read, and what the targets were sent."""
-    histories, jobs, advise, save = [], [], Teacher.advise, dagger.Dagger.save
+    histories, jobs, label, save = [], [], Teacher.label, Distillation.save
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Teacher, "advise", lambda t, s: histories.append(t.history) or advise(t, s))
-        patch.setattr(dagger.Dagger, "save", lambda job: jobs.append(job) or save(job))
+        patch.setattr(
+            Teacher, "label", lambda t, s: histories.append(t.feedback.history) or label(t, s)
+        )
+        patch.setattr(Distillation, "save", lambda job: jobs.append(job) or save(job))
         out = tmp_path_factory.mktemp("runs") / "student"
         student = rwojax.distill("pointmass", "dots:Dot-v0", steps=STEPS, out=out, **small)
     return student, jobs[-1], histories, list(dots.LOG)
@@ -63,13 +64,11 @@ def test_the_teacher_receives_the_executed_actions_and_their_rewards(taught):
 
 
 def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
-    job = dagger.Dagger.__new__(dagger.Dagger)
-    job._site, job.steps = SimpleNamespace(task=get_task("car")), 100
-    job._config = target_config.DistillConfig(teacher_share=0.2, teacher_final=0.6)
-    for job.step, chances in {0: [1, 1], 10: [0.8, 0.5], 20: [0.6, 0], 99: [0.6, 0]}.items():
-        np.testing.assert_allclose(job._teacher_chance(), chances)
-    job._config = dataclasses.replace(job._config, teacher_axes="all")
-    np.testing.assert_allclose(job._teacher_chance(), [0.6, 0.6])
+    config = target_config.DistillConfig(steps=100, teacher_share=0.2, teacher_final=0.6)
+    for step, chances in {0: [1, 1], 10: [0.8, 0.5], 20: [0.6, 0], 99: [0.6, 0]}.items():
+        np.testing.assert_allclose(dagger.teacher_chance(config, get_task("car"), step), chances)
+    config = dataclasses.replace(config, teacher_axes="all")
+    np.testing.assert_allclose(dagger.teacher_chance(config, get_task("car"), 99), [0.6, 0.6])
 
 
 @pytest.mark.parametrize(
@@ -81,17 +80,17 @@ def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
     ],
 )
 def test_a_robots_teacher_keeps_a_share_of_the_pedal_too(monkeypatch, target, given, axes):
-    def stop_before_opening(plan, resolved):
-        raise InterruptedError(resolved.teacher_axes)
+    def stop_before_opening(run, stored, *_):
+        raise InterruptedError(run._configured(stored).teacher_axes)
 
-    monkeypatch.setattr("rwojax.runs.lifecycle._opened", stop_before_opening)
+    monkeypatch.setattr(Distillation, "plan", stop_before_opening)
     with pytest.raises(InterruptedError, match=axes):
         rwojax.distill("car", target, **given)
 
 
 def test_labels_are_the_teachers_mean_and_its_probing_is_kept_apart():
-    policy, conditions = rwojax.load_policy("cartpole-robust"), rwojax.conditions.Conditions()
-    mean, probing = Teacher(policy, 200, conditions, np.random.default_rng(0)).advise(None)
+    policy, conditions = rwojax.load_policy("cartpole-robust"), Conditions()
+    mean, probing = Teacher(policy, 200, conditions, np.random.default_rng(0)).label(None)
     assert np.ptp(mean) < 1e-6 and probing.std() > 0.01 and probing.mean() > 0.2  # the sway
 
 
@@ -115,18 +114,18 @@ def test_a_students_actions_do_not_change_when_rewards_are_scrambled(taught, dot
 
 def test_the_numpy_student_acts_as_the_network_that_was_trained(taught):
     student, job, *_ = taught
-    windows, params = job._replay.take(np.arange(8)), job._pupil.state["fit"].params
-    memory, network = Memory.blank(np, 16, (8,)), make_network(job._config, 2)
-    expected = jax.jit(regression.predict, static_argnums=0)(network, params, memory, windows)[1]
-    sights = jax.device_get(regression.sights_of(windows))
+    windows, params = job._replay.take(np.arange(8)), job._student.state["fit"].params
+    memory = student.initial_memory(np, (8,))
+    expected = jax.jit(regression.predict)(params, memory, windows)[1]
+    seen = jax.device_get(regression.inputs_of(windows))
     for step in range(5):
-        memory, outputs = student.view(memory, type(sights)(*(part[:, step] for part in sights)))
+        memory, outputs = student.step(memory, type(seen)(*(part[:, step] for part in seen)))
         np.testing.assert_allclose(outputs, expected[:, step], atol=1e-4)
 
 
 def test_a_resumed_distillation_keeps_its_data(taught, small, rwo, tmp_path, monkeypatch):
     command = ["distill", "pointmass", "--target", "dots:Dot-v0", "--steps", 400, "--out", "run"]
-    append, save, jobs = MetricsLog.append, dagger.Dagger.save, []
+    append, save, jobs = MetricsLog.append, Distillation.save, []
 
     def interrupt(log, step, row):
         append(log, step, row)
@@ -134,7 +133,7 @@ def test_a_resumed_distillation_keeps_its_data(taught, small, rwo, tmp_path, mon
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(MetricsLog, "append", interrupt)
-    monkeypatch.setattr(dagger.Dagger, "save", lambda job: jobs.append(job) or save(job))
+    monkeypatch.setattr(Distillation, "save", lambda job: jobs.append(job) or save(job))
     stopped = rwo(*command, *flags(small))
     assert stopped.returncode == 130 and "Saved at step 200" in stopped.stderr
     other = rwo("distill", "pointmass-6d", *command[2:], "--resume")
@@ -147,7 +146,7 @@ def test_a_resumed_distillation_keeps_its_data(taught, small, rwo, tmp_path, mon
     assert (before.rounds, after.rounds) == (5, 10)
     np.testing.assert_equal(after.take(np.arange(40)), before.take(np.arange(40)))
     assert not np.array_equal(after.column("state")[40:48], after.column("state")[:8])
-    steps = [int(job._pupil.state["fit"].optimiser[1].count) for job in (jobs[0], jobs[-1])]
+    steps = [int(job._student.state["fit"].optimiser[1].count) for job in (jobs[0], jobs[-1])]
     assert steps[1] == 2 * steps[0]
     assert [row["step"] for row in read_rows(tmp_path / "run")] == list(range(40, 401, 40))
 
@@ -220,6 +219,10 @@ print("jax" in sys.modules)"""
 
 def test_every_setting_is_documented():
     pages = [(DOCS / name).read_text() for name in ("students.md", "configuration.md")]
-    schemas = target_config.DistillConfig, target_config.EstimateConfig, target_config.ScratchConfig
+    schemas = (
+        target_config.DistillConfig,
+        target_config.EstimateConfig,
+        target_config.BaselineConfig,
+    )
     keys = {field.name for schema in schemas for field in dataclasses.fields(schema)}
     assert [key for key in sorted(keys) if not any(f"`{key}`" in page for page in pages)] == []

@@ -4,17 +4,19 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rwojax.algorithms.replay import Replay
+from rwojax.algorithms.replay import ReplayBuffer
 from rwojax.evaluation import env_pool
-from rwojax.evaluation.vector_env import Episodes
+from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.tasks.registry import get_task
 
 
 def play(processes):
-    with contextlib.closing(env_pool.Pool(gym.make("dots:DotDict-v0"), 3, processes, 2)) as targets:
-        episodes = Episodes(targets, get_task("pointmass"), 3, np.random.default_rng(0))
+    with contextlib.closing(
+        env_pool.EnvPool(gym.make("dots:DotDict-v0"), 3, processes, 2)
+    ) as targets:
+        episodes = VectorEnv(targets, get_task("pointmass"), 3, np.random.default_rng(0))
         moves = np.float32(np.random.default_rng(1).uniform(-1, 1, (14, 3, 2)))
-        steps = [(episodes.step(move), episodes.sight, episodes.first) for move in moves]
+        steps = [(episodes.step(move), episodes.vision_input, episodes.first) for move in moves]
     assert [worker.process.returncode for worker in targets.workers] == [0] * (processes - 1)
     return steps
 
@@ -25,17 +27,19 @@ def test_workers_change_nothing():
 
 def test_an_episode_starts_with_nothing_of_the_one_before():
     steps = play(1)
-    outcome, sight, first = steps[11]
+    outcome, vision_input, first = steps[11]
     assert first.all() and outcome.timed_out.all() and (outcome.reward > 0).all()
-    assert not sight.move.any() and not np.array_equal(sight.vector, outcome.sight.vector)
-    np.testing.assert_array_equal(sight.earlier_picture, sight.picture)
-    np.testing.assert_array_equal(steps[12][1].earlier_picture, sight.picture)
+    assert not vision_input.move.any() and not np.array_equal(
+        vision_input.vector, outcome.vision_input.vector
+    )
+    np.testing.assert_array_equal(vision_input.earlier_picture, vision_input.picture)
+    np.testing.assert_array_equal(steps[12][1].earlier_picture, vision_input.picture)
 
 
 @pytest.mark.parametrize(("fault", "message"), [("abort", "has died"), ("hang", "no answer")])
 def test_a_failed_worker_is_reported_and_leaves_no_process(fault, message, monkeypatch):
-    targets = env_pool.Pool(gym.make("dots:Dot-v0", fault=fault), 2, 2, 2)
-    targets._crew._envs[0].unwrapped._fault = None  # only the worker's copy fails
+    targets = env_pool.EnvPool(gym.make("dots:Dot-v0", fault=fault), 2, 2, 2)
+    targets._worker._envs[0].unwrapped._fault = None  # only the worker's copy fails
     targets.reset(np.ones(2, bool), np.arange(2))
     monkeypatch.setattr(env_pool, "PATIENCE_SECONDS", 0.2 if fault == "hang" else 60)
     monkeypatch.setattr(env_pool, "_GRACE_SECONDS", 0.2)
@@ -51,14 +55,14 @@ def test_only_targets_that_draw_get_workers_unasked(monkeypatch):
 
 
 def test_the_buffer_is_bounded_in_memory_and_on_disk_and_either_kept_save_restores(tmp_path):
-    replay = Replay(3, 2, tmp_path)
+    replay = ReplayBuffer(3, 2, tmp_path)
     for round_ in range(12):
         replay.add({"label": np.full((2, 4), round_, np.uint8)})
         if round_ % 2:
             replay.save()
     assert len(list(tmp_path.iterdir())) == 5
     for rounds in (10, 12):
-        restored = Replay(3, 2, tmp_path)
+        restored = ReplayBuffer(3, 2, tmp_path)
         restored.restore(rounds)
         assert sorted(set(restored.column("label").flat)) == list(range(rounds - 3, rounds))
     slots, following = replay.draw(np.random.default_rng(0), 50)

@@ -5,9 +5,7 @@ import pytest
 
 import rwojax
 from rwojax.algorithms.teacher import Teacher
-from rwojax.api.distill import held_out_errors
-from rwojax.policies.vision_file import load_estimator
-from rwojax.policies.vision_model import known_factor
+from rwojax.policies.vision_file import held_out_errors, load_estimator
 from rwojax.runs.estimation import error_summary, error_sums
 from rwojax.runs.metrics_log import read_rows
 
@@ -48,9 +46,9 @@ def test_the_state_expert_does_its_task_from_estimates(estimated):
 
 
 def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path, monkeypatch):
-    seen, advise = [], Teacher.advise
+    seen, label = [], Teacher.label
     monkeypatch.setattr(
-        Teacher, "advise", lambda t, s: seen.append((t.history.reward, s)) or advise(t, s)
+        Teacher, "label", lambda t, s: seen.append((t.feedback.history.reward, s)) or label(t, s)
     )
     dots.LOG.clear()
     given = {"samples": 400, "drivers": ["pointmass"], "cutoff": 0.3, "out": tmp_path, **small}
@@ -68,9 +66,9 @@ def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path
 
 
 def test_with_one_estimator_only_the_driver_that_reads_it_gathers(small, tmp_path, monkeypatch):
-    kinds, advise = set(), Teacher.advise
-    spy = lambda teacher, state: kinds.add(teacher._policy.observe) or advise(teacher, state)  # noqa: E731
-    monkeypatch.setattr(Teacher, "advise", spy)
+    kinds, label = set(), Teacher.label
+    spy = lambda teacher, state: kinds.add(teacher._policy.observe) or label(teacher, state)  # noqa: E731
+    monkeypatch.setattr(Teacher, "label", spy)
     rwojax.estimate(
         "pointmass", "dots:Dot-v0", samples=160, predict="reward", out=tmp_path, **small
     )
@@ -78,11 +76,13 @@ def test_with_one_estimator_only_the_driver_that_reads_it_gathers(small, tmp_pat
 
 
 def test_own_features_get_only_rewards_that_the_task_can_pay(small, dots, tmp_path, monkeypatch):
-    read, witness = [], Teacher.witness
-    spy = lambda teacher, move, got: read.append(got.reward) or witness(teacher, move, got)  # noqa: E731
-    monkeypatch.setattr(Teacher, "witness", spy)
+    read, record = [], Teacher.record
+    spy = lambda teacher, move, got: read.append(got.reward) or record(teacher, move, got)  # noqa: E731
+    monkeypatch.setattr(Teacher, "record", spy)
     monkeypatch.setattr("rwojax.runs.estimation.names_function", lambda features: True)
-    monkeypatch.setattr("rwojax.algorithms.supervised.Pupil.look", lambda *_: np.full((8, 1), 9.0))
+    monkeypatch.setattr(
+        "rwojax.algorithms.supervised.SupervisedLearner.predict", lambda *_: np.full((8, 1), 9.0)
+    )
     dots.LOG.clear()
     rwojax.estimate(
         "pointmass", "dots:Dot-v0", samples=160, predict="reward", out=tmp_path, **small
@@ -120,7 +120,7 @@ def test_the_known_factor_is_all_that_the_push_does_to_the_cartpoles_reward():
     rewards = []
     for push in np.float32([[0.0], [0.9]]):
         env.reset(seed=0)
-        rewards.append(env.step(push)[1] / known_factor(task, push))
+        rewards.append(env.step(push)[1] / task.known_factor(push))
     assert rewards[1] == pytest.approx(rewards[0], abs=2e-3)
 
 

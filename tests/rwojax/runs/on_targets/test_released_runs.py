@@ -8,15 +8,15 @@ import numpy as np
 
 import rwojax
 from rwojax.policies.vision_file import load_estimator
-from rwojax.policies.vision_model import Watch
+from rwojax.policies.vision_model import ModelStream
 
 RUNS = Path(__file__).parents[3] / "fixtures/runs-v2"
 EXPECTED = json.loads((RUNS / "outputs.json").read_text())
 
 
-def outputs(viewer):
-    watch, move = Watch(viewer), np.float32([0.1, -0.2])
-    return [watch.look(np.float32(each), move) for each in EXPECTED["observations"]]
+def outputs(model):
+    stream, move = ModelStream(model), np.float32([0.1, -0.2])
+    return [stream.predict(np.float32(each), move) for each in EXPECTED["observations"]]
 
 
 def test_a_version_2_distillation_acts_as_it_did_and_resumes(tmp_path):

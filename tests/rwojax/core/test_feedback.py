@@ -3,19 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rwojax.core.conditions import Conditions, RewardSensor
+from rwojax.core.conditions import Conditions
+from rwojax.core.feedback import Feedback
 
 
 def readings(rewards, **settings):
     conditions, rng = Conditions(**settings), np.random.default_rng(0)
-    sensor, result = RewardSensor.blank(np, conditions), []
+    feedback, result = Feedback.initial(np, conditions, 1), []
     for reward in rewards:
-        sensor = sensor.measure(np, conditions, reward, rng.standard_normal(), rng.random())
-        result.append(float(sensor.reading))
+        draws = rng.standard_normal(), rng.random()
+        feedback = feedback.after(np, conditions, np.zeros(1), reward, draws)
+        result.append(float(feedback.history.reward))
     return np.array(result)
 
 
-@given(st.lists(st.floats(-1, 1), max_size=20), st.integers(0, 5))
+@given(st.lists(st.floats(-1, 1, width=32), max_size=20), st.integers(0, 5))
 def test_a_delay_shifts_the_rewards_and_changes_none(rewards, delay):
     expected = ([0.0] * delay + rewards)[: len(rewards)]
     np.testing.assert_array_equal(readings(rewards, reward_delay=delay), expected)

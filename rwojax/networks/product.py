@@ -1,8 +1,5 @@
-"""A dense layer whose gradients are laid out as XLA's fast matrix products need them."""
+"""A matrix product whose gradients are laid out as XLA's fast kernels need them."""
 
-from typing import Any
-
-import flax.linen as nn
 import jax
 
 _NARROW = 16  # outputs; fewer than this leave most of a vector register idle
@@ -29,10 +26,6 @@ def _product_gradients(saved: tuple, gradient: jax.Array) -> tuple[jax.Array, ja
 _product.defvjp(lambda inputs, kernel: (inputs @ kernel, (inputs, kernel)), _product_gradients)
 
 
-def _flat_product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+def product(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
     """`inputs` [..., I] times `kernel` [I, O], as a product of two matrices."""
     return _product(inputs.reshape(-1, len(kernel)), kernel).reshape(*inputs.shape[:-1], -1)
-
-
-def dense(size: int, **initialisers: Any) -> nn.Dense:
-    return nn.Dense(size, dot_general=_flat_product, **initialisers)

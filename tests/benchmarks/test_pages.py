@@ -1,6 +1,7 @@
 import pytest
 
-from rwojax.reporting.tables import blocks, filled, markdown
+from benchmarks.pages import blocks, filled
+from rwojax.reporting.tables import markdown
 
 PAGE = "Top\n<!-- table: a -->\n<!-- end -->\nMiddle\n<!-- table: b -->\nold\n<!-- end -->\nEnd\n"
 

@@ -1,0 +1,28 @@
+"""Finding a trained policy or a baseline by name."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from rwojax.core import user_code
+from rwojax.core.errors import InputError
+from rwojax.custom.lookup import named_task
+from rwojax.evaluation.baselines import get_baseline
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy_file import find_policy
+
+
+def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
+    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
+
+    A policy that was trained with the user's own `features` needs that function again.
+    """
+    path, (task, _, baseline) = Path(source), str(source).rpartition(":")
+    if task and not path.exists():
+        if task in user_code.REGISTRIES:
+            fix = f"Give a run's folder, or a baseline: {source}:random"
+            raise InputError(f"{source} is a task. {fix}")
+        custom = user_code.is_registered(task) or user_code.names_function(task)
+        if custom or not (len(path.parts) > 1 or path.suffix):
+            return get_baseline(named_task(task), baseline)
+    return find_policy(source, features)
