@@ -13,6 +13,7 @@ _FOLDERS = [
     "pointmass",
     "cartpole",
     "car",
+    "fibre",
 ]
 
 _CLASSES: list[type[Task]] = [
