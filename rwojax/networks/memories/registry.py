@@ -10,6 +10,7 @@ import importlib
 
 _FILES = [
     "lstm",
+    "gru",
 ]
 
 MEMORIES = {name: importlib.import_module(f"{__package__}.{name}") for name in _FILES}
