@@ -11,6 +11,7 @@ import importlib
 _FILES = [
     "lstm",
     "gru",
+    "window",
 ]
 
 MEMORIES = {name: importlib.import_module(f"{__package__}.{name}") for name in _FILES}
