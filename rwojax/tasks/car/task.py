@@ -155,23 +155,23 @@ class CarTask(Task):
             "winding_share": 0.6,
             "episode_steps": 600,
             # Strong dither at first shows the memory which side the road is on.
-            "learned_noise": 0.2,
-            "dither": 0.25,
+            "learned_noise": 0.1,
+            "dither": 0.3,
             "dither_final": 0.02,
             "guidance_weight": 3.0,
-            "guidance_final": 0.15,
+            "guidance_final": 0.1,
             "belief_weight": 2.0,
             # Noise in the advantages is what limits the score, so they lean on the critic.
             "discount": 0.98,
-            "gae_lambda": 0.7,
+            "gae_lambda": 0.8,
             "value_weight": 30.0,
         }
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
-            sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3, "gae_lambda": 0.8}
-            return recipe | sizes | {"dither": 0.2, "guidance_final": 0.3}
+            sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3}
+            return recipe | sizes | {"learned_noise": 0.2, "dither": 0.2, "guidance_final": 0.3}
         return recipe | {"updates": 250}
 
 

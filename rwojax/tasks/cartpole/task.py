@@ -72,7 +72,7 @@ class CartpoleTask(Task):
         swaying = {"features": "cartpole-lock-in", "sway": 0.7, "dither": 0.1, "dither_final": 0.05}
         if noisy:  # where SOAP has not beaten Adam
             return imitation | swaying | {"steps": 8e6, "optimiser": "adam"}
-        return imitation | {"steps": 4e6, "learning_rate": 5e-3, "dither_final": 0.07}
+        return imitation | {"steps": 5e6, "learning_rate": 4e-3, "dither_final": 0.07}
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {"steps": 6e6, "envs": 32, "cutoff": UPRIGHT_ANGLE, "dither": 0.1}
