@@ -1,5 +1,6 @@
 """Whole runs with thousands of environments: their speed, time to a score, and agreement."""
 
+import functools
 import statistics
 from typing import Any
 
@@ -18,9 +19,13 @@ def measure(session: Session) -> dict[str, Any]:
         settings: dict[str, Any] = {"envs": ACCELERATOR_ENVS}
         settings |= {"steps": 200_000} if session.quick else {}
         run = watch_training(session, task, session.new_folder(), lambda row: False, settings)
-        settings["task"] = task
-        gaps = session.measure("agreement", settings=settings, updates=_COMPARED_UPDATES)
-        return {"run": run, "agreement": gaps}
+        compare = functools.partial(session.measure, "agreement", updates=_COMPARED_UPDATES)
+        # SOAP gives full steps in directions that have only rounding, so Adam is the finer test.
+        gaps = {
+            name: compare(settings=settings | {"task": task, "optimiser": name})
+            for name in ("adam", "soap")
+        }
+        return {"run": run, **gaps}
 
     return {task: of(task) for task in tasks(session)}
 
@@ -39,15 +44,16 @@ def _run_cells(run: Measurement, score: float) -> list[str]:
     ]
 
 
-def _gap_cells(gaps: Measurement) -> list[str]:
-    if absence(gaps):
-        return [absence(gaps), BLANK, BLANK]
-    return [gaps["device"], f"{gaps['reward_gap']:.0e}", f"{gaps['weight_gap']:.0e}"]
+def _gap_cells(adam: Measurement, soap: Measurement) -> list[str]:
+    if reason := absence(adam) or absence(soap):
+        return [reason, BLANK, BLANK]
+    gaps = (f"{adam[key]:.0e}, {soap[key]:.0e}" for key in ("reward_gap", "weight_gap"))
+    return [adam["device"], *gaps]
 
 
 def table(data: dict[str, Any]) -> str:
     rows = [
-        [task, *_run_cells(found["run"], SCORES[task]), *_gap_cells(found["agreement"])]
+        [task, *_run_cells(found["run"], SCORES[task]), *_gap_cells(found["adam"], found["soap"])]
         for task, found in data.items()
     ]
     timed = ["Steps a second", "First update", "Score", "Last update", "Last score"]
@@ -55,6 +61,6 @@ def table(data: dict[str, Any]) -> str:
 
 
 def checks(data: dict[str, Any]) -> list[Check]:
-    gaps = [found["agreement"].get("weight_gap") for found in data.values()]
+    gaps = [found["adam"].get("weight_gap") for found in data.values()]
     worst = None if None in gaps else max(gaps)
-    return [Check("Gap in weights between the two forms, at worst", worst, 0.05, False)]
+    return [Check("Gap in weights between the two forms with Adam, at worst", worst, 0.001, False)]

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from benchmarks.workers.timing import chunk_updates, serve, time_training, versions
 
-LEARNING_RATE, DISCOUNT, FIRST_LOG_STD = 3e-3, 0.8, -0.7
+LEARNING_RATE, DISCOUNT, GAE_LAMBDA, FIRST_LOG_STD = 6e-3, 0.8, 0.95, -0.7
 
 
 class RewardPointmass(VecEnv):
@@ -74,6 +74,7 @@ def measure(
         # SB3's own measure of progress would end with each call of `learn`.
         learning_rate=lambda _: LEARNING_RATE * (1 - steps_done / config["steps"]),
         gamma=DISCOUNT,
+        gae_lambda=GAE_LAMBDA,
         n_steps=config["window"],
         batch_size=batch // config["minibatches"],
         n_epochs=config["epochs"],
