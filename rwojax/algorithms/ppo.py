@@ -10,7 +10,7 @@ from rwojax.algorithms.auxiliary import auxiliary_loss
 from rwojax.algorithms.rollout import Trajectory, draw, episode_metrics, next_value, rollout
 from rwojax.algorithms.state import Hyperparams, Learner, Metrics, Setup, TrainState
 
-_WHOLE_STEPS, _PIECE_STEPS = 4096, 2048  # a larger minibatch than the first is cut to the second
+_WHOLE_STEPS, _PIECE_STEPS = 4096, 1024  # a larger minibatch than the first is cut to the second
 
 
 class Batch(NamedTuple):

@@ -16,7 +16,9 @@ from rwojax.networks.memories import lstm
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.networks.product import product
 
-RUN_ONCE = {"xla_backend_optimization_level": 0}  # optimising would cost more than it saves
+# For programs that hardly run. XLA's older CPU code generator compiles in half the time.
+LIGHT_USE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+RUN_ONCE = {"xla_backend_optimization_level": 0, **LIGHT_USE}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ from rwojax.algorithms.trainer import Trainer, compiler_options
 from rwojax.algorithms.validation import make_validation, validation_count
 from rwojax.core.errors import Stopped
 from rwojax.core.user_code import as_stored, names_function
+from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
 from rwojax.runs import lifecycle, run_folder
@@ -120,7 +121,7 @@ class SourceRun(Run):
             if validation_count(trainer.setup):
                 policy = trainer.policies(self._state)[0]
                 lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
-                self._mean_return = lowered.compile(compiler_options(trainer.setup))
+                self._mean_return = lowered.compile(compiler_options(trainer.setup) | LIGHT_USE)
             compiled.result()
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
 
