@@ -66,12 +66,16 @@ def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
     named = dict(values)
     for role, function in values.items():
         if callable(function):
-            name, code = name_of(function), getattr(function, "__code__", None)
+            name = name_of(function)
             # Two lambdas may use the same names and values, and yet differ.
-            while ".<uses_" in name and getattr(admitted(role, name), "__code__", code) != code:
+            while ".<uses_" in name and _differ(admitted(role, name) or function, function):
                 name = f"{name[:-1]}_>"
             _ADMITTED[role, name], named[role] = function, name
     return named
+
+
+def _differ(*functions: Any) -> bool:
+    return len({each.__code__.co_code for each in functions if hasattr(each, "__code__")}) > 1
 
 
 def as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:

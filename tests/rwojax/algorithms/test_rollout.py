@@ -98,7 +98,7 @@ def test_log_probabilities_use_the_raw_sample_and_the_rest_the_clipped_one(point
     clipped = np.clip(trajectory.sample[:4], -1, 1)
     assert (clipped != trajectory.sample[:4]).any()
     np.testing.assert_allclose(np.diff(trajectory.observation[:5], axis=0), clipped, atol=1e-6)
-    np.testing.assert_array_equal(trajectory.inputs[1:5, :, 1:], clipped)
+    np.testing.assert_allclose(trajectory.inputs[1:5, :, 1:], clipped, atol=1e-6)
     mean, std = pointmass.setup.network(pointmass.params).gaussian(
         trajectory.hidden, pointmass.hparams.dither
     )

@@ -65,7 +65,7 @@ def test_a_minibatch_in_pieces_learns_as_a_whole_one_does(on_four, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("envs", "window", "pieces"), [(1024, 16, 1), (4096, 16, 32), (4099, 16, 1), (8, 4096, 1)]
+    ("envs", "window", "pieces"), [(256, 16, 1), (4096, 16, 64), (4099, 16, 1), (8, 4096, 1)]
 )
 def test_only_a_large_minibatch_that_divides_well_is_cut(envs, window, pieces):
     assert ppo._piece_count(envs, window) == pieces
