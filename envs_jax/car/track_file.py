@@ -1,34 +1,24 @@
 """Users' own tracks: a CSV file of centre-line points, resampled to our waypoint spacing."""
 
-import csv
-import io
 import math
-import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from envs_jax.car.track import MAX_TURN, SPACING, Track, make_track
+from envs_jax.car.track_cells import COMMENT, coordinates, find_delimiter, split_rows
+from envs_jax.car.track_columns import find_points, refuse_degrees
 
 MAX_BYTES = 20_000_000
 MIN_LENGTH = 20.0
 MAX_LENGTH = 250_000.0  # float32 still places a car to 0.02 units
 
-_DELIMITERS = "\t;| ,"  # the comma comes last, since it also splits decimal commas
-_HEAD_ROWS = 100  # in which the delimiter, the header and the first point are sought
 _FAR = 10_000.0  # a track that starts further out is moved to the origin, to suit float32
 _SHARP = np.radians(80)  # a bend this large at one point is a corner, not a sampled curve
 _LISTED_CORNERS = 5
 
-_NUMBER = r"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{1} ']\d{{3}})+|\d+)(?:[{0}]\d*)?|[{0}]\d+)(?:e[-+]?\d+)?"
-_NUMBERS = {".": re.compile(_NUMBER.format(".", ",")), ",": re.compile(_NUMBER.format(",", "."))}
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #N/A or #DIV/0!
 _TYPOGRAPHY = str.maketrans("−’\u00a0\u202f", "-'  ")
-_POSITION_WORDS = {"m", "meters", "metres", "units", "pos", "position", "center", "centre", "coord"}
-
-_Row = tuple[int, list[str]]  # a line number and its cells
 
 
 def load_track(path: str | Path, scale: float = 1.0) -> Track:
@@ -76,143 +66,20 @@ def _read_points(path: Path) -> tuple[list[int], np.ndarray]:
     if "\0" in text:
         raise ValueError("not UTF-8 text. Save it as CSV UTF-8.")
 
-    delimiter = _delimiter(text)
-    rows = list(_rows(text, delimiter))
-    start, columns = _layout(rows[:_HEAD_ROWS])
+    delimiter = find_delimiter(text)
+    rows = list(split_rows(text, delimiter))
+    start, columns = find_points(rows, text)
     # Text that stands alone below the table is a footnote.
     while sum(map(bool, rows[-1][1])) == 1 and "".join(rows[-1][1])[0].isalpha():
         rows.pop()
     rows = [
         (line, [cells[column] if column < len(cells) else "" for column in columns])
         for line, cells in rows[start:]
-        if not _COMMENT.match(cells[0])
+        if not COMMENT.match(cells[0])
     ]
-    return [line for line, _ in rows], _coordinates(rows, delimiter)
-
-
-def _rows(text: str, delimiter: str) -> Iterator[_Row]:
-    # Closing up "# x y" keeps a commented header above its columns when spaces part them.
-    source = io.StringIO(re.sub("(?m)^# +", "#", text), newline=None)
-    lines = (line.strip(" \n") + "\n" for line in source)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line}: not CSV ({error}). Check its quotation marks.") from None
-
-
-def _number(cell: str, mark: str) -> float:
-    """`cell` read with `mark` as its decimal mark, or NaN."""
-    if not _NUMBERS[mark].fullmatch(cell.lower()):
-        return math.nan
-    return float(re.sub("[., ']", lambda found: "." * (found[0] == mark), cell))
-
-
-def _numeric_columns(cells: list[str]) -> list[int]:
-    patterns = _NUMBERS.values()
-    return [i for i, cell in enumerate(cells) if any(p.fullmatch(cell.lower()) for p in patterns)]
-
-
-def _delimiter(text: str) -> str:
-    """The first delimiter that finds two numbers on a line about as often as any other does."""
-    sample = [line[:2000] for line in text.splitlines() if line.strip(_DELIMITERS)][:_HEAD_ROWS]
-    counts = {}
-    for delimiter in _DELIMITERS:
-        rows = (
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in sample
-        )
-        counts[delimiter] = sum(len(_numeric_columns([*map(str.strip, r)])) > 1 for r in rows)
-    return next((d for d in counts if 2 * counts[d] > max(counts.values())), ",")
-
-
-def _named_columns(line: int, cells: list[str]) -> list[int] | None:
-    """The x and y columns, if `cells` is a header that names them."""
-    names = [{*map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", cell))} for cell in cells]
-    columns = []
-    for axis in ({"x", "east", "easting"}, {"y", "north", "northing"}):
-        found = [i for i, words in enumerate(names) if words & axis]
-        found = [i for i in found if names[i] <= axis | _POSITION_WORDS] or found
-        columns.append([i for i in found if cells[i].lower() in axis] or found)
-    if not all(columns) or columns[0] == columns[1]:
-        if any(words & {"lat", "latitude"} for words in names):
-            raise ValueError(f"line {line}: latitudes are no lengths. Project them to x and y.")
-        return None
-    if max(map(len, columns)) > 1:
-        raise ValueError(f"line {line}: several columns could be x or y. Name just two x and y.")
-    return columns[0] + columns[1]
-
-
-def _layout(rows: list[_Row]) -> tuple[int, list[int]]:
-    """The index of the first row of points, and the x and y columns."""
-    numeric = [[] if _COMMENT.match(cells[0]) else _numeric_columns(cells) for _, cells in rows]
-    headers = [i for i, columns in enumerate(numeric) if len(columns) < 2]
-    body = [i for i, columns in enumerate(numeric) if len(columns) > 1]
-    if not body:
-        place = f"line {rows[-1][0]}: " if rows else "it is empty: "
-        raise ValueError(f"{place}found no points. Write one a line, as x and y: 12.5,-3")
-    for index in reversed([i for i in headers if i < body[len(body) // 2]]):
-        if named := _named_columns(*rows[index]):
-            # A second header row may hold the units.
-            start = next(i for i in range(index + 1, len(rows)) if numeric[i])
-            if len(numeric[start]) >= 2 * len(rows[index][1]) and all(
-                re.fullmatch(r"-?\d+", cell) for cell in rows[start][1]
-            ):
-                raise ValueError(
-                    f"line {rows[start][0]}: more numbers than the header has names, as if commas "
-                    "also marked decimals. Part the columns with semicolons, or name them all."
-                )
-            return start, named
-
-    # A damaged first point is kept, so that it is reported instead of passing for a title.
-    start, columns = body[0], numeric[body[0]]
-    while start and re.match(r"[-+.]?\d|(nan|inf|)$", rows[start - 1][1][0].lower()):
-        if sum(map(bool, rows[start - 1][1])) < 2 and not numeric[start - 1]:
-            break
-        start -= 1
-    if len(columns) > 2:
-        first = [_number(rows[i][1][columns[0]], ".") for i in body if columns[0] in numeric[i]]
-        titled = start > 0 and sum(map(bool, rows[start - 1][1])) >= len(columns)
-        if titled or (len(first) > 2 and (np.diff(first) == 1).all()):
-            raise ValueError(
-                f"line {rows[start][0]}: cannot tell which of {len(columns)} columns of numbers "
-                "are the coordinates. Name them x and y in a header."
-            )
-    # Columns are taken from all the rows, so that a gap in the first cannot shift them.
-    usual = np.bincount([column for i in body for column in numeric[i]])
-    return start, sorted(np.argsort(2 * usual <= len(body), kind="stable")[:2].tolist())
-
-
-def _coordinates(rows: list[_Row], delimiter: str) -> np.ndarray:
-    """[N, 2] from rows of x and y cells, all read with one decimal mark."""
-    marks = ",." if delimiter == ";" else ".,"
-    cells = [cell for _, pair in rows for cell in pair]
-
-    def at(index: np.intp) -> str:
-        return f"line {rows[index // 2][0]}: {'xy'[index % 2]} is {cells[index][:30]!r}"
-
-    usual = np.array([_number(cell, marks[0]) for cell in cells])
-    if np.isfinite(usual).all() and not any(marks[1] in cell for cell in cells):
-        return usual.reshape(-1, 2)
-    other = np.array([_number(cell, marks[1]) for cell in cells])
-    if np.isfinite(usual).all() and np.isfinite(other).all():
-        # Every mark has three digits after it. In every cell, that is a fixed number of decimals.
-        if delimiter != "," and all(marks[1] in cell for cell in cells):
-            return other.reshape(-1, 2)
-        raise ValueError(
-            f"{at((usual != other).argmax())}, where {marks[1]!r} could mark decimals or "
-            f"thousands. Save with {marks[0]!r} for decimals and no thousands separator."
-        )
-    values = max(usual, other, key=lambda reading: np.isfinite(reading).sum())
-    if not np.isfinite(values).all():
-        raise ValueError(
-            f"{at(np.isfinite(values).argmin())}, not a number like those on the other lines. "
-            "Correct or delete the line."
-        )
-    return values.reshape(-1, 2)
+    points = coordinates(rows, delimiter)
+    refuse_degrees(rows[0][0], points)
+    return [line for line, _ in rows], points
 
 
 def _resample(points: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -13,6 +13,7 @@ from envs_jax.car.track import SPACING, make_bank
 from envs_jax.car.track_file import load_track
 
 pytestmark = pytest.mark.filterwarnings("error")
+CASES = Path(__file__).with_name("cases")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
@@ -22,7 +23,7 @@ def circle(radius=100.0, count=40):
 
 
 def table(points, row="{x},{y}"):
-    return "".join(row.format(x=x, y=y, i=i) + "\n" for i, (x, y) in enumerate(points))
+    return "".join(row.format(x=x, y=y, i=i, n=i + 1) + "\n" for i, (x, y) in enumerate(points))
 
 
 def continental(text):
@@ -67,6 +68,30 @@ FORMS = {
     "continental thousands": continental(table(OVAL, "{x:,.2f};{y:,.2f}")),
     "repeated closing point": table([*OVAL, OVAL[0]]),
     "repeated points": table(OVAL.repeat(2, axis=0)),
+    "write.table": '"x" "y"\n' + table(OVAL, '"{n}" {x} {y}'),
+    "write.table of some rows": '"y"\t"x"\t"w"\n' + table(OVAL, '"{n}0"\t{y}\t{x}\t7'),
+    "write.table unquoted": "x y\n" + table(OVAL, "{n} {x} {y}"),
+    "write.table with row names": '"x","y"\n' + table(OVAL, '"P{n}",{x},{y}'),
+    "write.table of a matrix": '"V1" "V2"\n' + table(OVAL, '"{n}" {x} {y}'),
+    "write.table without names": table(OVAL, '"{n}" {x} {y}'),
+    "write.table through a spreadsheet": "x,y,\n" + table(OVAL, "{n},{x},{y}"),
+    "write.csv": '"","x","y"\n' + table(OVAL, '"{n}",{x},{y}'),
+    "write.csv2 of a matrix": '"";"V1";"V2"\n' + continental(table(OVAL, '"{n}";{x};{y}')),
+    "pandas array": "0,1\n" + table(OVAL),
+    "pandas array of three": "0,1,2\n" + table(OVAL, "{x},{y},7.5"),
+    "pandas array with index": ",0,1\n" + table(OVAL, "{i},{x},{y}"),
+    "pandas array with spaces": " 0 1\n" + table(OVAL, "{i} {x} {y}"),
+    "pandas array saved twice": "Unnamed: 0,0,1\n" + table(OVAL, "{n}0,{x},{y}"),
+    "pandas array through a spreadsheet": "0;1\n" + continental(table(OVAL, "{x:g};{y:g}")),
+    "pandas frame with other names": ",across,up\n" + table(OVAL, "{i},{x},{y}"),
+    "columns numbered from one": "1,2\n" + table(OVAL),
+    "savetxt with spaces in its header": "# t y x\n" + table(OVAL, "{i}.5,{y:.18e},{x:.18e}"),
+    "savetxt with commas in its header": "# t,x,y\n" + table(OVAL, "{i}.5 {x:.18e} {y:.18e}"),
+    "savetxt with units": "# x (m) y (m) z (m)\n" + table(OVAL, "{x} {y} {i}"),
+    "height in z": "x,y,z\n" + table(OVAL, "{x},{y},{i}"),
+    "distances last": table(OVAL, "{x},{y},{i}000"),
+    "named labels and an unnamed last column": "id,x,y\n" + table(OVAL, "{i},{x},{y},7"),
+    "an unnamed last column": "x,y\n" + table(OVAL, "{x},{y},7"),
 }
 
 
@@ -93,6 +118,14 @@ def test_every_way_of_saving_gives_the_same_track(load, form):
         ("x1,y1,x2,y2\n0,0,0,0\n90,0,90,0\n", "line 1: several columns"),
         ("t,a,b\n0,0,0\n5,90,0\n", "line 2: cannot tell which of 3 columns"),
         (table(circle(), "{i},{x},{y}"), "line 1: cannot tell which of 3 columns"),
+        (table(OVAL, "{n}00.5,{x},{y}"), "line 1: cannot tell which of 3 columns"),
+        (table(OVAL, "{x},{i}.5,{y}"), "line 1: cannot tell which of 3 columns"),
+        ("0,1,2\n" + table(OVAL, "{x},0.6,{y}"), "line 2: cannot tell which of 3 columns"),
+        ("0,0.6,0\n40,0.6,50\n10,0.7,90\n", "line 1: cannot tell which of 3 columns"),
+        ("posX,posY,posZ\n" + table(OVAL, "{x},{i},{y}"), "line 1: .* y were the height"),
+        ("x y\n1 0 0\n3 50 0\n5 90 0\n", "line 2: .* could be row labels"),
+        ("0,1\n0,0\n50,0\n90,20\n", "line 1: 0, 1 could be a point or the columns' numbers"),
+        ("\n".join(" ".join(map(str, r)) for r in OVAL.T), "along the rows"),
         ("5,5\n5,5\n", "at least 2 different points"),
         (table(circle(1)), "Raise track_scale"),
         ("0,0\n300000,0\n", "300,000 units long.*250,000. Lower track_scale"),
@@ -105,6 +138,43 @@ def test_every_way_of_saving_gives_the_same_track(load, form):
 def test_a_bad_file_gets_its_name_and_the_cause(load, content, message):
     with pytest.raises(ValueError, match=rf"track\.csv.*{message}"):
         load(content)
+
+
+@pytest.mark.parametrize("name", ["track", "track-row-labels", "track-numbered-header"])
+def test_a_track_as_r_and_pandas_saved_it(name):
+    track = load_track(CASES / f"{name}.csv")
+    assert track.closed and round(track.length) == 881
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("track-height-in-y", "which of 3 columns"), ("track-degrees", "latitude and longitude")],
+)
+def test_a_track_in_other_coordinates_is_refused(name, message):
+    with pytest.raises(ValueError, match=message):
+        load_track(CASES / f"{name}.csv")
+
+
+@pytest.mark.parametrize("scale", [1, 111_000])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{x},{y}"),
+        ("", "{y},{x},{n}0"),
+        ("X,Y\n", "{y},{x}"),
+        ("0,1\n", "{x},{y}"),
+        ("Longitude;Latitude\n", "{y};{x}"),
+        ("", "{x}°,{y}°"),
+    ],
+)
+def test_degrees_are_refused_at_any_scale(load, header, row, scale):
+    with pytest.raises(ValueError, match="looks like latitude and longitude"):
+        load(header + table(circle(0.004) + np.array([-37.85, 144.97]), row), scale)
+
+
+@pytest.mark.parametrize("header", ["", "x,y\n", "across,up\n"])
+def test_a_track_may_start_at_the_point_0_1(load, header):
+    assert load(header + "0,1\n50,1\n90,1\n").length == pytest.approx(90)
 
 
 def test_a_missing_or_large_file_or_a_bad_scale_is_refused(load, tmp_path):
