@@ -1,26 +1,25 @@
 """ROS occupancy maps: a YAML file and its image, read as ROS 2's map_server reads them."""
 
 import math
-import warnings
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
-from PIL import Image
 from scipy import ndimage
 
+from rwojax_bridges.building.occupancy import read_free
 from rwojax_bridges.building.plan import Plan, Pose
+from rwojax_bridges.building.regions import edge_share, without_surroundings
 
 MAX_YAML_BYTES = 65_536
-MAX_PIXELS = 64_000_000
 MAX_SIDE = 250.0  # metres of free space
 
 _KEYS = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
 _MODES = ("trinary", "scale", "raw")
 _SWITCH = {"0": False, "false": False, "no": False, "off": False}
 _SWITCH |= {"1": True, "true": True, "yes": True, "on": True}
-_SAVED_UNKNOWN = 205  # the grey that map_saver gives to cells that were never seen
 _FINEST, _COARSEST = 0.05, 0.1  # metres a cell, once loaded
 _NARROWEST_GAP = 0.25
 
@@ -31,6 +30,7 @@ class _Header(NamedTuple):
     origin: Pose
     negate: bool
     free_thresh: float
+    occupied_thresh: float
     mode: str
 
 
@@ -49,6 +49,7 @@ def load_map(path: str | Path) -> Plan:
         )
     origin = plan.origin.moved(columns[0] * resolution, rows[0] * resolution)
     free, resolution = _resample(free, resolution)
+    free = without_surroundings(free, resolution, framed=edge_share(plan.free) == 0)
     # Stray laser beams leave slits in walls. No robot fits them, and they cost many triangles.
     gap = np.ones((round(_NARROWEST_GAP / resolution + 0.01),) * 2, bool)
     free = np.pad(ndimage.binary_opening(free, gap), 2)
@@ -58,8 +59,10 @@ def load_map(path: str | Path) -> Plan:
 def read_map(path: str | Path) -> Plan:
     """The map cell for cell. Occupied and unknown cells are both walls."""
     try:
-        header = _read_header(Path(path))
-        free = _read_free(header)
+        header = _read_header(Path(os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
+        free = read_free(
+            header.image, header.mode, header.negate, header.free_thresh, header.occupied_thresh
+        )
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return Plan.from_free(free[::-1], header.resolution, header.origin)
@@ -146,53 +149,5 @@ def _read_header(path: Path) -> _Header:
     if (mode := _text(fields["mode"]).lower() if "mode" in fields else "trinary") not in _MODES:
         raise _wrong(fields["mode"], "mode must be trinary, scale or raw")
     pose = Pose(*(_number(node, rule, -1e8, 1e8) for node in origin.value))
-    return _Header(path.parent / _text(fields["image"]), resolution, pose, negate, free, mode)
-
-
-def _read_pixels(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
-    """The mean of the colours [rows, columns] from 0 to 255, and the alpha if there is one."""
-    too_big = f"its image has over {MAX_PIXELS:,} pixels. Crop it, or lower its resolution."
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=("PPM", "PNG", "BMP", "JPEG", "TIFF")) as image,
-        ):
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if image.mode.startswith("I"):  # 16 bits a pixel
-                return np.asarray(image, np.float32) / 257, None
-            if image.mode == "L" and not image.has_transparency_data:
-                return np.asarray(image, np.float32), None
-            pixels = np.asarray(image.convert("RGBA"))
-            alpha = pixels[..., 3] if image.has_transparency_data else None
-            return pixels[..., :3].mean(axis=2, dtype=np.float32), alpha
-    except Image.DecompressionBombError:
-        raise ValueError(too_big) from None
-    except FileNotFoundError:
-        raise ValueError(
-            f"its image {path} is missing. `image` is a path from the YAML's folder."
-        ) from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise ValueError(
-            f"cannot read its image {path} ({error}). Save it again as PGM or PNG."
-        ) from None
-
-
-def _read_free(header: _Header) -> np.ndarray:
-    """Which pixels [rows, columns] are known to be free, top row first."""
-    shade, alpha = _read_pixels(header.image)
-    if header.mode == "raw":  # a pixel is a percentage, and unknown past 100
-        percent = shade.round()
-        return (percent == 0) | (percent < round(100 * header.free_thresh, 6))
-    if header.mode == "trinary" and alpha is not None:
-        shade = (3 * shade + alpha) / 4
-    free = (shade if header.negate else 255 - shade) < round(255 * header.free_thresh, 6)
-    if header.mode == "scale" and alpha is not None:
-        free &= alpha == 255
-    if header.mode == "trinary" and np.mean(free & (shade == _SAVED_UNKNOWN)) > 0.01:
-        warnings.warn(
-            f"With free_thresh {header.free_thresh:g}, the unexplored grey of {header.image.name} "
-            "is free space, and routes may cross it. Set free_thresh to 0.196 to wall it off.",
-            stacklevel=2,
-        )
-    return free
+    image = path.parent / _text(fields["image"])
+    return _Header(image, resolution, pose, negate, free, occupied, mode)

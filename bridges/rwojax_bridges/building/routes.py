@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import dijkstra
 from envs_jax.car.track import MAX_TURN, Track, make_track
 from rwojax_bridges.building.drive import UNIT
 from rwojax_bridges.building.plan import Plan
+from rwojax_bridges.building.regions import infields
 from rwojax_bridges.building.smoothing import WAYPOINT_GAP, smooth, turns
 
 LENGTH = 20.0  # the default least length, in metres
@@ -23,6 +24,7 @@ _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 class RouteFinder:
     """Draws routes of at least `length` metres that stay `clearance` metres from the walls.
 
+    A route keeps to one region that is wide enough throughout, and never to a circuit's infield.
     `inset` says how far the plan's free space has already been shrunk, as a navmesh's has.
     """
 
@@ -39,6 +41,7 @@ class RouteFinder:
             >= self._path_length
         )
         large[0] = False
+        large[infields(self._regions, np.flatnonzero(large), plan.resolution)] = False
         self._starts = np.flatnonzero(large[self._regions])
 
     def draw(self, rng: np.random.Generator) -> Track | None:

@@ -1,4 +1,5 @@
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from rwojax_bridges.building import maps
+from rwojax_bridges.building import occupancy
 from rwojax_bridges.building.maps import load_map, read_map
 from rwojax_bridges.building.plan import Pose, rectangles
 
@@ -19,8 +20,8 @@ repeatable = settings(max_examples=40, deadline=None, derandomize=True, database
 @given(arrays(np.uint8, (5, 7)), st.booleans(), st.sampled_from(["map.pgm", "map.png"]))
 def test_cells_follow_map_server(write_map, pixels, negate, image):
     plan = read_map(write_map(pixels, negate=int(negate), image=image))
-    occupancy = pixels / 255 if negate else (255 - pixels) / 255
-    assert np.array_equal(plan.free, occupancy[::-1] < 0.196)
+    darkness = pixels / 255 if negate else (255 - pixels) / 255
+    assert np.array_equal(plan.free, darkness[::-1] <= 0.196)
 
 
 @pytest.mark.parametrize(
@@ -37,17 +38,60 @@ def test_modes_and_thresholds(write_map, changes, free):
     assert read_map(write_map(GREYS, **changes)).free[0].tolist() == free
 
 
-def test_alpha_is_averaged_in_trinary_mode_and_unknown_in_scale_mode(write_map):
-    pixels = np.array([[[255] * 4, [255, 255, 255, 128], [255, 255, 255, 0], [195] * 3 + [255]]])
-    for mode, free in (("trinary", [1, 1, 0, 1]), ("scale", [1, 0, 0, 0])):
-        path = write_map(pixels.astype(np.uint8), image="map.png", mode=mode)
-        assert read_map(path).free[0].tolist() == free
+@pytest.mark.parametrize("name", ["room.yaml", "room-rgba.yaml"])
+def test_a_map_is_the_same_after_an_editor_has_saved_it(name):
+    assert read_map(Path(__file__).with_name("cases") / name).free.sum() == 14_000
+
+
+@pytest.mark.parametrize("mode", ["trinary", "scale"])
+@pytest.mark.parametrize("colours", ["RGBA", "LA"])
+def test_any_transparency_is_unknown_and_alpha_lightens_nothing(write_map, mode, colours):
+    image = Image.fromarray(np.uint8([[[255, 255], [255, 254], [255, 0], [195, 255]]]))
+    path = write_map(np.asarray(image.convert(colours)), image="map.png", mode=mode)
+    assert read_map(path).free[0].tolist() == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("colours", "key"), [("L", 254), ("P", 254), ("I;16", 254 * 257)])
+def test_a_transparent_shade_is_unknown(write_map, colours, key):
+    path, deep = write_map(None, image="map.png"), colours == "I;16"
+    image = Image.fromarray(GREYS * np.uint16(257) if deep else GREYS).convert(colours)
+    image.save(path.with_suffix(".png"), transparency=key)
+    assert read_map(path).free[0].tolist() == [0, 0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("palette", [False, True])
+def test_colours_become_the_grey_that_graphicsmagick_gives(write_map, palette):
+    # GraphicsMagick 1.3.40 makes these 225, 178, 195 and 205. Pillow makes the last 206.
+    image = Image.fromarray(
+        np.uint8([[[255, 255, 0], [0, 255, 255], [255, 153, 255], [206, 206, 205]]])
+    )
+    path = write_map(None, image="map.png")
+    (image.quantize(4) if palette else image).save(path.with_suffix(".png"))
+    assert read_map(path).free[0].tolist() == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "pixels"),
+    [
+        ({"free_thresh": 0}, [255, 254]),
+        ({"free_thresh": 0.2}, [204, 203]),
+        ({"free_thresh": 0.2, "negate": 1}, [51, 52]),
+        ({"free_thresh": 0.2, "occupied_thresh": 1, "mode": "scale"}, [203, 202]),
+    ],
+)
+def test_the_last_free_grey(write_map, changes, pixels):
+    assert read_map(write_map(np.uint8([pixels]), **changes)).free[0].tolist() == [1, 0]
+
+
+def test_a_map_may_be_named_from_the_home_folder(corridor, monkeypatch):
+    monkeypatch.setenv("HOME", str(corridor.parent))
+    assert read_map("~/map.yaml").cells.shape == (60, 60)
 
 
 @pytest.mark.parametrize("image", ["map.pgm", "map.png"])
 def test_sixteen_bit_images(write_map, image):
-    path = write_map(GREYS.astype(np.uint16) * 257, image=image)
-    assert read_map(path).free[0].tolist() == [0, 0, 0, 0, 1, 1]
+    path = write_map(np.uint16([[0, 255, 206 * 257 - 1, 206 * 257, 65535]]), image=image)
+    assert read_map(path).free[0].tolist() == [0, 0, 0, 1, 1]
 
 
 def test_unexplored_grey_that_counts_as_free_gets_a_warning(write_map):
@@ -115,8 +159,8 @@ def test_a_bad_map_is_refused_with_its_cause(write_map, changes, cause):
         (None, "map.pgm is missing"),
         (b"not a picture", "cannot read its image"),
         (b"P5\n30 30\n255\n\xfe\xfe", "cannot read its image"),
-        (b"P5\n9000 9000\n255\n", f"over {maps.MAX_PIXELS:,} pixels"),
-        (b"P5\n90000 90000\n255\n", f"over {maps.MAX_PIXELS:,} pixels"),
+        (b"P5\n9000 9000\n255\n", f"over {occupancy.MAX_PIXELS:,} pixels"),
+        (b"P5\n90000 90000\n255\n", f"over {occupancy.MAX_PIXELS:,} pixels"),
     ],
 )
 def test_a_bad_image_is_refused_with_its_cause(write_map, content, cause):
