@@ -22,10 +22,10 @@ INSTALL = (
 )
 
 _EXIT_SECONDS = 2.0
-_LOG_BYTES, _LOG_LINES = 2000, 5
+_LOG_BYTES, _LOG_LINES, _STACK_LINES = 20_000, 5, 4
 _NO_CONTEXT = (
     "Habitat could not start OpenGL. Install the headless build and an EGL driver, and set gpu to "
-    "a CUDA device's number, or to -1 for Mesa."
+    "a CUDA device's number, or to -1 for Mesa, which needs Habitat-Sim 0.3.2 or later."
 )
 
 
@@ -124,10 +124,15 @@ class Worker:
 
     def _failure(self, what: str, advice: str = "") -> ChildProcessError:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
-        lines = self._log.read().decode(errors="replace").strip().splitlines()[-_LOG_LINES:]
+        log, _, crash = self._log.read().decode(errors="replace").partition("Fatal Python error")
         self.close()
+        lines = log.strip().splitlines()[-_LOG_LINES:]
+        stack = [line.strip() for line in crash.splitlines() if line.startswith("  File ")]
         if any("EGL" in line or "windowless context" in line for line in lines):
             advice = _NO_CONTEXT
-        output = "".join(f"\n  {line}" for line in lines)
-        summary = f"The Habitat worker {what}. {advice}".strip()
-        return ChildProcessError(summary + (f" Its last output:{output}" if lines else ""))
+        message = f"The Habitat worker {what}. {advice}".strip()
+        if lines:
+            message += "\n  ".join([" Its last output:", *(line[:400] for line in lines)])
+        if stack:
+            message += "\n  ".join(["\nIts stack, most recent call first:", *stack[:_STACK_LINES]])
+        return ChildProcessError(message)

@@ -23,6 +23,8 @@ _LOADING = 10  # starting and loading a scene may take this many times `timeout`
 _CENTRE_BEHIND = 0.11  # the middle of the base, which the navmesh checks, is behind the axle
 _BLOCKED = 1e-3  # metres short of a step's end; float32 alone loses less
 _RAMP_PARTS = 10
+_PROBE = 0.2  # metres above the navmesh; from here the camera sees only the floor under the base
+_USUAL_LIFT, _MOST_LIFT = 0.03, 0.1  # of the navmesh above the floor
 _HEAD, _OUTSIDE = 0, 1
 _CHASE_BEHIND, _CHASE_HEIGHT, _CHASE_FIELD = 1.7, 1.75, 85.0
 
@@ -134,7 +136,12 @@ class Habitat(BuildingTarget):
 
     def _place(self) -> None:
         centre = self._in_scene(self.pose.moved(-_CENTRE_BEHIND))
-        self._height = self._call("snap", point=centre)["point"][2]
+        x, y, self._height = self._call("snap", point=centre)["point"]
+        # The navmesh floats a voxel or two above the floor, so look down to see how far.
+        eye = [x, y, self._height + _PROBE]
+        depth = self._call("look", camera=_HEAD, eye=eye, yaw=0.0, tilt=math.pi / 2)["depth"]
+        lift = float(np.median(depth)) - _PROBE
+        self._lift = lift if abs(lift) <= _MOST_LIFT else _USUAL_LIFT  # a scan may have a hole
 
     def _roll(self, action: np.ndarray) -> tuple[Pose, float, float, bool]:
         """The wheels do not slip here: the robot follows its arc as far as the navmesh allows."""
@@ -151,7 +158,7 @@ class Habitat(BuildingTarget):
         return pose, speed, yaw_rate, blocked
 
     def _head_view(self) -> tuple[np.ndarray, np.ndarray]:
-        eye = self._in_scene(self.pose.moved(urdf.CAMERA_AHEAD), urdf.CAMERA_HEIGHT)
+        eye = self._in_scene(self.pose.moved(urdf.CAMERA_AHEAD), urdf.CAMERA_HEIGHT - self._lift)
         seen = self._call("look", camera=_HEAD, eye=eye, yaw=self.pose.yaw, tilt=urdf.CAMERA_TILT)
         # Habitat gives depth 0 where it sees nothing, as through the holes in a scan.
         return seen["rgb"], np.where(seen["depth"] > 0, seen["depth"], np.float32(urdf.MAX_DEPTH))
@@ -168,7 +175,7 @@ class Habitat(BuildingTarget):
             eye=[x, y, self._height + _CHASE_HEIGHT],
             yaw=math.atan2(north, east),
             tilt=math.atan2(_CHASE_HEIGHT - 0.6 * drive.HEIGHT, math.hypot(east, north)),
-            robot=[*robot, self.pose.yaw],
+            robot=[*self._in_scene(self.pose, -self._lift), self.pose.yaw],
         )["rgb"]
 
     def close(self) -> None:

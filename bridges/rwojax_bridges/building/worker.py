@@ -7,6 +7,7 @@ of ours. Habitat logs to stdout, hence the socket. Messages are in a z-up frame:
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import math
 import re
@@ -26,6 +27,7 @@ _RESOLUTION = 0.05
 _MAX_SIDE = 250.0
 _STOREY = 0.5  # the reach of `get_topdown_view`, above and below the height that it is given
 _FLOOR_SAMPLES, _LEAST_SHARE = 2000, 0.04
+_HOP = 0.1  # metres; less than the gap that a wall leaves between two islands of the navmesh
 _OUT_OF_SIGHT = (0.0, 0.0, -1000.0)
 
 
@@ -111,12 +113,14 @@ class Service:
         habitat = self._habitat
         backend = habitat.SimulatorConfiguration()
         backend.scene_id, backend.gpu_device_id = scene, self._device(gpu)
-        backend.enable_physics = urdf is not None  # only Bullet loads a URDF
+        # Only Bullet loads a URDF: the robot's, or that of a dataset's cupboard or door.
+        has_urdfs = urdf is not None or dataset is not None
+        backend.enable_physics = has_urdfs and bool(habitat.built_with_bullet)
         backend.load_semantic_mesh = False
         if dataset is not None:
             backend.scene_dataset_config_file = dataset
         # An agent for each camera lets one be drawn without the others. There is always one,
-        # since Habitat builds no navmesh without a sensor.
+        # since 0.2.2 builds no navmesh without a sensor.
         agents = [habitat.AgentConfiguration() for _ in cameras]
         for index, (size, field) in enumerate(cameras):
             agents[index].sensor_specifications = [
@@ -125,9 +129,9 @@ class Service:
             ]
         try:
             self._sim = habitat.Simulator(habitat.Configuration(backend, agents))
+            self._build_navmesh(*body)
         except (AssertionError, RuntimeError, ValueError) as error:
             raise Refusal("scene", f"Habitat cannot load it ({str(error).strip()})") from None
-        self._build_navmesh(*body)
         if urdf is not None:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "stretch.urdf")
@@ -157,8 +161,13 @@ class Service:
 
     def step(self, start: list, end: list) -> dict[str, Any]:
         """How far towards `end` the navmesh lets the robot go, sliding along its edges."""
-        reached = self._sim.pathfinder.try_step(self._vector(start), self._vector(end))
-        return {"point": _ours(reached)}
+        # Habitat does not move at all towards a point that is nearer to another island.
+        hops = max(1, math.ceil(math.dist(start, end) / _HOP))
+        hop, point = np.subtract(end, start) / hops, start
+        for _ in range(hops):
+            aim = self._vector((hop + point).tolist())
+            point = _ours(self._sim.pathfinder.try_step(self._vector(point), aim))
+        return {"point": point}
 
     def look(
         self, camera: int, eye: list, yaw: float, tilt: float, robot: list | None = None
@@ -203,12 +212,21 @@ class Service:
 
     def _build_navmesh(self, radius: float, height: float) -> None:
         """A scene's own navmesh is for a thinner agent, and one that climbs stairs."""
-        settings = self._habitat.NavMeshSettings()
+        sim, settings = self._sim, self._habitat.NavMeshSettings()
         settings.set_defaults()
         settings.agent_radius, settings.agent_height = radius, height
         settings.cell_size, settings.cell_height, settings.agent_max_climb = 0.03, 0.03, 0.07
-        built = self._sim.recompute_navmesh(self._sim.pathfinder, settings)
-        if not (built and self._sim.pathfinder.navigable_area > 0):
+        # The navmesh goes around furniture only on request, and only if that is static.
+        for manager in (sim.get_rigid_object_manager(), sim.get_articulated_object_manager()):
+            for handle in manager.get_object_handles():
+                piece = manager.get_object_by_handle(handle)
+                piece.motion_type = self._habitat.physics.MotionType.STATIC
+        if hasattr(settings, "include_static_objects"):  # from 0.2.5
+            settings.include_static_objects = True
+            built = sim.recompute_navmesh(sim.pathfinder, settings)
+        else:
+            built = sim.recompute_navmesh(sim.pathfinder, settings, True)
+        if not (built and sim.pathfinder.navigable_area > 0):
             raise Refusal("scene", "Habitat found no floor in it. A bare GLB must be z-up")
 
     def _floor_heights(self) -> list[float]:
@@ -249,4 +267,5 @@ def serve(channel: socket.socket) -> None:
 
 
 if __name__ == "__main__":
+    faulthandler.enable(all_threads=False)  # so that a crash in native code leaves a stack
     serve(socket.socket(fileno=int(sys.argv[1])))

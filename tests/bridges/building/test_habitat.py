@@ -1,6 +1,7 @@
 """Tests that take `habitat` use the stand-in, and the real one if RWO_HABITAT_PYTHON is set."""
 
 import ast
+import json
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from gymnasium.utils.env_checker import check_env
 
 from rwojax_bridges.building import worker
 from rwojax_bridges.building.habitat import Habitat, check_worker
+from rwojax_bridges.building.plan import Pose
 from rwojax_bridges.building.scene import export_scene
 
 STAND_IN = Path(__file__).with_name("habitat_stand_in")
@@ -98,8 +100,44 @@ def test_cameras_face_the_right_way(stand_in, scene, in_corridor, version):
                 ahead = seen["depth"][5, 5, 0] + beyond
                 assert in_corridor(x + ahead * np.cos(yaw), y + ahead * np.sin(yaw)) == inside
             assert seen["depth"][0, 0, 0] == 10  # where nothing is seen
-            assert seen["rgb"][0, 0].tolist() == [0, 0, 74]  # no robot, and 25 degrees down
+            assert seen["rgb"][0, 0].tolist() == [0, 131, 74]  # no robot, 1.31 m up, 25° down
             assert env.render()[300, 240, 0] == 255  # an upright robot, straight ahead
+
+
+def save_box(path, size, centre):
+    trimesh.Scene([trimesh.creation.box(size).apply_translation(centre)]).export(path)
+
+
+@pytest.mark.parametrize("version", ["0.2.2", "0.3.3"])
+def test_routes_and_the_robot_keep_out_of_furniture(stand_in, tmp_path, version):
+    """A hall of 16 m, in which each piece reaches across all but 1.2 m."""
+    stand_in.setenv("STAND_IN_VERSION", version)
+    save_box(tmp_path / "hall.glb", (16, 3, 0.2), (8, 1.5, -0.1))
+    places = {"sofa.glb": 4, "chair.glb": 8, "cupboard.glb": 12}
+    for name, x in places.items():
+        save_box(tmp_path / name, (0.6, 1.8, 0.9), (x, 0.9, 0.45))
+    objects = [["sofa.glb", "static"], ["chair.glb", "dynamic"]]
+    dataset = tmp_path / "flat.scene_dataset_config.json"
+    dataset.write_text(
+        json.dumps({"objects": objects, "articulated_objects": [["cupboard.glb", "dynamic"]]})
+    )
+    with Habitat(scene="hall", scene_dataset=dataset, route_length=12) as env:
+        seen, _ = env.reset(seed=0)
+        assert seen["rgb"][0, 0, 1] == 131  # though the navmesh floats by 1 cm here, and not 3
+        route = np.array([env.plan.to_map(Pose(*point))[:2] for point in env.route])
+        for x in places.values():
+            assert route[abs(route[:, 0] - x) < 0.3, 1].min() > 2.1
+            reached = env._call("step", start=[x - 1, 1, 0], end=[x + 1, 1, 0])["point"]
+            assert reached[0] == pytest.approx(x - 0.3 - 0.17, abs=0.06)
+
+
+def test_a_long_step_towards_another_room_goes_as_far_as_the_wall(stand_in, write_map):
+    """The camera that follows the robot takes such steps."""
+    pixels = np.full((20, 81), 254, np.uint8)
+    pixels[:, 60] = 0
+    with Habitat(map=write_map(pixels), route_length=3, observe="state") as env:
+        reached = env._call("step", start=[5, 1, 0], end=[6.7, 1, 0])["point"]
+    assert reached[0] == pytest.approx(6 - 0.17, abs=0.06)
 
 
 def test_routes_use_every_storey_that_has_one(stand_in, tmp_path):
@@ -122,6 +160,18 @@ def test_without_a_scene_each_seed_has_its_own_plan(stand_in):
 def test_a_worker_that_aborts_is_explained(stand_in, scene):
     stand_in.setenv("STAND_IN_FAULT", "abort")
     with pytest.raises(ChildProcessError, match=r"(?s)died during `open`.*EGL.*windowless context"):
+        Habitat(scene=scene)
+
+
+def test_the_advice_to_let_egl_choose_names_the_version_that_can(stand_in, scene):
+    stand_in.setenv("STAND_IN_VERSION", "0.2.2")
+    with pytest.raises(ChildProcessError, match=r"-1 for Mesa, which needs Habitat-Sim 0\.3\.2"):
+        Habitat(scene=scene, gpu=-1)
+
+
+def test_a_crash_in_native_code_leaves_a_stack(stand_in, scene):
+    stand_in.setenv("STAND_IN_FAULT", "crash")
+    with pytest.raises(ChildProcessError, match=r"(?s)Segmentation.*worker\.py.* _build_navmesh"):
         Habitat(scene=scene)
 
 
