@@ -1,10 +1,13 @@
 """Errors that the command line reports without a traceback."""
 
 import difflib
+import errno
 import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 _MOST_LISTED = 12
 _LAST_PYTHON = {"box2d": (3, 13), "dm-control": (3, 12)}  # with wheels, as in pyproject.toml
@@ -18,8 +21,15 @@ class DivergedError(FloatingPointError):
     """Training produced a NaN or an infinity."""
 
 
+class DiskError(OSError):
+    """The disk is full, or has failed."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}."
+
+
 class Stopped(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM stopped training, after its state was saved."""
+    """Ctrl-C, SIGTERM or a closed terminal stopped training, after its state was saved."""
 
     def __init__(self, step: int, folder: Path, signal_number: int) -> None:
         super().__init__(step, folder, signal_number)
@@ -39,6 +49,15 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     if len(known) <= _MOST_LISTED or not nearest:
         message += f" Choose from: {', '.join(known)}."
     return InputError(message)
+
+
+def unwritable(path: Path, error: OSError, fix: str = "") -> Exception:
+    """The error for a failure to write `path`. It is bad input unless the disk is at fault."""
+    if isinstance(error, DiskError):
+        return error
+    if error.errno in DISK_FAULTS:
+        return DiskError(error.errno, error.strerror, str(path))
+    return InputError(f"Cannot write {path}: {error.strerror}. {fix}".strip())
 
 
 def missing_extra(needed_for: str, extra: str, cause: Exception) -> InputError:

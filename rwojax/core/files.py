@@ -1,10 +1,24 @@
 """Writing files so that a crash leaves the old one or the new one, never half of either."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from rwojax.core.errors import DISK_FAULTS, DiskError
+
 PARTIAL_PREFIX = ".partial-"
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path` in a failure of the disk. A failed `write` itself names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in DISK_FAULTS and not isinstance(error, DiskError):
+            raise DiskError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
 
 
 @contextlib.contextmanager
@@ -12,7 +26,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` if the block succeeds."""
     partial = path.with_name(PARTIAL_PREFIX + path.name)
     try:
-        yield partial
-        partial.replace(path)
+        with writing(path):
+            yield partial
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

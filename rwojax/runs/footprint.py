@@ -1,0 +1,81 @@
+"""The least memory that each kind of run needs, worked out from shapes before anything is made.
+
+The factors lie a little below what XLA allots on a CPU, so that no run that fits is refused.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rwojax.algorithms.config import Config
+from rwojax.algorithms.state import Setup
+from rwojax.algorithms.target_config import FittingConfig, TargetConfig
+from rwojax.core.history import History
+from rwojax.networks.actor_critic import Architecture
+from rwojax.networks.vision import VisionInput
+from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.runtime import memory
+
+_FLOAT = 4  # bytes
+_WEIGHT_COPIES = 5  # the weights, two moments, the gradient and the step
+_KEY = jax.ShapeDtypeStruct((2,), np.uint32)
+
+
+def _kept_for_gradient(config: Any) -> int:
+    """The activations of one step that the backward pass needs."""
+    per_unit = 12 if getattr(config, "memory", "lstm") == "lstm" else 4
+    return per_unit * config.memory_size + 2 * config.hidden_size + config.encoder_size
+
+
+def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 1) -> int:
+    """On each of so many `devices`, for a sweep of so many `runs`."""
+    task = config.make_task()
+    setup = Setup(config, task, None, jnp.zeros_like)
+
+    def first(key: jax.Array) -> tuple:
+        inputs = setup.inputs(jnp.asarray(task.state_scale), History.initial(jnp, task.move_size))
+        return inputs, setup.architecture.init(key, inputs)
+
+    inputs, weights = jax.eval_shape(first, _KEY)
+    floats = inputs.size + len(task.state_scale) + 2 * task.move_size + 12  # a step's record
+    if config.recipe == "analytic":
+        floats += _kept_for_gradient(config)
+    else:  # the critic values a whole window at once, and a CPU takes a minibatch in pieces
+        valued = (config.memory_size + config.hidden_size) * (1 + config.privileged_critic)
+        learned = config.memory_size + _kept_for_gradient(config) // config.minibatches
+        floats += max(valued, learned * accelerated)
+    steps = config.batch_size // devices
+    return runs * (_WEIGHT_COPIES * memory.size_of(weights) + _FLOAT * floats * steps)
+
+
+def require_for_training(config: Config, devices: Sequence[Any], runs: int = 1) -> None:
+    accelerated = devices[0].platform != "cpu"
+    memory.require(training_bytes(config, len(devices), accelerated, runs), devices)
+
+
+def require_on_target(config: TargetConfig, spec: ObservationSpec, move_size: int) -> None:
+    """The host keeps the observations, and the first device learns from a batch of them."""
+    picture, vector = (part[None] for part in spec.initial())
+    seen = VisionInput(picture, picture, vector, vector, np.zeros((1, move_size), np.float32))
+    sizes = {key: getattr(config, key) for key in ("encoder_size", "memory_size", "hidden_size")}
+    weights = jax.eval_shape(Architecture(move_size=move_size, **sizes).init, _KEY, seen)
+    observed = picture.nbytes + vector.nbytes
+    kept = 2 * config.batch_size * observed  # a round, as it is gathered and once it is stacked
+    if isinstance(config, FittingConfig):
+        rounds = min(config.buffer_rounds, math.ceil(config.steps / config.batch_size))
+        kept += rounds * config.batch_size * observed
+        kept += config.buffer_rounds * config.envs * 2 * _FLOAT * config.memory_size
+        windows, lower = config.batch_windows, "buffer_steps, batch_windows"
+    else:
+        kept *= 2  # each step has its picture and the one before
+        windows, lower = config.envs // getattr(config, "minibatches", 1), "envs"
+    # The CNN reads a picture and its change, as floats.
+    step = _FLOAT * (2 * picture.size + _kept_for_gradient(config))
+    learning = _WEIGHT_COPIES * memory.size_of(weights) + windows * config.window * step
+    device, fix = jax.devices()[0], f"Lower {lower}, window or the network's sizes."
+    memory.require_on_host(kept + learning * (device.platform == "cpu"), fix)
+    memory.require(learning, [device], fix)

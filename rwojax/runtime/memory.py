@@ -1,0 +1,78 @@
+"""How much memory there is, and refusing work that needs more."""
+
+import contextlib
+import math
+import resource
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import psutil
+
+from rwojax.core.errors import InputError
+
+SMALLER_SIZES = "Lower envs, window, memory_size or hidden_size."
+
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def size_of(tree: Any) -> int:
+    """The bytes in a tree of arrays, or of their shapes."""
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Those of this process's groups and their parents, as a container or Slurm sets them."""
+    for line in _OWN_CGROUPS.read_bytes().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, group = line.decode(errors="surrogateescape").split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)  # v2, v1
+        for folder in (Path(group), *Path(group).parents) if name else ():
+            with contextlib.suppress(OSError, ValueError):  # not mounted here, or "max"
+                yield int(Path(f"{_CGROUP_ROOT / controller}{folder}/{name}").read_bytes())
+
+
+def free_on_host() -> int:
+    """The bytes that this process can still take."""
+    held = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available, *(limit - held.rss for limit in _cgroup_limits())]
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        room.append(addresses - held.vms)
+    return max(min(room), 0)
+
+
+def require_on_host(needed: float, fix: str = SMALLER_SIZES) -> None:
+    _require(needed, free_on_host(), "this machine", fix)
+
+
+def require(each: float, devices: Sequence[Any], fix: str = SMALLER_SIZES) -> None:
+    """Refuse work that takes `each` bytes on each of `devices`. A CPU's share one memory."""
+    own = [device for device in devices if device.process_index == jax.process_index()]
+    if devices[0].platform == "cpu":
+        require_on_host(each * len(own), fix)
+        return
+    for device in own:
+        stats = device.memory_stats() or {}
+        free = stats.get("bytes_limit", math.inf) - stats.get("bytes_in_use", 0)
+        _require(each, free, f"the {device.device_kind}", fix)
+
+
+def _require(needed: float, free: float, place: str, fix: str) -> None:
+    if needed > free:
+        raise InputError(
+            f"These sizes need at least {needed / 2**30:,.1f} GiB of memory, and {place} has "
+            f"{free / 2**30:,.1f} GiB free. {fix}"
+        )
+
+
+@contextlib.contextmanager
+def shortage_reported() -> Iterator[None]:
+    """For what no estimate foresaw."""
+    try:
+        yield
+    except (MemoryError, jax.errors.JaxRuntimeError) as error:
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        exhausted = "RESOURCE_EXHAUSTED" in cause or "out of memory" in cause.lower()
+        if not (exhausted or isinstance(error, MemoryError)):
+            raise
+        raise InputError(f"There is too little memory ({cause}). {SMALLER_SIZES}") from error
