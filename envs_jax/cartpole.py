@@ -110,12 +110,12 @@ class Cartpole(environment.Environment):
         return CartpoleParams()
 
     def _start_pose(self, uniform: jax.Array, normal: jax.Array) -> jax.Array:
-        return jnp.array([0.1, 0.034]) * uniform
+        return jnp.array([0.1, 0.034], jnp.float32) * uniform
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, CartpoleState]:
         uniform_key, normal_key = jax.random.split(key)
-        uniform = jax.random.uniform(uniform_key, (5,), minval=-1.0)
-        normal = jax.random.normal(normal_key, (4,))
+        uniform = jax.random.uniform(uniform_key, (5,), jnp.float32, minval=-1.0)
+        normal = jax.random.normal(normal_key, (4,), jnp.float32)
         state = CartpoleState(
             time=jnp.int32(0),
             physics=jnp.concatenate([self._start_pose(uniform[:2], normal[:2]), 0.01 * normal[2:]]),
@@ -124,7 +124,7 @@ class Cartpole(environment.Environment):
         return _observation(state.physics), state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
-        control = jnp.clip(jnp.reshape(action, ()), -1.0, 1.0)
+        control = jnp.clip(jnp.float32(action).reshape(()), -1.0, 1.0)
         physics = integrate(state.physics, control, state.factors)
         state = state.replace(time=state.time + 1, physics=physics)
         observation, state = self._apply_transition_gradient_policy(_observation(physics), state)
@@ -155,7 +155,7 @@ class CartpoleSwingup(Cartpole):
     """`cartpole/swingup`: the same, starting with the pole hanging down."""
 
     def _start_pose(self, uniform: jax.Array, normal: jax.Array) -> jax.Array:
-        return jnp.array([0.0, jnp.pi]) + 0.01 * normal
+        return jnp.array([0.0, jnp.pi], jnp.float32) + 0.01 * normal
 
     @property
     def name(self) -> str:

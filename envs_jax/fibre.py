@@ -39,14 +39,14 @@ class Fibre(environment.Environment):
         return FibreParams()
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, FibreState]:
-        draws = jax.random.uniform(key, (7,), minval=-1.0)
+        draws = jax.random.uniform(key, (7,), jnp.float32, minval=-1.0)
         factors = params.variation.factors(draws[:3])
         state = FibreState(time=jnp.int32(0), tilts=START_TILT * draws[3:], factors=factors)
         return state.tilts, state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
-        turn = TILT_A_STEP * state.factors.motor * jnp.clip(action, -1.0, 1.0)
-        drift = DRIFT * jax.random.normal(key, (4,))
+        turn = TILT_A_STEP * state.factors.motor * jnp.clip(jnp.float32(action), -1.0, 1.0)
+        drift = DRIFT * jax.random.normal(key, (4,), jnp.float32)
         tilts = jnp.clip(state.tilts + turn + drift, -MAX_TILT, MAX_TILT)
         power = jnp.exp(-jnp.sum(jnp.sum(OPTICS * tilts, axis=-1) ** 2))
         state = state.replace(time=state.time + 1, tilts=tilts)

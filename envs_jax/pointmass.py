@@ -44,7 +44,7 @@ class Pointmass(environment.Environment):
         return PointmassParams()
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, PointmassState]:
-        draws = jax.random.uniform(key, (3 + self.dimensions,), minval=-1.0)
+        draws = jax.random.uniform(key, (3 + self.dimensions,), jnp.float32, minval=-1.0)
         state = PointmassState(
             time=jnp.int32(0),
             offset=START_RANGE * draws[3:],
@@ -53,7 +53,7 @@ class Pointmass(environment.Environment):
         return state.offset, state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
-        offset = state.offset + state.factors.motor * jnp.clip(action, -1.0, 1.0)
+        offset = state.offset + state.factors.motor * jnp.clip(jnp.float32(action), -1.0, 1.0)
         state = state.replace(time=state.time + 1, offset=offset)
         observation, state = self._apply_transition_gradient_policy(offset, state)
         return observation, state, jnp.exp(-distance(offset)), jnp.bool_(False), {}

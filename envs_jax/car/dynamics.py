@@ -49,7 +49,7 @@ class Car(NamedTuple):
 def parked(xp: Namespace, position: Array, angle: Array) -> Car:
     """A car at rest."""
     zero = xp.zeros_like(angle)
-    return Car(position, angle, xp.zeros_like(position), zero, zero, zero, zero + xp.zeros(4))
+    return Car(position, angle, xp.zeros_like(position), zero, zero, zero, xp.full(4, zero))
 
 
 def axes(xp: Namespace, angle: Array) -> tuple[Array, Array]:

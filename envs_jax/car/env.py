@@ -30,6 +30,12 @@ class CarParams(environment.EnvParams):
     variation: Variation = NO_VARIATION
 
 
+def _narrow(state: CarState) -> CarState:
+    """In 32 bits, also where JAX has 64 on. The rules leave that open, for the host's sake."""
+    narrower = {"float64": jnp.float32, "int64": jnp.int32}
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, narrower.get(leaf.dtype.name)), state)
+
+
 class CarRacing(environment.Environment):
     """Actions are steer, gas and brake. `envs_jax.car.observation` describes the observation."""
 
@@ -43,7 +49,7 @@ class CarRacing(environment.Environment):
         return CarParams(tracks=jax.tree.map(jnp.asarray, tracks))
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, CarState]:
-        draws = jax.random.uniform(key, (4,))
+        draws = jax.random.uniform(key, (4,), jnp.float32)
         count = len(params.tracks.first)
         index = jnp.minimum((draws[0] * count).astype(jnp.int32), count - 1)
         car, standing = rules.start(jnp, params.tracks.pick(index), params.pace)
@@ -54,21 +60,22 @@ class CarRacing(environment.Environment):
             standing=standing,
             factors=params.variation.factors(2 * draws[1:] - 1),
         )
+        state = _narrow(state)
         return self.observe(key, state, None, params), state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         track = params.tracks.pick(state.track_index)
         index, time = state.standing.next_index, state.time + 1
         on_road = rules.wheels_on_road(jnp, track, index, state.car)
-        car = dynamics.advance(jnp, state.car, action, on_road, state.factors)
+        car = dynamics.advance(jnp, state.car, jnp.float32(action), on_road, state.factors)
         standing = rules.judge(jnp, track, index, car.position, car.angle, time, params.pace)
-        state = state.replace(time=time, car=car, standing=standing)
+        state = _narrow(state.replace(time=time, car=car, standing=standing))
         return (
             self.observe(key, state, action, params),
             state,
-            standing.reward,
+            state.standing.reward,
             self.is_terminated(state, params),
-            rules.progress_report(standing, track),
+            rules.progress_report(state.standing, track),
         )
 
     def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:

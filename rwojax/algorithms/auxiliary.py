@@ -18,7 +18,7 @@ def auxiliary_loss(
     steps: Trajectory,
 ) -> tuple[jax.Array, Metrics]:
     """Their weighted sum. `mean` [T, N, A] is the actor's, given `hidden`."""
-    total, metrics = jnp.zeros(()), {}
+    total, metrics = jnp.float32(0), {}
     if setup.config.guided:
         metrics["guidance_loss"] = losses.guidance_loss(
             mean, setup.expert(steps.observation), steps.action_scale

@@ -77,7 +77,7 @@ def minibatch_indices(keys: jax.Array, epochs: int, minibatches: int) -> jax.Arr
     Each group of `minibatches` neighbours deals one environment to each minibatch. No group spans
     two devices, so the minibatches are the same on any number of them.
     """
-    lots = jax.vmap(lambda key: jax.random.uniform(key, (epochs,)), out_axes=1)(keys)
+    lots = jax.vmap(lambda key: jax.random.uniform(key, (epochs,), jnp.float32), out_axes=1)(keys)
     order = jnp.argsort(lots.reshape(epochs, -1, minibatches), axis=-1)
     indices = order + jnp.arange(0, len(keys), minibatches)[:, None]
     return indices.transpose(0, 2, 1).reshape(epochs * minibatches, -1)

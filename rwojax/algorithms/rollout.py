@@ -48,8 +48,8 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
 
     def for_one(key: jax.Array) -> Draws:
         keys = jax.random.split(key, 2 * steps + 2)
-        normal = jax.random.normal(keys[-1], (steps, move_size + 1))
-        uniform = jax.random.uniform(keys[-2], (steps,))
+        normal = jax.random.normal(keys[-1], (steps, move_size + 1), jnp.float32)
+        uniform = jax.random.uniform(keys[-2], (steps,), jnp.float32)
         return Draws(keys[:steps], keys[steps:-2], normal[:, 1:], normal[:, 0], uniform)
 
     return jax.vmap(for_one, out_axes=1)(keys)
@@ -68,7 +68,7 @@ def _state_at(setup: Setup, params: Any, observation: jax.Array, env_state: Any)
         feedback=Feedback.initial(jnp, setup.config, setup.task.move_size, batch),
         memory=setup.network(params).initial_memory(batch),
         steps_left=jnp.full(batch, setup.episode_steps, jnp.int32),
-        episode_return=jnp.zeros(batch),
+        episode_return=jnp.zeros(batch, jnp.float32),
     )
 
 
@@ -124,7 +124,8 @@ def _valued_time_outs(
         return waiting & ~valued, jnp.where(valued, next_value(setup, params, ended), end_value)
 
     rounds = math.ceil(steps / setup.episode_steps)
-    return jax.lax.fori_loop(0, rounds, value_next, (timed_out, end_value))[1]
+    needed = timed_out.sum(axis=0).max() if setup.times_itself_out else rounds
+    return jax.lax.fori_loop(0, needed, value_next, (timed_out, end_value))[1]
 
 
 def rollout(
@@ -170,7 +171,7 @@ def rollout(
             observation=observation,
             feedback=before.feedback.after(jnp, config, move, reward, faults),
             memory=memory,
-            steps_left=before.steps_left - 1,
+            steps_left=setup.steps_left(before.steps_left, env_state, env_params),
             episode_return=before.episode_return + reward,
         )
         tracking_error = task.tracking_error(jnp, observation)

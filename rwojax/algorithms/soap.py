@@ -57,7 +57,8 @@ def scale_by_soap(
         nu = optax.tree.update_moment(jax.tree.map(_into, grads, state.basis), state.nu, b2, 2)
 
         def direction(mu: jax.Array, nu: jax.Array, basis: jax.Array | None) -> jax.Array:
-            adam = _into(mu, basis) / (1 - b1**count) / (jnp.sqrt(nu / (1 - b2**count)) + eps)
+            first, second = (1 - jnp.float32(decay) ** count for decay in (b1, b2))
+            adam = _into(mu, basis) / first / (jnp.sqrt(nu / second) + eps)
             return adam if basis is None else basis @ adam
 
         directions = jax.tree.map(direction, mu, nu, state.basis)

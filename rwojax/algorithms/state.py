@@ -17,6 +17,7 @@ from rwojax.algorithms.optimisers import make_optimiser, refresh_schedule
 from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
 from rwojax.networks.actor_critic import ActorCritic, Architecture
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import FeatureMap
 from rwojax.tasks.task import Task
 
@@ -60,6 +61,17 @@ class Setup:
     @property
     def episode_steps(self) -> int:
         return self.config.episode_steps or self.task_steps
+
+    @property
+    def times_itself_out(self) -> bool:
+        """Whether the environment may time out before `episode_steps`, as a user's may."""
+        return isinstance(self.task, CustomTask)
+
+    def steps_left(self, before: jax.Array, env_state: Any, env_params: Any) -> jax.Array:
+        """`RolloutState.steps_left` [N] after the step that led to `env_state`."""
+        if self.times_itself_out:
+            return jnp.where(self.env.is_truncated(env_state, env_params), 0, before - 1)
+        return before - 1
 
     @property
     def features(self) -> FeatureMap:
@@ -110,7 +122,7 @@ class Hyperparams(NamedTuple):
 
     def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Hyperparams":
         """The rates in force at `update`, with every schedule applied."""
-        progress = (update + 0.5) / self.updates
+        progress = (xp.float32(update) + 0.5) / self.updates
         annealed = xp.minimum(progress / self.anneal_share, 1.0)
         cosine = xp.maximum((1 + xp.cos(xp.pi * progress)) / 2, _FINAL_RATE_SHARE)
         return self._replace(

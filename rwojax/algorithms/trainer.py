@@ -44,7 +44,7 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     # First episodes are cut short at random, so that a window holds every stage of an episode.
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
     unit = config.window if config.recipe == "analytic" else 1
-    head_start = jax.random.randint(stagger_key, (config.envs,), 0, start.steps_left)
+    head_start = jax.random.randint(stagger_key, (config.envs,), 0, start.steps_left, jnp.int32)
     start = start._replace(steps_left=start.steps_left - head_start // unit * unit)
     keys = jax.random.split(rollout_key, config.envs)
     return TrainState(Learner.of(config, params), start, keys)
@@ -201,6 +201,11 @@ class Trainer:
     def program(self) -> str:
         """The compiled chunk as text, for profiling."""
         return self._chunk.as_text() or ""
+
+    @property
+    def memory_use(self) -> int:
+        """The bytes that the compiled chunk takes on each device, besides the state."""
+        return getattr(self._chunk.memory_analysis(), "temp_size_in_bytes", 0)
 
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""

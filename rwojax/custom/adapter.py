@@ -1,5 +1,6 @@
 """Any gymnax environment, in the one plain form that training and evaluation rely on."""
 
+import inspect
 import math
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ from gymnax.environments.environment import Environment, EnvParams
 
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
-from rwojax.custom import interface
+from rwojax.custom import interface, limits
+from rwojax.custom.brax_env import BraxEnv
 
 
 class PlainState(NamedTuple):
-    time: jax.Array
+    time: jax.Array  # which jumps to the step limit if the environment times out before it
     arrays: tuple[jax.Array, ...]  # the leaves of the environment's own state
 
 
@@ -22,7 +24,7 @@ class Adapter:
     """Gives a flat float32 observation, a scalar reward, and a state of ordinary arrays.
 
     The environment's own parameters are held here and never traced, so they may be of any type.
-    Making an adapter checks the interface without running the environment.
+    Making an adapter checks the interface, and finds the step limit.
     """
 
     def __init__(self, name: str, env: Any, params: Any) -> None:
@@ -30,26 +32,68 @@ class Adapter:
         interface.check_methods(name, env)
         with blamed(f"{name}'s action_space"):
             self.bounds = interface.action_bounds(name, env.action_space(params))
-        self.params = EnvParams(max_steps_in_episode=interface.episode_steps(name, params))
+        declared = interface.episode_steps(name, params)
         # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
         self._wrapped = any(
             getattr(type(env), method, None) is not getattr(Environment, method)
             for method in ("step", "reset")
         )
+        rule = inspect.getattr_static(env, "is_truncated", Environment.is_truncated)
+        self._own_rule = rule is not Environment.is_truncated
         key, action = jax.random.key(0), jnp.asarray(self.bounds.low)
         with blamed(f"Tracing {name}'s reset"):
             start = jax.eval_shape(self._reset, key)
         self.variables = interface.observed_variables(name, start)
-        self._state_shapes = start[1]
+        # Actions come in the state's precision, since the state may keep them.
+        double = any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(start[1]))
+        self._action_type = np.float64 if double else np.float32
         with blamed(f"Tracing {name}'s step"):
-            interface.check_step(name, start, jax.eval_shape(self._step, key, start[1], action))
+            stepped = jax.eval_shape(self._step, key, start[1], action)
+        interface.check_step(name, start, stepped)
+        self._state_shapes = jax.tree.map(_wider, start[1], stepped[1])
+        lengths = self._time_outs()
+        self.params = EnvParams(max_steps_in_episode=limits.step_limit(name, declared, lengths))
+        self.usual_steps = int(lengths.max(initial=0)) or declared
+
+    def _time_outs(self) -> np.ndarray:
+        """When episodes of the middle action time out, if the parameters may not tell."""
+        if isinstance(self._env, BraxEnv):
+            hidden = self._env.hides_its_limit(self._state_shapes)
+        else:
+            hidden = self._wrapped or self._own_rule
+        if not hidden:
+            return np.zeros(0, int)
+
+        def step(key: jax.Array, arrays: tuple) -> tuple:
+            middle = (self.bounds.low + self.bounds.high) / 2
+            _, after, _, terminated, truncated = self._step(key, self._unpacked(arrays), middle)
+            # A wrapper starts afresh after a termination, where a bare environment counts on.
+            return self._packed(after), _flag(truncated), _flag(self._wrapped and terminated)
+
+        with blamed(f"{self.name}'s step under jit"):
+            return limits.time_outs(lambda key: self._packed(self._reset(key)[1]), step)
 
     def _reset(self, key: jax.Array) -> tuple:
         return (self._env.reset if self._wrapped else self._env.reset_env)(key, self._params)
 
     def _step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
-        if not self._wrapped:
-            return self._env.step_env(key, state, action, self._params)
+        """The observation, the state, the reward, and whether it terminated and timed out."""
+        step = self._wrapped_step if self._wrapped else self._bare_step
+        *results, truncated = step(key, state, jnp.asarray(action, self._action_type))
+        if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
+            truncated = jnp.logical_or(truncated, self._env.is_truncated(results[1], self._params))
+        return *results, truncated
+
+    def _bare_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
+        results = self._env.step_env(key, state, action, self._params)
+        if not isinstance(results, tuple) or len(results) != 5:
+            raise InputError(
+                f"{self.name}'s step_env must return five values: observation, state, reward, "
+                "terminated and info."
+            )
+        return *results[:4], False
+
+    def _wrapped_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
         results = self._env.step(key, state, action, self._params)
         if len(results) != 6:
             raise InputError(
@@ -61,19 +105,21 @@ class Adapter:
         if jax.tree.map(jnp.shape, final) == jax.tree.map(jnp.shape, observation):
             ended = jnp.logical_or(terminated, truncated)
             observation = jax.tree.map(lambda *both: jnp.where(ended, *both), final, observation)
-        return observation, state, reward, terminated, info
+        return observation, state, reward, terminated, truncated
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, PlainState]:
         observation, state = self._reset(_typed(key))
         return _flat(observation), PlainState(jnp.int32(0), self._packed(state))
 
     def step_env(self, key: jax.Array, state: PlainState, action: jax.Array, params: Any) -> tuple:
-        observation, after, reward, terminated, _ = self._step(
+        observation, after, reward, terminated, truncated = self._step(
             _typed(key), self._unpacked(state.arrays), action
         )
-        state = PlainState(state.time + 1, self._packed(after))
-        # Many environments report their time limit as a termination, which would mislead a critic.
-        terminated = jnp.asarray(terminated, bool).reshape(()) & ~self.is_truncated(state, params)
+        time, limit, terminated = state.time + 1, params.max_steps_in_episode, _flag(terminated)
+        if not isinstance(self._env, BraxEnv):
+            # Many report their time limit as a termination, which would mislead a critic.
+            terminated &= time < limit
+        state = PlainState(jnp.where(_flag(truncated), jnp.int32(limit), time), self._packed(after))
         reward = jnp.asarray(reward, jnp.float32).reshape(())
         return _flat(observation), state, reward, terminated, {}
 
@@ -100,8 +146,17 @@ class Adapter:
         return jax.tree.map(leaf, self._state_shapes)
 
 
+def _flag(value: Any) -> jax.Array:
+    return jnp.asarray(value, bool).reshape(())
+
+
 def _is_key(array: Any) -> bool:
     return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _wider(first: jax.ShapeDtypeStruct, later: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+    """With 64-bit numbers on, a step often widens what a reset made."""
+    return later if later.dtype.itemsize > first.dtype.itemsize else first
 
 
 def _typed(key: jax.Array) -> jax.Array:

@@ -1,21 +1,47 @@
 """A Brax environment behind gymnax's interface."""
 
+import copy
+import math
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import environment, spaces
 
 EPISODE_STEPS = 1000  # Brax's own default
+_TIME_OUT_FLAGS = ("truncation", "time_out")  # in a state's info; `done` is then set as well
+
+
+def _without_auto_reset(env: Any) -> Any:
+    """A copy of the wrappers round `env`, in which none replaces an episode's last observation.
+
+    A time-out's value is bootstrapped from that observation.
+    """
+    if "env" not in vars(env) or not hasattr(env.env, "action_size"):
+        return env
+    wrapper = copy.copy(env)
+    wrapper.env = _without_auto_reset(env.env)
+    if type(env).__name__ == "AutoResetWrapper":
+        wrapper.step = wrapper.env.step
+    return wrapper
 
 
 class BraxEnv(environment.Environment):
     def __init__(self, brax_env: Any) -> None:
-        self._env = brax_env
+        self._env = _without_auto_reset(brax_env)
+        self._length = getattr(brax_env, "episode_length", None)
 
     @property
     def default_params(self) -> environment.EnvParams:
-        return environment.EnvParams(max_steps_in_episode=EPISODE_STEPS)
+        if self._length is None:
+            return environment.EnvParams(max_steps_in_episode=EPISODE_STEPS)
+        # Brax's length counts every repeat of an action.
+        steps = math.ceil(self._length / getattr(self._env, "action_repeat", 1))
+        return environment.EnvParams(max_steps_in_episode=steps)
+
+    def hides_its_limit(self, state: Any) -> bool:
+        return self._length is None and any(flag in state.info for flag in _TIME_OUT_FLAGS)
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[Any, Any]:
         state = self._env.reset(key)
@@ -23,7 +49,11 @@ class BraxEnv(environment.Environment):
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         state = self._env.step(state, action)
-        return state.obs, state, state.reward, state.done > 0, {}
+        terminated = (state.done > 0) & ~self.is_truncated(state, params)
+        return state.obs, state, state.reward, terminated, {}
+
+    def is_truncated(self, state: Any, params: Any) -> jax.Array:
+        return jnp.any(sum(state.info.get(flag, 0) for flag in _TIME_OUT_FLAGS) > 0)
 
     def action_space(self, params: Any = None) -> spaces.Box:
         """Brax's agents act in [-1, 1], which environments scale to their motors if need be."""

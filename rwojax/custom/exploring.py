@@ -63,7 +63,7 @@ class Explorer:
             ended = live & np.asarray(terminated)
             observation = np.where(live[:, None], observation, 0)
             rows.append((move * live[:, None], np.where(live, reward, 0), observation, ended, live))
-            live = live & ~ended
+            live = live & ~ended & ~np.asarray(self.env.is_truncated(state, self.env.params))
         episodes = Episodes(*map(np.stack, zip(*rows, strict=True)))
         self._refuse_non_finite(episodes)
         return episodes
@@ -71,8 +71,8 @@ class Explorer:
     def _refuse_non_finite(self, episodes: Episodes) -> None:
         values = np.concatenate([episodes.reward[..., None], episodes.observation], axis=-1)
         if not np.isfinite(values).all():
-            step, _, index = np.argwhere(~np.isfinite(values))[0]
+            step, episode, index = np.argwhere(~np.isfinite(values))[0]
             raise InputError(
                 f"{self.env.name}'s {['reward', *self.env.variables][index]} is NaN or infinite at "
-                f"step {step + 1} of an episode of random actions."
+                f"step {step + 1} of episode {episode + 1}, under random actions."
             )

@@ -63,7 +63,7 @@ def action_bounds(name: str, space: Any) -> Bounds:
 
 def episode_steps(name: str, params: Any) -> int:
     limit = np.asarray(getattr(params, "max_steps_in_episode", None)).tolist()
-    return checked_number(f"{name}'s params.max_steps_in_episode", limit, int, 2, MAX_EPISODE_STEPS)
+    return checked_number(f"{name}'s params.max_steps_in_episode", limit, int, 1, MAX_EPISODE_STEPS)
 
 
 def observed_variables(name: str, start: Any) -> list[str]:
@@ -84,14 +84,15 @@ def observed_variables(name: str, start: Any) -> list[str]:
     ]
 
 
-def check_step(name: str, start: tuple, stepped: Any) -> None:
-    """`start` and `stepped` hold the shapes of what a reset and a step return."""
-    if not isinstance(stepped, tuple) or len(stepped) != 5:
-        raise InputError(
-            f"{name}'s step_env must return five values: observation, state, reward, terminated "
-            "and info."
-        )
-    for part, value in (("reward", stepped[2]), ("terminated", stepped[3])):
+def _kind(array: Any) -> Any:
+    """Its dtype, but for the number of bits."""
+    kinds = (jnp.floating, jnp.signedinteger, jnp.unsignedinteger, jnp.complexfloating)
+    return next((kind for kind in kinds if jnp.issubdtype(array.dtype, kind)), array.dtype)
+
+
+def check_step(name: str, start: tuple, stepped: tuple) -> None:
+    """`start` and `stepped` hold the shapes of what a reset and a step return, less any info."""
+    for part, value in zip(("reward", "terminated", "truncated"), stepped[2:], strict=True):
         if getattr(value, "size", None) != 1:
             found = getattr(value, "shape", value)
             raise InputError(f"{name}'s {part} must be one value a step, not {found}.")
@@ -100,7 +101,7 @@ def check_step(name: str, start: tuple, stepped: Any) -> None:
             raise InputError(f"{name}'s {part} has other fields after a step than after a reset.")
         pairs = zip(jax.tree.leaves_with_path(first), jax.tree.leaves(later), strict=True)
         for (path, old), new in pairs:
-            if old.shape != new.shape or (part == "state" and old.dtype != new.dtype):
+            if old.shape != new.shape or (part == "state" and _kind(old) != _kind(new)):
                 raise InputError(
                     f"{name}'s {part}{jax.tree_util.keystr(path)} is {old.dtype}{list(old.shape)} "
                     f"after a reset, but {new.dtype}{list(new.shape)} after a step."

@@ -40,7 +40,7 @@ class Architecture:
         layers = self._layers(inputs)
         # One draw for all, since each would be compiled apart.
         sizes = [layer.inputs * layer.outputs for layer in layers.values()]
-        draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)))[0]
+        draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)), jnp.float32)[0]
         params: Params = {}
         for (name, layer), size in zip(layers.items(), sizes, strict=True):
             kernel, draws = draws[:size].reshape(layer.inputs, -1), draws[size:]
