@@ -1,6 +1,5 @@
 """The commands that train and score nothing."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from typer import Argument, Option
 from rwojax.cli import output
 from rwojax.cli.options import AsJson, Features
 from rwojax.core.errors import InputError, missing_extra
+from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
 
@@ -53,7 +53,7 @@ def check(
     say(f"Playing {task} at random, and fitting a predictor of its state ...")
     with output.stdout_kept_clean():
         report = check(task, features=features, seed=seed)
-    print(json.dumps(report.to_dict()) if as_json else report)
+    print(json_text(report.to_dict()) if as_json else report)
 
 
 def export(

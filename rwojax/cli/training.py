@@ -1,7 +1,6 @@
 """The commands that train: `train`, `bench` and `reproduce`."""
 
 import contextlib
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from typer import Argument, Exit, Option
 from rwojax.cli import output
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
 from rwojax.core.errors import InputError, Stopped
+from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
 
@@ -85,7 +85,7 @@ def bench(
 
     say("Compiling, then timing ...")
     timings = bench(({} if config else REFERENCE) | gather(config, assignments))
-    print(json.dumps(timings) if as_json else output.timings(timings))
+    print(json_text(timings) if as_json else output.timings(timings))
 
 
 def reproduce(

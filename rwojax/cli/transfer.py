@@ -1,6 +1,5 @@
 """The commands that work on targets."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from rwojax.cli.options import (
     Steps,
     gather,
 )
+from rwojax.core.json_text import json_text
 from rwojax.core.settings import checked
 from rwojax.reporting.progress import say
 
@@ -54,7 +54,7 @@ def evaluate(
         summary = evaluate(policy, target, episodes=episodes, seed=seed, **settings).to_dict()
     if video:
         say(f"Wrote {video}")
-    print(json.dumps({"policy": policy, **summary}) if as_json else output.scores(policy, summary))
+    print(json_text({"policy": policy, **summary}) if as_json else output.scores(policy, summary))
 
 
 def distill(

@@ -11,6 +11,7 @@ import filelock
 import rwojax
 from rwojax.algorithms.config import resolve
 from rwojax.core.files import replacing
+from rwojax.core.json_text import json_text
 from rwojax.experiments.plan import Run, Score
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
@@ -72,7 +73,7 @@ class Lab:
                 say(f"-> {work.name}")
                 result = self._make(work) if isinstance(work, Run) else self._score(work)
                 with replacing(note) as partial:
-                    partial.write_text(json.dumps(_rounded(result)))
+                    partial.write_text(json_text(_rounded(result)))
         return True
 
     def _make(self, run: Run) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
+from rwojax.core.json_text import json_text
 from rwojax.experiments import ours, paper, results
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
@@ -56,7 +57,7 @@ def _announce_cost(experiments: dict[str, Experiment], lab: Lab) -> None:
 
 def _compact_json(found: results.Results) -> str:
     """Indented, but with each list of numbers on one line."""
-    text = json.dumps(found, indent=1, ensure_ascii=False)
+    text = json_text(found, indent=1, ensure_ascii=False)
     return re.sub(r"\[\n[-\d\s.,e+\[\]]*\]", lambda found: "".join(found[0].split()), text)
 
 
