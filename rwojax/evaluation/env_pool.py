@@ -1,6 +1,7 @@
 """Many copies of a target, shared between this process and spawned workers."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import subprocess
@@ -10,9 +11,10 @@ from multiprocessing import Pipe
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from rwojax.core.errors import InputError
-from rwojax.evaluation.env_worker import STEP, WAIT, EnvWorker, order_type, report_type
+from rwojax.evaluation.env_worker import REFUSAL, STEP, WAIT, EnvWorker, order_type, report_type
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 
@@ -23,7 +25,7 @@ _GRACE_SECONDS = 5.0  # for a worker to close its targets
 class _Process:
     """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
 
-    def __init__(self, spec: str, count: int, state_size: int) -> None:
+    def __init__(self, spec: str, count: int, senses: ObservationSpec, state_size: int) -> None:
         self._connection, theirs = Pipe()
         self.process = subprocess.Popen(
             [sys.executable, "-m", "rwojax.evaluation.env_worker", str(theirs.fileno())],
@@ -33,7 +35,7 @@ class _Process:
             start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
         )
         theirs.close()
-        self.send(json.dumps([spec, count, state_size]).encode())
+        self.send(json.dumps([spec, count, senses.to_json(), state_size]).encode())
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
@@ -53,7 +55,10 @@ class _Process:
         with self._alive():
             if not self._connection.poll(PATIENCE_SECONDS):
                 raise ChildProcessError(f"The target gave no answer for {PATIENCE_SECONDS:.0f} s.")
-            return self._connection.recv_bytes()
+            answer = self._connection.recv_bytes()
+        if answer.startswith(REFUSAL):
+            raise InputError(answer[1:].decode())
+        return answer[1:]
 
     def close(self) -> None:
         self._connection.close()
@@ -64,12 +69,19 @@ class _Process:
             self.process.wait()
 
 
+def _recipe(env: gym.Env) -> EnvSpec:
+    """`env`'s spec, less the wrappers that its entry point adds, which JSON need not describe."""
+    assert env.spec is not None
+    registered = gym.registry.get(env.spec.id, env.spec)
+    return dataclasses.replace(env.spec, additional_wrappers=registered.additional_wrappers)
+
+
 def _portable_spec(env: gym.Env) -> str | None:
     """What another process needs to make `env`, unless only this one can."""
     if env.spec is None or str(env.spec.entry_point).startswith("__main__"):
         return None
     try:
-        return env.spec.to_json()
+        return _recipe(env).to_json()
     except (ValueError, TypeError):
         return None
 
@@ -87,13 +99,15 @@ def process_count(env: gym.Env, count: int, workers: int) -> int:
 class EnvPool:
     """`count` copies of `env`. The results do not depend on the number of `processes`."""
 
-    def __init__(self, env: gym.Env, count: int, processes: int, state_size: int) -> None:
-        assert env.spec is not None
+    def __init__(
+        self, env: gym.Env, senses: ObservationSpec, count: int, processes: int, state_size: int
+    ) -> None:
         self._shares = np.array_split(np.arange(count), processes)
-        self._orders, self._type = np.zeros(count, order_type(env)), report_type(env, state_size)
+        self._orders, self._type = np.zeros(count, order_type(env)), report_type(senses, state_size)
         spec = _portable_spec(env) or ""
-        self.workers = [_Process(spec, len(share), state_size) for share in self._shares[1:]]
-        self._worker = EnvWorker([gym.make(env.spec) for _ in self._shares[0]], state_size)
+        self.workers = [_Process(spec, len(each), senses, state_size) for each in self._shares[1:]]
+        envs = [gym.make(_recipe(env)) for _ in self._shares[0]]
+        self._worker = EnvWorker(envs, senses, state_size)
 
     def step(self, actions: np.ndarray) -> np.ndarray:
         """The reports [N] after `actions` [N, ...]. No episode restarts by itself."""

@@ -4,25 +4,27 @@ import contextlib
 import json
 import sys
 from multiprocessing.connection import Connection
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rwojax.evaluation.targets import told_state
+from rwojax.core.errors import InputError
+from rwojax.evaluation import stepping
 from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.reporting.streams import forgiving_output
 
 STEP, WAIT = -1, -2  # in place of a reset's seed
+REPORTS, REFUSAL = b"+", b"-"  # an answer starts with one of these
 
 
 def order_type(env: gym.Env) -> np.dtype:
     return np.dtype([("seed", np.int64), ("action", np.float32, env.action_space.shape)])
 
 
-def report_type(env: gym.Env, state_size: int) -> np.dtype:
+def report_type(senses: ObservationSpec, state_size: int) -> np.dtype:
     """Orders and reports are flat records, so that they cross between processes as plain bytes."""
-    picture, vector = ObservationSpec.of(env.observation_space).initial()
+    picture, vector = senses.initial()
     return np.dtype(
         [
             ("picture", np.uint8, picture.shape),
@@ -36,9 +38,9 @@ def report_type(env: gym.Env, state_size: int) -> np.dtype:
 
 
 class EnvWorker:
-    def __init__(self, envs: list[gym.Env], state_size: int) -> None:
-        self._envs, self._spec = envs, ObservationSpec.of(envs[0].observation_space)
-        self._reports = np.zeros(len(envs), report_type(envs[0], state_size))
+    def __init__(self, envs: list[gym.Env], senses: ObservationSpec, state_size: int) -> None:
+        self._envs, self._spec = envs, senses
+        self._reports = np.zeros(len(envs), report_type(senses, state_size))
         self._unknown = np.full(state_size, np.nan)
 
     def execute(self, orders: np.ndarray) -> np.ndarray:
@@ -46,15 +48,19 @@ class EnvWorker:
         for index, (env, (seed, action)) in enumerate(zip(self._envs, orders, strict=True)):
             if seed == WAIT:
                 continue
-            outcome: Any = 0.0, False, False
             if seed == STEP:
-                observation, *outcome, info = env.step(action.astype(env.action_space.dtype))
+                now = stepping.step(env, action.astype(env.action_space.dtype))
             else:
-                observation, info = env.reset(seed=int(seed))
-            told = told_state(info, self._unknown.size)
+                now = stepping.reset(env, int(seed))
+            told = stepping.told_state(now.info, self._unknown.size)
             state = self._unknown if told is None else told
-            self._reports[index] = (*self._spec.read(observation), state, *outcome)
+            outcome = now.reward, now.terminated, now.truncated
+            self._reports[index] = (*self._read(now), state, *outcome)
         return self._reports
+
+    def _read(self, now: stepping.Step) -> tuple[np.ndarray, np.ndarray]:
+        """A NaN reward often comes with a NaN observation. `VectorEnv` reports the reward."""
+        return self._spec.read(now.observation) if np.isfinite(now.reward) else self._spec.initial()
 
     def close(self) -> None:
         for env in self._envs:
@@ -62,15 +68,21 @@ class EnvWorker:
 
 
 def _serve(connection: Connection) -> None:
-    spec, count, state_size = json.loads(connection.recv_bytes())
+    spec, count, parts, state_size = json.loads(connection.recv_bytes())
     envs = [gym.make(EnvSpec.from_json(spec)) for _ in range(count)]
     orders = order_type(envs[0])
-    with contextlib.closing(EnvWorker(envs, state_size)) as worker:
+    worker = EnvWorker(envs, ObservationSpec.from_json(parts), state_size)
+    with contextlib.closing(worker):
         while True:
-            reports = worker.execute(np.frombuffer(connection.recv_bytes(), orders))
-            connection.send_bytes(reports.tobytes())
+            try:
+                reports = worker.execute(np.frombuffer(connection.recv_bytes(), orders))
+            except InputError as error:
+                connection.send_bytes(REFUSAL + str(error).encode())
+            else:
+                connection.send_bytes(REPORTS + reports.tobytes())
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(EOFError, ConnectionError):  # the pool has closed, or was killed
+    # The pool may close or be killed, and the terminal may close while the run saves.
+    with contextlib.suppress(EOFError, ConnectionError), forgiving_output():
         _serve(Connection(int(sys.argv[1])))

@@ -13,6 +13,7 @@ from envs_jax.render import draw
 from rwojax.core.conditions import Conditions
 from rwojax.core.feedback import Feedback
 from rwojax.custom.source import make_source
+from rwojax.evaluation.stepping import checked_reward, during
 from rwojax.evaluation.targets import TargetSettings
 from rwojax.policies.controller import Controller
 from rwojax.reporting.video import frame_stride, video_writer
@@ -58,7 +59,7 @@ class SourceEpisodes:
             memory=controller.initial_memory(jnp),
             done=jnp.bool_(False),
             outcome={
-                "return": jnp.zeros(()),
+                "return": jnp.float32(0),
                 "length": jnp.int32(0),
                 **jax.tree.map(jnp.zeros_like, info),
                 **task.held(jnp, observation),
@@ -68,14 +69,14 @@ class SourceEpisodes:
     def step(self, controller: Controller, index: Any, episode: Episode) -> Episode:
         task, params = self._task, self.params_of(index)
         key, step_key, normal_key, uniform_key = jax.random.split(episode.key, 4)
-        normal = jax.random.normal(normal_key, (task.move_size + 1,))
+        normal = jax.random.normal(normal_key, (task.move_size + 1,), jnp.float32)
         seen = episode.feedback.history if controller.observe == "reward" else episode.observation
         with jax.default_matmul_precision("highest"):
             memory, move = controller.act(jnp, episode.memory, seen, normal[1:])
         observation, env_state, reward, terminated, info = self.env.step_env(
             step_key, episode.env_state, task.to_action(jnp, move), params
         )
-        draws = normal[0], jax.random.uniform(uniform_key)
+        draws = normal[0], jax.random.uniform(uniform_key, dtype=jnp.float32)
         held = task.held(jnp, observation)
         return Episode(
             key=key,
@@ -83,7 +84,7 @@ class SourceEpisodes:
             observation=observation,
             feedback=episode.feedback.after(jnp, self._conditions, move, reward, draws),
             memory=memory,
-            done=terminated | self.env.is_truncated(env_state, params),
+            done=terminated | self.env.is_truncated(env_state, params) | ~jnp.isfinite(reward),
             outcome={
                 "return": episode.outcome["return"] + reward,
                 "length": episode.outcome["length"] + 1,
@@ -142,4 +143,9 @@ def play(
         with video_writer(film, rate) as append:
             for frame in source.frames(controller, frame_stride(rate), settings.palette):
                 append(frame)
-    return jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
+    outcomes = jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
+    # Such a reward ends its episode, so the length tells the step.
+    for index in np.flatnonzero(~np.isfinite(outcomes["return"])):
+        with during(index + 1, outcomes["length"][index]):
+            checked_reward(outcomes["return"][index].item())
+    return outcomes

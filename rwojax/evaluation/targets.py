@@ -35,11 +35,6 @@ def canonical_name(target: str) -> str:
     return TARGET_OF_ID.get(env_id, target) if package == "rwojax_bridges" else target
 
 
-def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
-    """The true state [size] from a target's `info`, or None if the target does not tell it."""
-    return info["state"] if np.shape(info.get("state", ())) == (size,) else None
-
-
 def custom_environment(target: str | Callable, task: Task) -> str | Callable | None:
     """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
     if callable(target) or user_code.is_registered(target):
@@ -107,12 +102,14 @@ def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool
 def _open_foreign(env_id: str, film: bool) -> gym.Env:
     if ":" in env_id:
         user_code.search_current_folder()
+    options: dict[str, Any] = {"render_mode": "rgb_array"} if film else {}
     try:
-        env = gym.make(env_id, **({"render_mode": "rgb_array"} if film else {}))  # type: ignore[arg-type]
+        # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
+        env = gym.make(env_id, disable_env_checker=True, **options)
     except gym.error.DependencyNotInstalled:
         raise
     except (gym.error.Error, ImportError, ValueError, TypeError) as error:
-        if env_id in gym.registry:
+        if env_id.rpartition(":")[2] in gym.registry:
             raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
         known = unknown("target", env_id, [SOURCE, *TARGETS])
         raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED
 from rwojax.evaluation.env_pool import EnvPool
+from rwojax.evaluation.stepping import checked_reward, during
 from rwojax.networks.vision import VisionInput
 from rwojax.tasks.task import Task
 
@@ -32,6 +32,7 @@ class VectorEnv:
     ) -> None:
         self._pool, self._task, self._rng, self._cutoff = pool, task, rng, cutoff
         self._returns, self._lengths = np.zeros(count), np.zeros(count, int)
+        self._episodes = np.zeros(count, int)  # each one's number, in the order that they began
         self._ended: list[tuple[float, int]] = []
         self.restart_all()
 
@@ -45,6 +46,7 @@ class VectorEnv:
 
     def _restart(self, chosen: np.ndarray) -> np.ndarray:
         self._returns[chosen], self._lengths[chosen] = 0, 0
+        self._episodes[chosen] = self._episodes.max() + 1 + np.arange(chosen.sum())
         return self._pool.reset(chosen, self._rng.integers(MAX_SEED, size=len(chosen)))
 
     def step(self, moves: np.ndarray) -> Outcome:
@@ -53,8 +55,9 @@ class VectorEnv:
         reward, done = reports["reward"], reports["terminated"] | reports["truncated"]
         if self._cutoff:
             done |= self._task.tracking_error(np, reports["state"]) > self._cutoff
-        if not np.isfinite(reward).all():
-            raise InputError("The target paid a reward that is not a finite number.")
+        for index in np.flatnonzero(~np.isfinite(reward)):
+            with during(self._episodes[index], self._lengths[index] + 1):
+                checked_reward(float(reward[index]))
         picture, vector = reports["picture"], reports["vector"]
         seen = VisionInput(picture, before.picture, vector, before.vector, moves)
         outcome = Outcome(reward, done, done & ~reports["terminated"], seen, reports["state"])

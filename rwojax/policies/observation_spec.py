@@ -1,7 +1,7 @@
 """Turning a target's observation into one uint8 picture and one vector, either possibly empty."""
 
 import dataclasses
-import math
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,49 +9,95 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.networks.vision import TILE, tiled
+from rwojax.policies import pictures
+from rwojax.policies.pictures import BYTES, MAX_SIDE, Span
 
-MAX_SIDE = 128
 MAX_CHANNELS = 16
 MAX_VECTOR = 4096
+NO_BOUND = float(np.finfo(np.float32).max)  # stands for infinity, which JSON lacks
 
 
 class Part(NamedTuple):
     key: str  # in a dict observation; empty if the observation is a plain array
     shape: tuple[int, ...]
-    span: tuple[float, float] | None  # the values that a picture's 0 and 255 stand for
+    bounds: tuple[float, float] | None  # of a picture's space; None for a vector
+    measured: Span | None = None  # where the bounds are no guide to what is seen
+
+    @property
+    def name(self) -> str:
+        return f"The observation {self.key!r}" if self.key else "The observation"
+
+    @property
+    def holds_bytes(self) -> bool:
+        return self.bounds == BYTES and not self.measured
+
+    def __str__(self) -> str:
+        values = " from {:g} to {:g}".format(*self.bounds) if self.bounds else ""
+        return f"{self.key or 'an array'} {self.shape}{values}"
+
+    def fits(self, value: np.ndarray) -> bool:
+        """Depth cameras give NaN or infinity where they see nothing."""
+        if value.shape != self.shape or value.dtype.kind not in "buif":
+            return False
+        may_have_holes = self.bounds is not None and not self.holds_bytes
+        return may_have_holes or value.dtype == np.uint8 or bool(np.isfinite(value).all())
+
+    def picture(self, value: np.ndarray) -> np.ndarray:
+        """uint8 [H, W, C]. Values in other units than it learned from would look blank."""
+        assert self.bounds is not None
+        if self.holds_bytes and value.dtype.kind == "f" and 0 < np.abs(value).max() <= 1:
+            raise InputError(
+                f"{self.name} must run from 0 to 255, but these floats go no further than 1 and "
+                "would look black. Multiply them by 255."
+            )
+        if value.dtype == np.uint8 and not self.measured and self.bounds[1] <= 1 < value.max():
+            raise InputError(
+                f"{self.name} must run from {self.bounds[0]:g} to {self.bounds[1]:g}, but these "
+                f"bytes reach {value.max()} and would look white. Scale them to that range."
+            )
+        picture = pictures.as_bytes(value, self.measured or self.bounds, bool(self.measured))
+        if self.measured and np.isin(picture, (0, 255)).all() and np.isfinite(value).any():
+            low, high = min(self.measured[0]), max(self.measured[1])
+            warnings.warn(
+                f"{self.name} lies wholly outside {low:.4g} to {high:.4g}, the range that was "
+                "measured when learning began, and so looks blank.",
+                stacklevel=1,
+            )
+        return picture
 
 
-def _channels_last(picture: np.ndarray) -> np.ndarray:
-    if picture.ndim == 2:
-        return picture[..., None]
-    return np.moveaxis(picture, 0, -1) if picture.shape[0] < picture.shape[2] / 2 else picture
-
-
-def _as_picture(value: np.ndarray, span: tuple[float, float]) -> np.ndarray:
-    """uint8 [H, W, C], shrunk by averaging to at most `MAX_SIDE`, and cropped about its middle."""
-    value = _channels_last(value)
-    factor = math.ceil(max(value.shape[:2]) / MAX_SIDE)
-    height, width = (side // (factor * TILE) * TILE for side in value.shape[:2])
-    top, left = (value.shape[0] - factor * height) // 2, (value.shape[1] - factor * width) // 2
-    value = value[top : top + factor * height, left : left + factor * width]
-    if factor > 1:
-        value = value.reshape(height, factor, width, factor, value.shape[-1]).mean(axis=(1, 3))
-    if value.dtype == np.uint8 and span == (0, 255):
-        return value
-    levels = (value.astype(np.float32) - span[0]) * (255 / (span[1] - span[0]))
-    return np.rint(levels.clip(0, 255)).astype(np.uint8)
+def _finite(bounds: Any) -> tuple[float, float]:
+    low, high = (min(max(float(end), -NO_BOUND), NO_BOUND) for end in bounds)
+    return low, high
 
 
 def _part(key: str, space: Any) -> Part:
-    name = f"The observation {key!r}" if key else "The observation"
+    part = Part(key, getattr(space, "shape", ()), None)
     if not hasattr(space, "low"):
-        raise InputError(f"{name} is {space}, but only a Box, or a Dict of them, can be read.")
-    if len(space.shape) not in (2, 3) or sorted(space.shape)[-2] < TILE:
-        return Part(key, space.shape, None)
-    span = float(space.low.min()), float(space.high.max())
-    if not 0 < span[1] - span[0] < math.inf:
-        raise InputError(f"{name} is a picture, so its Box needs finite bounds, not {span}.")
-    return Part(key, space.shape, span)
+        raise InputError(f"{part.name} is {space}, but only a Box, or a Dict of them, can be read.")
+    if not pictures.is_picture(space.shape):
+        return part
+    return part._replace(bounds=_finite((space.low.min(), space.high.max())))
+
+
+def _parts(space: Any) -> tuple[Part, ...]:
+    spaces = dict(space) if isinstance(space, Mapping) else {"": space}
+    return tuple(_part(key, spaces[key]) for key in sorted(spaces))
+
+
+def _refuse_narrow(part: Part) -> None:
+    (height, width), factor = pictures.sides(part.shape), pictures.shrinking(part.shape)
+    if min(height, width) < factor * TILE:
+        raise InputError(
+            f"{part.name} is a picture of {height}×{width}, which is too narrow: shrunk to "
+            f"{MAX_SIDE} pixels or fewer along its length, it has under {TILE} across. Give it a "
+            f"short side of at least {factor * TILE}, or a long one of at most {MAX_SIDE}, as "
+            "with gymnasium.wrappers.ResizeObservation."
+        )
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,52 +108,81 @@ class ObservationSpec:
 
     @staticmethod
     def of(space: Any) -> "ObservationSpec":
-        """For a Gymnasium observation space."""
-        spaces = dict(space) if isinstance(space, Mapping) else {"": space}
-        observation_spec = ObservationSpec(tuple(_part(key, spaces[key]) for key in sorted(spaces)))
+        """For a Gymnasium observation space. `picture_ranges` then sees to useless bounds."""
+        observation_spec = ObservationSpec(_parts(space))
+        for part in observation_spec.parts:
+            if part.bounds:
+                _refuse_narrow(part)
         try:
             picture, vector = observation_spec.initial()
         except ValueError as error:
             raise InputError(f"The pictures in {space} must all have one size.") from error
-        if picture.shape[-1] > 16 * MAX_CHANNELS or not picture.size + vector.size:
-            raise InputError(f"{space} must hold a vector, or 1 to {MAX_CHANNELS} channels.")
+        if (channels := picture.shape[-1] // 16) > MAX_CHANNELS:
+            raise InputError(
+                f"{space} has {channels} channels, counting each frame of a stack; the limit is "
+                f"{MAX_CHANNELS}."
+            )
+        if not picture.size + vector.size:
+            raise InputError(f"{space} is empty. It must hold a picture or a vector.")
         if vector.size > MAX_VECTOR:
-            raise InputError(f"{space} has {vector.size:,} numbers; the limit is {MAX_VECTOR:,}.")
+            raise InputError(
+                f"{space} has {vector.size:,} numbers outside pictures; the limit is "
+                f"{MAX_VECTOR:,}. A picture needs a height and a width of at least {TILE}."
+            )
         return observation_spec
 
     @staticmethod
     def from_json(parts: list) -> "ObservationSpec":
-        return ObservationSpec(
-            tuple(Part(key, tuple(shape), span and tuple(span)) for key, shape, span in parts)
-        )
+        return ObservationSpec(tuple(Part(*_tuples(part)) for part in parts))
+
+    def to_json(self) -> list:
+        return [part if part.measured else part[:3] for part in self.parts]
+
+    @property
+    def version(self) -> int:
+        """The first version of the policy file's format that holds it."""
+        novel = (part.measured or (part.bounds and len(part.shape) > 3) for part in self.parts)
+        return 3 if any(novel) else 2
 
     def __str__(self) -> str:
-        return " and ".join(f"{part.key or 'an array'} {part.shape}" for part in self.parts)
+        return " and ".join(map(str, self.parts))
+
+    def check_fits(self, space: Any, target: str) -> None:
+        """Refuse a `space` of other shapes, or whose pictures have other bounds."""
+        theirs = ObservationSpec(_parts(space))
+        if len(theirs.parts) != len(self.parts) or not all(
+            ours[:2] == given[:2] and (not ours.bounds or _finite(ours.bounds) == given.bounds)
+            for ours, given in zip(self.parts, theirs.parts, strict=True)
+        ):
+            raise InputError(f"It learned to read {self}, but {target} gives {theirs}.")
 
     def initial(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._joined([np.zeros(part.shape, np.uint8) for part in self.parts])
+        """Zeros in the shapes that `read` gives."""
+        plain = (Part(*part[:2], part.bounds and BYTES) for part in self.parts)
+        return _joined([(part, np.zeros(part.shape, np.uint8)) for part in plain])
 
-    def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The `tiled` picture and the vector [V], as new arrays."""
+    def values(self, observation: Any) -> list[np.ndarray]:
+        """The array of each part."""
         try:
             values = [
                 np.asarray(observation[key] if key else observation) for key, *_ in self.parts
             ]
-            fits = all(
-                value.shape == part.shape and (value.dtype == np.uint8 or np.isfinite(value).all())
-                for part, value in zip(self.parts, values, strict=True)
-            )
+            fits = all(map(Part.fits, self.parts, values))
         except (LookupError, TypeError, ValueError):
             fits = False
         if not fits:
             raise InputError(f"The observation must be {self}, with finite values.")
-        return self._joined(values)
+        return values
 
-    def _joined(self, values: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        pairs = list(zip(self.parts, values, strict=True))
-        pictures = [_as_picture(value, part.span) for part, value in pairs if part.span]
-        vectors = [value.ravel() for part, value in pairs if not part.span]
-        return (
-            tiled(np.concatenate(pictures or [np.zeros((0, 0, 0), np.uint8)], axis=-1)),
-            np.concatenate([np.zeros(0), *vectors], dtype=np.float32),
-        )
+    def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The `tiled` picture and the vector [V], as new arrays."""
+        return _joined(list(zip(self.parts, self.values(observation), strict=True)))
+
+
+def _joined(pairs: list[tuple[Part, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    layers = [part.picture(value) for part, value in pairs if part.bounds]
+    vectors = [value.ravel() for part, value in pairs if not part.bounds]
+    return (
+        tiled(np.concatenate(layers or [np.zeros((0, 0, 0), np.uint8)], axis=-1)),
+        np.concatenate([np.zeros(0), *vectors], dtype=np.float32),
+    )

@@ -1,11 +1,13 @@
 """Students and estimators in the policy file's format, and finding them by name."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError, unknown
 from rwojax.networks.actor import LAYERS
 from rwojax.networks.vision import VisionInput
@@ -39,10 +41,10 @@ def estimator_file(folder: Path, predicts: str) -> Path:
 
 def save_model(model: VisionModel, path: Path) -> None:
     header = {
-        **task_header(model.task),
-        "version": 2,
+        **(of_task := task_header(model.task)),
+        "version": max(of_task["version"], model.observation_spec.version),
         "kind": _STORED_KINDS[type(model)],
-        "senses": model.observation_spec.parts,
+        "senses": model.observation_spec.to_json(),
         "target": model.target,
         "looks": model.looks,
         "provenance": model.provenance,
@@ -88,6 +90,7 @@ def is_student(source: Any) -> bool:
         return False
 
 
+@checked_arguments
 def load_student(source: str | os.PathLike) -> Student:
     """Load a shipped student by name, the folder of a distillation, or a student's file."""
     path = _student_file(source)
@@ -109,6 +112,16 @@ def load_estimator(folder: str | os.PathLike, predicts: str) -> Estimator:
             f"Make one with `rwo estimate --predict {predicts}`."
         )
     return _read(path, Estimator, predicts)
+
+
+def stored_spec(folder: Path) -> ObservationSpec | None:
+    """How the run in `folder` has read its target so far, if it has saved anything whole."""
+    products = {folder / POLICY_FILE: "student"}
+    products |= {estimator_file(folder, name): "estimator" for name in ("reward", "state")}
+    for path, kind in products.items():
+        with contextlib.suppress(InputError), reading(path, kind) as (header, _):
+            return ObservationSpec.from_json(header["senses"])
+    return None
 
 
 def held_out_errors(folder: Path) -> dict[str, dict[str, list[float]]]:

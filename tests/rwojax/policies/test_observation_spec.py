@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from rwojax import InputError
 from rwojax.networks.vision import tiled
-from rwojax.policies.observation_spec import MAX_SIDE, ObservationSpec
+from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.policies.pictures import MAX_SIDE
 
 
 def picture_space(*shape):
@@ -23,7 +24,7 @@ def test_a_picture_of_any_size_is_bounded_and_keeps_its_levels(height, width, ch
     assert picture.dtype == np.uint8 and 0 < picture.size <= MAX_SIDE**2 * channels
     assert (picture == level).all() and not vector.size
     assert (
-        ObservationSpec.from_json(json.loads(json.dumps(observation_spec.parts)))
+        ObservationSpec.from_json(json.loads(json.dumps(observation_spec.to_json())))
         == observation_spec
     )
 
@@ -59,10 +60,12 @@ def test_depth_becomes_a_channel_and_the_rest_a_vector():
     [
         (Discrete(3), "only a Box"),
         (Dict(a=picture_space(16, 16, 3), b=picture_space(32, 32, 3)), "one size"),
-        (Box(0, np.inf, (16, 16, 1)), "finite bounds"),
         (Box(0, 1, (5000,)), "limit"),
         (picture_space(64, 64, 17), "channels"),
-        (picture_space(16, 4000, 3), "must hold"),
+        (picture_space(8, 64, 64, 3), "24 channels"),
+        (picture_space(16, 256, 3), "16×256, which is too narrow"),
+        (Dict(a=picture_space(3, 256, 16), b=Box(0, 1, (2,))), "256×16, which is too narrow"),
+        (picture_space(8, 256, 3), "width of at least 16"),
     ],
 )
 def test_observations_that_cannot_be_read_are_refused(space, message):

@@ -7,13 +7,16 @@ import pytest
 from rwojax.algorithms.replay import ReplayBuffer
 from rwojax.evaluation import env_pool
 from rwojax.evaluation.vector_env import VectorEnv
+from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.tasks.registry import get_task
 
 
+def pool_of(env, count, processes):
+    return env_pool.EnvPool(env, ObservationSpec.of(env.observation_space), count, processes, 2)
+
+
 def play(processes):
-    with contextlib.closing(
-        env_pool.EnvPool(gym.make("dots:DotDict-v0"), 3, processes, 2)
-    ) as targets:
+    with contextlib.closing(pool_of(gym.make("dots:DotDict-v0"), 3, processes)) as targets:
         episodes = VectorEnv(targets, get_task("pointmass"), 3, np.random.default_rng(0))
         moves = np.float32(np.random.default_rng(1).uniform(-1, 1, (14, 3, 2)))
         steps = [(episodes.step(move), episodes.vision_input, episodes.first) for move in moves]
@@ -38,7 +41,7 @@ def test_an_episode_starts_with_nothing_of_the_one_before():
 
 @pytest.mark.parametrize(("fault", "message"), [("abort", "has died"), ("hang", "no answer")])
 def test_a_failed_worker_is_reported_and_leaves_no_process(fault, message, monkeypatch):
-    targets = env_pool.EnvPool(gym.make("dots:Dot-v0", fault=fault), 2, 2, 2)
+    targets = pool_of(gym.make("dots:Dot-v0", fault=fault), 2, 2)
     targets._worker._envs[0].unwrapped._fault = None  # only the worker's copy fails
     targets.reset(np.ones(2, bool), np.arange(2))
     monkeypatch.setattr(env_pool, "PATIENCE_SECONDS", 0.2 if fault == "hang" else 60)

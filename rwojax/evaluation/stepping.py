@@ -1,0 +1,103 @@
+"""Resetting and stepping any Gymnasium environment, and reading what it returns."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rwojax.core.errors import InputError
+
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
+_OLD_STEP = (
+    "The target's step returns four values, as in the old Gym interface. It must return "
+    "Gymnasium's five: observation, reward, terminated, truncated and info."
+)
+_OLD_RESET = (
+    "The target's reset follows the old Gym interface. As in Gymnasium, it must take seed and "
+    "options, and return two values: observation and info."
+)
+
+
+class Step(NamedTuple):
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
+
+
+@contextlib.contextmanager
+def during(episode: int, step: int) -> Iterator[None]:
+    """Say where bad input was met. Both count from 1, and step 0 is the reset."""
+    try:
+        yield
+    except InputError as error:
+        when = f"step {step}" if step else "the start"
+        raise InputError(f"At {when} of episode {episode}: {error}") from error
+
+
+@contextlib.contextmanager
+def _explained(symptom: str, cause: str) -> Iterator[None]:
+    """The old interface fails inside whichever wrapper first unpacks its results."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if re.search(symptom, str(error)):
+            raise InputError(cause) from error
+        raise
+
+
+def reset(env: gym.Env, seed: int) -> Step:
+    with _explained(r"keyword argument '(seed|options)'|to unpack \(expected 2", _OLD_RESET):
+        results: Any = env.reset(seed=seed)
+    paired = isinstance(results, tuple | list) and len(results) == 2
+    if not paired or not isinstance(results[1], Mapping | None):
+        raise InputError(_OLD_RESET)
+    return Step(results[0], 0.0, False, False, results[1] or {})
+
+
+def step(env: gym.Env, action: np.ndarray) -> Step:
+    """The reward is one number, but may not be finite: `checked_reward` sees to that."""
+    with _explained(r"to unpack \(expected 5, got 4", _OLD_STEP):
+        observation, reward, terminated, truncated, info = env.step(action)
+    return Step(
+        observation,
+        _number("reward", reward),
+        terminated is not None and bool(_number("terminated", terminated)),
+        truncated is not None and bool(_number("truncated", truncated)),
+        info if isinstance(info, Mapping) else {},
+    )
+
+
+def _number(name: str, value: Any) -> float:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(item := np.asarray(value).item(), str | bytes):
+            return float(item)
+    raise InputError(f"The target's {name} must be one number a step, not {value!r:.60}.")
+
+
+def checked_reward(reward: float) -> float:
+    if not abs(reward) <= _LARGEST_REWARD:
+        found = "NaN" if math.isnan(reward) else "infinite in float32"
+        raise InputError(f"The reward is {found}. The environment must pay a finite number.")
+    return reward
+
+
+def is_ours(env: gym.Env) -> bool:
+    """Whether it is one of the bridges, however it was wrapped or registered."""
+    kinds = type(env.unwrapped).__mro__
+    return any(kind.__module__.startswith("rwojax_bridges.") for kind in kinds)
+
+
+def told_state(info: Mapping[str, Any], size: int) -> np.ndarray | None:
+    """The true state [size] from a target's `info`, or None if that is not `size` numbers."""
+    try:
+        state = np.asarray(info.get("state"))
+    except (TypeError, ValueError):
+        return None
+    fits = state.shape == (size,) and state.dtype.kind in "fiu" and np.isfinite(state).all()
+    return state if fits else None

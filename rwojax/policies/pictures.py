@@ -1,0 +1,65 @@
+"""Bringing a picture of any layout and range to uint8 [H, W, C]."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from rwojax.networks.vision import TILE
+
+MAX_SIDE = 128
+BYTES = (0.0, 255.0)
+
+# The values that 0 and 255 stand for: two numbers, or a number a channel on each side.
+Span: TypeAlias = tuple
+
+
+def _row_axis(shape: tuple[int, ...]) -> int:
+    """The rows and columns are the two neighbouring axes that are longest."""
+
+    def size(axis: int) -> tuple[int, int]:
+        return min(shape[axis : axis + 2]), max(shape[axis : axis + 2])
+
+    channels_last = max(len(shape) - 3, 0)  # first, so that it wins a tie
+    return max([channels_last, *range(len(shape) - 1)], key=size)
+
+
+def sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The height and the width."""
+    return shape[_row_axis(shape) :][:2]
+
+
+def is_picture(shape: tuple[int, ...]) -> bool:
+    return len(shape) > 1 and min(sides(shape)) >= TILE
+
+
+def shrinking(shape: tuple[int, ...]) -> int:
+    return math.ceil(max(sides(shape)) / MAX_SIDE)
+
+
+def channels_last(picture: np.ndarray) -> np.ndarray:
+    """[H, W, C], in which all other axes, such as a stack's frames, have become channels."""
+    rows = _row_axis(picture.shape)
+    moved = np.moveaxis(picture, (rows, rows + 1), (0, 1))
+    return moved.reshape(*moved.shape[:2], -1)
+
+
+def as_bytes(value: np.ndarray, span: Span, clip_first: bool) -> np.ndarray:
+    """uint8 [H, W, C], shrunk by averaging to at most `MAX_SIDE`, and cropped about its middle.
+
+    An infinite pixel reads as that end of the `span`. NaN reads as the low end, as does the 0 by
+    which integer depth cameras say that they have no reading.
+    """
+    factor, value = shrinking(value.shape), channels_last(value)
+    height, width = (side // (factor * TILE) * TILE for side in value.shape[:2])
+    top, left = (value.shape[0] - factor * height) // 2, (value.shape[1] - factor * width) // 2
+    value = value[top : top + factor * height, left : left + factor * width]
+    low, high = (np.float32(end) if isinstance(end, tuple) else end for end in span)
+    if value.dtype != np.uint8 and (clip_first or not np.isfinite(value).all()):
+        value = np.fmin(np.fmax(value.astype(np.float64), low), high)
+    if factor > 1:
+        value = value.reshape(height, factor, width, factor, value.shape[-1]).mean(axis=(1, 3))
+    if value.dtype == np.uint8 and span == BYTES:
+        return value
+    levels = (value.astype(np.float32) - low) * (255 / (high - low))
+    return np.rint(levels.clip(0, 255)).astype(np.uint8)
