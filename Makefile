@@ -1,9 +1,10 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.12
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo test lint notebooks check-install
+.PHONY: setup demo test setup-newest test-newest lint notebooks check-install
 
 setup: $(INSTALLED)
 
@@ -20,6 +21,14 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The newest versions that pyproject.toml allows, in a venv of their own.
+setup-newest:
+	test -x .venv-newest/bin/pip || $(NEWEST_PYTHON) -m venv .venv-newest
+	.venv-newest/bin/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[all,dev]'
+
+test-newest: setup-newest
+	.venv-newest/bin/pytest --numprocesses 2 --dist loadfile
 
 notebooks: setup
 	$(BIN)/python notebooks/run.py notebooks/*.ipynb
