@@ -1,14 +1,14 @@
 """A bounded buffer of labelled sequences, with pictures as uint8, and its copy on disk."""
 
+import contextlib
 import zipfile
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from rwojax.core.errors import InputError
-from rwojax.core.files import replacing
+from rwojax.core.files import replacing, writing
 from rwojax.networks.vision import VisionInput
 
 Windows = dict[str, np.ndarray]  # each starts with [windows, T], or [windows, T + 1]
@@ -71,9 +71,11 @@ class ReplayBuffer:
     def _file(self, round_: int) -> Path:
         return self._folder / f"{round_:08}.npz"
 
-    def save(self) -> None:
-        """Write the new rounds, and remove those that neither this save nor the last one holds."""
-        self._folder.mkdir(exist_ok=True)
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        """Write the new rounds. After the block, keep only those of this save and the last."""
+        with writing(self._folder):
+            self._folder.mkdir(exist_ok=True)
         for round_ in range(max(self._saved, self.rounds - self._capacity), self.rounds):
             with (
                 replacing(self._file(round_)) as partial,
@@ -83,6 +85,7 @@ class ReplayBuffer:
                 for name, array in self.take(self.slots_of(round_)).items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                         np.lib.format.write_array(entry, array, allow_pickle=False)
+        yield
         for path in self._folder.glob("[0-9]*.npz"):
             if path.stem.isdecimal() and int(path.stem) < self._saved - self._capacity:
                 path.unlink()
@@ -95,9 +98,13 @@ class ReplayBuffer:
             path = self._file(self.rounds)
             try:
                 with np.load(path, allow_pickle=False) as windows:
+                    if not windows or (self._arrays and set(windows) != set(self._arrays)):
+                        raise ValueError("it lacks an array")
                     self.add(dict(windows))
-            except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            except MemoryError:
+                raise
+            except Exception as error:  # zipfile, zlib and NumPy raise many kinds between them
                 raise InputError(
-                    f"The run's data in {path} is missing or damaged ({error}), so it cannot go on."
+                    f"The run's data in {path} is missing or damaged ({error})."
                 ) from error
         self._saved = rounds

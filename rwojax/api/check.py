@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from rwojax.core import user_code
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED
@@ -28,6 +29,7 @@ _LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
 
 
+@checked_arguments
 def check(task: str | Callable, *, features: str | Callable | None = None, seed: int = 0) -> Report:
     """Do what `rwo check` does. A fault that would stop training raises `InputError`."""
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
@@ -68,9 +70,7 @@ def _opened(name: str) -> tuple[Task, Explorer, Profile]:
 
 def _spaces(env: Adapter) -> list[Finding]:
     low, high, assumed = env.bounds
-    sizes = (
-        f"{len(env.variables)} observed numbers, {env.params.max_steps_in_episode} steps an episode"
-    )
+    sizes = f"{len(env.variables)} observed numbers, {env.usual_steps} steps an episode"
     actions = f"from {low} to {high}" + ", which is assumed: give it finite bounds" * assumed
     return [
         Finding("interface", True, f"shapes and dtypes hold under jit and vmap; {sizes}"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from rwojax.api.load_policy import load_policy
 from rwojax.core import user_code
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
 from rwojax.policies.policy import Policy
@@ -16,6 +17,7 @@ from rwojax.policies.vision_model import Student
 from rwojax.runs.distillation import Distillation
 from rwojax.runs.estimation import Estimation
 from rwojax.runs.lifecycle import execute
+from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 
 PolicySource = Policy | str | os.PathLike
@@ -40,6 +42,7 @@ def _shipped(*names: str) -> list[str]:
     return [name for name in names if name in shipped_policies()]
 
 
+@checked_arguments
 def distill(
     policy: PolicySource,
     target: str,
@@ -66,6 +69,7 @@ def distill(
     return load_student(execute(run, out, resume, progress))
 
 
+@checked_arguments
 def estimate(
     task: str,
     target: str,
@@ -87,12 +91,17 @@ def estimate(
     if features:  # each driver that was trained with it then finds it, and the others need not
         user_code.with_names({"features": user_code.admit("features", features)})
     policies = [_trained(each) for each in given]
-    name = task if any(each.task.name == task for each in policies) else get_task(task).name
+    name = task if is_custom(task) else get_task(task).name
     # A policy that was trained under noise moves as one that reads an estimator will have to.
     usual = _shipped(f"{name}-robust", name)[:1] + _shipped(f"{name}-state")
     policies = policies or [_trained(each) for each in usual]
-    if not policies or any(each.task.name != name for each in policies):
-        raise InputError(f"Name trained {name} policies to gather the samples, with --driver.")
+    if not policies:
+        raise InputError(
+            f"No {name} policy is shipped to gather the samples. Train one, and name it with "
+            "--driver (in Python, drivers=)."
+        )
+    if strays := [each.task.name for each in policies if each.task.name != name]:
+        raise InputError(f"Each --driver must be a {name} policy, and one is for {strays[0]}.")
 
     words = ["estimate", name, *(word for each in given for word in ("--driver", _name(each)))]
     values = layered(

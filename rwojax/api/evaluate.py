@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.api.load_policy import load_policy
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.conditions import SENSOR_SETTINGS
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
@@ -21,7 +22,6 @@ from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.results import Evaluation
 from rwojax.evaluation.targets import LOOKS, TargetSettings
 from rwojax.policies.controller import Controller
-from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
 from rwojax.policies.vision_model import Estimator, Student, VisionModel
 from rwojax.reporting.progress import Progress
@@ -31,6 +31,7 @@ from rwojax.tasks.registry import refuse_foreign
 MAX_EPISODES = 10_000
 
 
+@checked_arguments
 def evaluate(
     policy: Controller | str | os.PathLike,
     target: str | Callable | None = None,
@@ -90,13 +91,8 @@ def evaluate(
         observe = "pixels" if model else controller.observe
         env = targets.open_target(target, controller.task, options, observe, bool(film))
         with contextlib.closing(env), targets.missing_parts_reported():
-            if (
-                model
-                and (spec := ObservationSpec.of(env.observation_space)) != model.observation_spec
-            ):
-                raise InputError(
-                    f"It learned to read {model.observation_spec}, but {target} gives {spec}."
-                )
+            if model:
+                model.observation_spec.check_fits(env.observation_space, target)
             play = functools.partial(host_episodes.play, env, controller, chosen, estimator=reader)
             rate = env.metadata.get("render_fps") or controller.task.steps_per_second
             first = functools.partial(_play_on_film, play, env, rate, film) if film else play
@@ -135,14 +131,14 @@ def _play_all(
     rows = []
     with Progress(len(seeds), "episodes", shown=shown) as progress:
         for index, seed in enumerate(seeds.tolist()):
-            rows.append((later if index else first)(seed))
+            rows.append((later if index else first)(seed, episode=index + 1))
             progress.update(index + 1, float(np.mean([row["return"] for row in rows])))
     everywhere = [name for name in rows[0] if all(name in row for row in rows)]
     return {name: np.array([row[name] for row in rows]) for name in everywhere}
 
 
 def _play_on_film(
-    play: Callable, env: gym.Env, rate: int, path: Path, seed: int
+    play: Callable, env: gym.Env, rate: int, path: Path, seed: int, episode: int
 ) -> dict[str, float]:
     with video_writer(path, rate) as append:
 
@@ -150,4 +146,4 @@ def _play_on_film(
             if step % frame_stride(rate) == 0:
                 append(np.asarray(env.render()))
 
-        return play(seed, film)
+        return play(seed, film, episode=episode)

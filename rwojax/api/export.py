@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rwojax.api.load_policy import load_policy
-from rwojax.core.errors import InputError, missing_extra
+from rwojax.core.arguments import checked_arguments
+from rwojax.core.errors import InputError, missing_extra, unwritable
 from rwojax.core.files import replacing
+from rwojax.core.json_text import json_text
 from rwojax.core.user_code import blamed
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
@@ -15,6 +17,7 @@ from rwojax.policies.policy_file import save_policy
 from rwojax.policies.stateless_step import step_of
 
 
+@checked_arguments
 def export(
     policy: Controller | str | os.PathLike,
     out: str | os.PathLike,
@@ -35,7 +38,7 @@ def export(
         path.parent.mkdir(parents=True, exist_ok=True)
         write(loaded, path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        raise unwritable(path, error) from error
     return path
 
 
@@ -57,7 +60,7 @@ def _save_onnx(policy: Policy, path: Path) -> None:
         "features": policy.features,
         "action_low": json.dumps(low.tolist()),
         "action_high": json.dumps(high.tolist()),
-        "provenance": json.dumps(policy.provenance),
+        "provenance": json_text(policy.provenance),
     }
     onnx.helper.set_model_props(model, about)
     with replacing(path) as partial:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rwojax.core import user_code
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.custom.lookup import named_task
 from rwojax.evaluation.baselines import get_baseline
@@ -12,6 +13,7 @@ from rwojax.policies.controller import Controller
 from rwojax.policies.policy_file import find_policy
 
 
+@checked_arguments
 def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
 

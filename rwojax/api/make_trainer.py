@@ -1,5 +1,6 @@
 """`make_trainer`: the trainer's `init` and `update`, for users to jit, scan and vmap themselves."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -13,12 +14,14 @@ from rwojax.algorithms import trainer
 from rwojax.algorithms.config import Config, command_for, resolve_for
 from rwojax.algorithms.experts import existing_expert, expert_settings
 from rwojax.algorithms.state import Hyperparams, Metrics, TrainState
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
 from rwojax.core.user_code import with_names
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting import machine
+from rwojax.runs import footprint
 from rwojax.runtime.devices import split_cpu
 
 _RUN_OPTIONS = {
@@ -40,10 +43,11 @@ class PureTrainer:
 
     def init(self, key: jax.Array) -> TrainState:
         """The state before the first update. `jax.random.key(n)` gives that of `seed=n`."""
-        key = jnp.asarray(key)
-        if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            key = jnp.asarray(key)
+        if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
             key = jax.random.key_data(key)
-        if (key.shape, key.dtype) != ((2,), jnp.uint32):
+        if not isinstance(key, jax.Array) or (key.shape, key.dtype) != ((2,), jnp.uint32):
             raise InputError("init takes one key, as jax.random.key(0) is. Use jax.vmap for more.")
         return self._init(self._env_params, key)
 
@@ -81,6 +85,7 @@ def _require_one_run(state: TrainState, method: str, fix: str) -> None:
         raise InputError(f"{method} takes the state of one run, and this holds several. {fix}")
 
 
+@checked_arguments
 def make_trainer(
     task: str | Callable, *, config: str | os.PathLike | None = None, **settings: Any
 ) -> PureTrainer:
@@ -99,6 +104,7 @@ def make_trainer(
 def _trainer_for(values: dict[str, Any]) -> PureTrainer:
     split_cpu()  # for any `train` that follows in this process
     resolved, fitted = resolve_for(values, 1, jax.default_backend() != "cpu")
+    footprint.require_for_training(resolved, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:
         expert = existing_expert(resolved) or _trained_expert(resolved)

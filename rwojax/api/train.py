@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, overload
 
+from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
 from rwojax.core.user_code import with_names
@@ -35,6 +36,7 @@ def train(
 ) -> list[Policy]: ...
 @overload
 def train(task: str | Callable, *, sweep: Grid, **options: Any) -> list[Policy]: ...
+@checked_arguments
 def train(
     task: str | Callable,
     *,

@@ -12,6 +12,7 @@ import typer
 from rwojax.cli import tools, training, transfer
 from rwojax.core.errors import DivergedError, InputError, Stopped
 from rwojax.reporting.progress import say
+from rwojax.reporting.streams import standard_streams
 
 app = typer.Typer(
     help="Train policies that see only their rewards and actions, and run them anywhere.",
@@ -29,6 +30,7 @@ def _reporting_stops(command: Callable) -> Callable:
     def run(**arguments: Any) -> None:
         try:
             command(**arguments)
+            sys.stdout.flush()  # a result that cannot be delivered is a failure
         except Stopped as stop:
             say(str(stop))
             raise typer.Exit(128 + stop.signal_number) from stop
@@ -57,12 +59,19 @@ def _show_warning(message: Warning | str, *where: Any, **details: Any) -> None:
     say(f"Warning: {message}")
 
 
+def _show_unraisable(report: Any) -> None:
+    """When one array of a checkpoint fails, TensorStore's other answers outlive Orbax's loop."""
+    if str(report.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(report)
+
+
 def main() -> None:
     # Importing and tracing make millions of lasting objects, which each collection visits.
     gc.set_threshold(100_000)
-    warnings.showwarning = _show_warning
-    try:
-        app(prog_name="rwo")
-    except (InputError, DivergedError, OSError) as error:
-        say(f"Error: {error}")
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    warnings.showwarning, sys.unraisablehook = _show_warning, _show_unraisable
+    with standard_streams():
+        try:
+            app(prog_name="rwo")
+        except (InputError, DivergedError, OSError) as error:
+            say(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
+            sys.exit(2 if isinstance(error, InputError) else 1)

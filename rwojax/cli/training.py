@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from rwojax.cli import output
 from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
-from rwojax.core.errors import InputError, Stopped
+from rwojax.core.errors import DiskError, InputError, Stopped
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
@@ -103,3 +103,6 @@ def reproduce(
     except Stopped as stop:
         say(f"Saved {stop.folder.name} at step {stop.step}. To go on, repeat the command.")
         raise Exit(128 + stop.signal_number) from stop
+    except DiskError as error:
+        error.__notes__ = ["Make room, then repeat the command."]
+        raise

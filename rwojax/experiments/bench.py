@@ -11,6 +11,7 @@ from rwojax.algorithms.experts import existing_expert
 from rwojax.algorithms.trainer import Trainer
 from rwojax.core.errors import InputError
 from rwojax.reporting import machine
+from rwojax.runs import footprint
 from rwojax.runtime.devices import prepare_jax
 
 # `benchmarks/reference.toml` holds the same values for other programs; a test keeps them equal.
@@ -42,6 +43,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
     prepare_jax()
     trainer = Trainer(config, expert)
+    footprint.require_for_training(config, trainer.devices)
     started = time.perf_counter()
     state = trainer.init()
     trainer.compile()

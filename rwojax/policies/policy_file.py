@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import warnings
 import zipfile
 import zlib
@@ -16,6 +17,7 @@ from rwojax.core import user_code
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.history import History
+from rwojax.core.json_text import json_text
 from rwojax.networks.actor import LAYERS
 from rwojax.policies.policy import SETTINGS, Policy
 from rwojax.tasks.custom import CustomTask, stored_task
@@ -24,7 +26,7 @@ from rwojax.tasks.registry import FEATURE_NAMES
 from rwojax.tasks.task import Task
 
 FORMAT = "rwojax-policy"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1 << 30
 POLICY_FILE = "policy.npz"  # its name in a run folder
 RUN_FILE = "run.json"
@@ -67,7 +69,7 @@ def task_in(header: Mapping[str, Any]) -> Task:
 
 def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, header=json.dumps({"format": FORMAT, **header}).encode(), **arrays)
+        np.savez(file, header=json_text({"format": FORMAT, **header}).encode(), **arrays)
 
 
 def save_policy(policy: Policy, path: Path) -> None:
@@ -183,6 +185,25 @@ def warn_if_shadowing(shipped_name: str) -> None:
         warnings.warn(message, stacklevel=4)
 
 
+def _without_policy(folder: Path) -> InputError:
+    """Why `folder` has no policy file, and what to give in its place."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        record = json.loads((folder / RUN_FILE).read_bytes())
+        if record["kind"] == "sweep":
+            runs = [folder / name for name in record["sweep"]["members"]]
+            first = next((run for run in runs if run.is_dir()), runs[0])
+            return InputError(
+                f"{folder} is a sweep, which has a policy in the folder of each of its runs. "
+                f"Name one of those, such as {shlex.quote(str(first))}"
+            )
+        if record["kind"] == "estimate":
+            return InputError(
+                f"{folder} holds estimators, which feed a policy. Name a policy, and give this "
+                "folder as --estimator."
+            )
+    return InputError(f"{folder} has no {POLICY_FILE}: it is not a run that has saved yet.")
+
+
 def find_policy(source: str | os.PathLike, features: str | Callable | None = None) -> Policy:
     """A shipped policy by name, or the one in a run folder or a policy file."""
     path, shipped = Path(source), shipped_policies()
@@ -191,7 +212,7 @@ def find_policy(source: str | os.PathLike, features: str | Callable | None = Non
         return read_policy(shipped[source], features)
     if path.is_dir():
         if not (path / POLICY_FILE).exists():
-            raise InputError(f"{path} has no {POLICY_FILE}: it is not a run that has saved yet.")
+            raise _without_policy(path)
         return read_policy(path / POLICY_FILE, features)
     if path.exists():
         return read_policy(path, features)

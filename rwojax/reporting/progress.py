@@ -8,11 +8,13 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from rwojax.reporting.streams import forgiving
+
 _SECONDS_BETWEEN_LINES = 5.0
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(message, file=forgiving(sys.stderr), flush=True)
 
 
 class Progress:
@@ -21,11 +23,12 @@ class Progress:
     def __init__(self, total: int, unit: str, done: int = 0, shown: bool = True) -> None:
         self._total, self._unit, self._first, self._shown = total, unit, done, shown
         self._started = self._last_line = time.monotonic()
-        self._live = shown and sys.stderr.isatty()
+        stream = forgiving(sys.stderr)
+        self._live = shown and stream.isatty()
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=None),
             progress.TextColumn("{task.description}", markup=False),
-            console=Console(stderr=True),
+            console=Console(file=stream),
             disable=not self._live,
             redirect_stdout=False,
         )

@@ -1,18 +1,26 @@
 """Writing an episode's frames to a video as they come, so that memory stays flat."""
 
 import contextlib
+import errno
 import importlib
 import math
+import os
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from rwojax.core.errors import InputError, missing_extra
+from rwojax.core.errors import DISK_FAULTS, DiskError, InputError, missing_extra, unwritable
 from rwojax.core.files import replacing
 
 MAX_FRAME_RATE = 25
-_CODECS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "rgb8")}
+_CODECS = {
+    ".mp4": "-f mp4 -vcodec libx264 -pix_fmt yuv420p -crf 25",
+    ".gif": "-f gif -vcodec gif -pix_fmt rgb8",
+}
+_PIXEL_FORMATS = {1: "gray", 2: "ya8", 3: "rgb24", 4: "rgba"}  # by channels
+_EVEN_SIDES = "scale=ceil(iw/2)*2:ceil(ih/2)*2"
 
 
 def check_video_path(path: Path) -> None:
@@ -30,7 +38,7 @@ def check_video_path(path: Path) -> None:
         path.touch()
         path.unlink()
     except OSError as error:
-        raise InputError(f"Cannot write the video {path}: {error.strerror}.") from error
+        raise unwritable(path, error) from error
 
 
 def frame_stride(steps_per_second: float) -> int:
@@ -41,19 +49,62 @@ def frame_stride(steps_per_second: float) -> int:
 @contextlib.contextmanager
 def video_writer(path: Path, steps_per_second: float) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that appends a uint8 frame [H, W, 3]. The video plays in real time."""
-    import imageio.v2 as imageio
+    from imageio.core import image_as_uint
 
-    codec, pixel_format = _CODECS[path.suffix.lower()]
     rate = steps_per_second / frame_stride(steps_per_second)
-    with (
-        replacing(path.absolute()) as partial,
-        imageio.get_writer(
-            partial,
-            format="FFMPEG",
-            fps=rate,
-            codec=codec,
-            pixelformat=pixel_format,
-            macro_block_size=2,
-        ) as writer,
-    ):
-        yield writer.append_data
+    with replacing(path) as partial, contextlib.ExitStack() as stack:
+        pipes = {}  # by the shape of a frame, which the first one sets
+
+        def append(frame: np.ndarray) -> None:
+            frame = np.atleast_3d(image_as_uint(frame, bitdepth=8))
+            if not pipes:
+                pipes[frame.shape] = stack.enter_context(_encoder(path, partial, frame.shape, rate))
+            if frame.shape not in pipes:
+                raise InputError("The target's frames differ in size, so they make no video.")
+            pipes[frame.shape](frame.tobytes())
+
+        yield append
+
+
+@contextlib.contextmanager
+def _encoder(path: Path, partial: Path, shape: tuple, rate: float) -> Iterator[Callable]:
+    """Yield a function that hands bytes to ffmpeg. imageio's own never asks if ffmpeg failed."""
+    from imageio_ffmpeg import get_ffmpeg_exe
+
+    height, width, channels = shape
+    options = (
+        f"-y -v error -xerror -f rawvideo -s {width}x{height} -pix_fmt {_PIXEL_FORMATS[channels]} "
+        f"-r {rate} -i - -vf {_EVEN_SIDES} {_CODECS[path.suffix.lower()]}"
+    )
+    with subprocess.Popen(
+        [get_ffmpeg_exe(), *options.split(), f"file:{partial}"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        restore_signals=False,  # so that a limit on a file's size is an error with a name
+        start_new_session=True,  # Ctrl-C is for this process
+    ) as process:
+
+        def finish() -> None:
+            complaint = process.communicate()[1].decode(errors="replace").strip()
+            if complaint or process.returncode:  # some versions exit with 0 after a failed write
+                for number in DISK_FAULTS:
+                    if os.strerror(number) in complaint:
+                        raise DiskError(number, os.strerror(number), str(path))
+                cause = complaint.partition("\n")[0] or f"exit code {process.returncode}"
+                raise DiskError(errno.EIO, f"ffmpeg failed ({cause})", str(path))
+
+        def send(frame: bytes) -> None:
+            assert process.stdin
+            try:
+                process.stdin.write(frame)
+            except BrokenPipeError:
+                finish()
+                raise
+
+        try:
+            yield send
+            finish()
+        finally:
+            if process.returncode is None:
+                process.kill()
+                process.communicate()

@@ -1,21 +1,32 @@
 """Orbax checkpoints of the whole training state, as plain arrays that any devices can take."""
 
+import contextlib
+import errno
 import hashlib
+import logging
+import os
+import re
 import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from rwojax.core.errors import InputError
+from rwojax.core.errors import DiskError, InputError
+from rwojax.core.files import writing
 from rwojax.runtime import distributed
 
 FOLDER = "checkpoints"  # within a run folder
 
 _KEPT = 2
 _WRITTEN_MARK = "_CHECKPOINT_METADATA"
+_UNFINISHED = ".orbax-checkpoint-tmp"
+_PLAIN_NAME = re.compile(r"(?!.*__lock)[\w .,=+-]+", re.ASCII)
+
+Arrays = Mapping[str, np.ndarray]  # by stored name
 
 
 def named_leaves(state: Any, stored_names: Mapping[str, str]) -> dict[str, Any]:
@@ -30,17 +41,44 @@ def _name(path: tuple, stored_names: Mapping[str, str]) -> str:
     return "-".join(filter(None, (stored_names.get(part, part) for part in parts)))
 
 
-def _digest(arrays: dict[str, np.ndarray]) -> np.ndarray:
+def _digest(arrays: Arrays) -> np.ndarray:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(name.encode() + np.asarray(arrays[name]).tobytes())
     return np.frombuffer(digest.digest(), np.uint8)
 
 
-def _checkpointer() -> Any:
+def _is_plain(path: Path) -> bool:
+    return all(map(_PLAIN_NAME.fullmatch, path.parts[1:]))
+
+
+@contextlib.contextmanager
+def _plain_path(folder: Path) -> Iterator[Path]:
+    """`folder`, or a link to it. Orbax reads a path as a glob pattern and TensorStore as a key."""
+    if _is_plain(folder := folder.resolve()):
+        yield folder
+        return
+    place = Path(tempfile.gettempdir())
+    with tempfile.TemporaryDirectory(dir=place if _is_plain(place) else "/tmp") as temporary:
+        (link := Path(temporary, FOLDER)).symlink_to(folder)
+        yield link
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
+    """One that waits for no other process, and logs no tracebacks of the errors that it raises."""
     import orbax.checkpoint as ocp  # slow, and a new run does not need it before its first save
 
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+    own = jax.process_index()
+    alone = {"multiprocessing_options": ocp.options.MultiprocessingOptions(own, {own})}
+    logger = logging.getLogger("absl")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**alone), **alone) as checkpointer:
+            yield checkpointer
+    finally:
+        logger.setLevel(level)
 
 
 def saved_steps(folder: Path) -> list[int]:
@@ -50,42 +88,79 @@ def saved_steps(folder: Path) -> list[int]:
 
 
 def save(folder: Path, step: int, state: Any, stored_names: Mapping[str, str]) -> None:
-    """Save `state`, then remove old checkpoints and the remains of half-written ones.
-
-    Every process of a run calls this. Orbax lets the first write, and holds the others back.
-    """
+    """Save `state`, and only then remove old checkpoints. Every process of a run calls this."""
     leaves = named_leaves(state, stored_names)
     arrays = {name: distributed.whole(leaf) for name, leaf in leaves.items()}
-    with _checkpointer() as checkpointer:
-        item = {"state": arrays, "sha256": _digest(arrays)}
-        checkpointer.save(folder.absolute() / str(step), item, force=True)
-    if not distributed.is_writer():
-        return
-    old = [folder / str(old) for old in saved_steps(folder)[:-_KEPT]]
-    for path in (*old, *folder.glob("*.orbax-checkpoint-tmp*")):
-        shutil.rmtree(path)
+    with distributed.together():
+        if distributed.is_writer():
+            try:
+                _write(folder / str(step), {"state": arrays, "sha256": _digest(arrays)})
+                for old in saved_steps(folder)[:-_KEPT]:  # a kill must not leave half of one
+                    (folder / str(old)).rename(folder / f"{old}{_UNFINISHED}-old")
+            finally:
+                for path in folder.glob(f"*{_UNFINISHED}*"):
+                    shutil.rmtree(path, ignore_errors=True)
 
 
-def restore(folder: Path, step: int, shapes: Any, stored_names: Mapping[str, str]) -> Any:
-    """The state saved at `step`, on the host, checked against its digest and `shapes`."""
-    path = folder.absolute() / str(step)
+def _write(path: Path, item: Mapping[str, Any]) -> None:
+    with writing(path):
+        path.parent.mkdir(exist_ok=True)
+        try:
+            with _plain_path(path.parent) as plain, _checkpointer() as checkpointer:
+                checkpointer.save(plain / path.name, item, force=True)
+        except ValueError as error:  # as TensorStore reports any failure
+            code = re.search(r"os_error_code='(\d+)'", str(error))
+            number = int(code[1]) if code else errno.EIO
+            cause = os.strerror(number) if code else _first_line(error)
+            raise DiskError(number, cause, str(path)) from error
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error) or type(error).__name__).splitlines()[0][:100]
+
+
+def read(folder: Path, step: int) -> Arrays:
+    """The arrays saved at `step`, on the host, checked against their digest."""
+    with _plain_path(folder) as plain:
+        try:
+            with _checkpointer() as checkpointer:
+                item = checkpointer.restore(plain / str(step))
+            if not np.array_equal(item["sha256"], _digest(item["state"])):
+                raise ValueError("its checksum is wrong")
+        except MemoryError:
+            raise
+        except Exception as error:  # Orbax and TensorStore raise many kinds, bare `Exception` too
+            raise InputError(
+                f"The checkpoint {folder / str(step)} is damaged ({_first_line(error)})."
+            ) from error
+    return item["state"]
+
+
+def as_state(arrays: Arrays, shapes: Any, stored_names: Mapping[str, str]) -> Any:
+    """`arrays` in the form of the tree `shapes`."""
 
     def leaf_at(where: tuple, shape: jax.ShapeDtypeStruct) -> np.ndarray:
         name = _name(where, stored_names)
-        leaf = np.asarray(item["state"][name]) if shape.size else np.zeros(shape.shape)
-        if leaf.shape != shape.shape:
-            raise ValueError(f"{name} does not fit the run's config")
-        return leaf.astype(shape.dtype)
+        leaf = arrays.get(name) if shape.size else np.zeros(shape.shape)
+        if leaf is None or np.shape(leaf) != shape.shape:
+            raise InputError(
+                f"The checkpoint does not fit this run: it has no {name} of shape {shape.shape}. "
+                "If the task or the target has changed, change it back or choose another --out."
+            )
+        return np.asarray(leaf).astype(shape.dtype)
 
-    try:
-        with _checkpointer() as checkpointer:
-            item = checkpointer.restore(path)
-        if not np.array_equal(item["sha256"], _digest(item["state"])):
-            raise ValueError("its checksum is wrong")
-        return jax.tree.map_with_path(leaf_at, shapes)
-    except Exception as error:  # Orbax and TensorStore raise many kinds, bare `Exception` too
-        cause = (str(error) or type(error).__name__).splitlines()[0][:100]
-        raise InputError(
-            f"The checkpoint {folder / str(step)} is damaged ({cause}). "
-            "Move it out of the run to resume from the one before."
-        ) from error
+    return jax.tree.map_with_path(leaf_at, shapes)
+
+
+def restore(folder: Path, step: int, shapes: Any, stored_names: Mapping[str, str]) -> Any:
+    return as_state(read(folder, step), shapes, stored_names)
+
+
+def set_aside_after(folder: Path, step: int) -> None:
+    """Rename the damaged checkpoints after `step`, which would otherwise count as the newest."""
+    for damaged in saved_steps(folder):
+        if damaged > step:
+            name = f"{damaged}.damaged"
+            while (folder / name).exists():
+                name += "-again"
+            (folder / str(damaged)).rename(folder / name)

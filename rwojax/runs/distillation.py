@@ -31,9 +31,8 @@ class Distillation(TargetRun):
         super().start(stack)
         config, size, seen = self.config, self._task.move_size, self._envs.vision_input
         self._teacher = Teacher(self._policies[0], config.envs, config, self._rng)
-        replay = self._open_replay(self.step // config.batch_size)
         self._student = SupervisedLearner(
-            config, self._untrained(Student), "label", size, replay, seen
+            config, self._untrained(Student), "label", size, self._replay, seen
         )
         self._student.load(self.restored(self.state()))
 

@@ -72,7 +72,8 @@ class Estimation(TargetRun):
                 "--samples cannot change on resuming, since the last ones are held out."
             )
         by_state = self._chosen and any(each.observe == "state" for each in self._policies)
-        if (by_state or config.predict != "reward") and not self._tells_state:
+        self._needs_state = by_state or config.predict != "reward"
+        if self._needs_state and not self._tells_state:
             raise InputError(
                 f'{config.target} does not put the state in info["state"], so only its reward can '
                 "be estimated. Use --predict reward, and no state-based --driver."
@@ -80,12 +81,15 @@ class Estimation(TargetRun):
         in_loop = [each for each in self._policies if config.predict in (each.observe, "both")]
         self._policies = self._policies if self._chosen else in_loop or self._policies
 
+    def _replayed_rounds(self) -> int:
+        return min(super()._replayed_rounds(), self.config.rounds[1])
+
     def start(self, stack: ExitStack) -> None:
         super().start(stack)
         config, seen = self.config, self._envs.vision_input
         self._least_paid, self._most_paid = np.inf, -np.inf
         self._begin_episodes()
-        replay = self._open_replay(min(self.step // config.batch_size, config.rounds[1]))
+        replay = self._replay
         sizes = {"reward": 1, "state": len(self._task.state_scale)}
         sizes = {name: size for name, size in sizes.items() if config.predict in (name, "both")}
         self._learners = {
@@ -130,6 +134,11 @@ class Estimation(TargetRun):
         # From no extra noise on the first target to the most on the last, for a spread of states.
         dither = np.linspace(0, config.dither, config.envs, dtype=np.float32)[:, None]
         for _ in range(config.window):
+            if self._needs_state and np.isnan(envs.state).any():
+                raise InputError(
+                    f'{config.target} must put the state in info["state"] at every step. '
+                    "Or use --predict reward, and no state-based --driver."
+                )
             seen.append(envs.vision_input)
             labels = {"reward": self._reward[:, None], "state": envs.state}
             notes.append({"first": envs.first, **labels})

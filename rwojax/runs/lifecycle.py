@@ -1,25 +1,25 @@
-"""Any run from start to end: its checks, its folder, resuming, the host loop and the curve."""
+"""Any run from start to end: its checks, its folder, resuming, learning and the curve."""
 
 import contextlib
 import dataclasses
-import math
+import functools
 import os
-import signal
-import threading
-import time
-from collections.abc import Iterator
+import shlex
+import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rwojax.core.errors import DivergedError, InputError, Stopped
+from rwojax.core.errors import DiskError, InputError
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.reporting import machine
 from rwojax.reporting.plots import save_learning_curve
-from rwojax.reporting.progress import Progress
+from rwojax.reporting.streams import forgiving_output
 from rwojax.runs import checkpoint, run_folder
-from rwojax.runs.metrics_log import MetricsLog, read_rows
+from rwojax.runs.host_loop import run_to_end
+from rwojax.runs.metrics_log import read_rows
 from rwojax.runs.run import Run
-from rwojax.runtime import distributed
+from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import prepare_jax
 
 
@@ -33,6 +33,7 @@ def execute(run: Run, place: str | os.PathLike | None, resume: bool, shown: bool
     prepare_jax()
     run.shown = shown and distributed.is_writer()
     with contextlib.ExitStack() as stack:
+        unread = stack.enter_context(forgiving_output())
         with distributed.together():
             stored = run_folder.stored_record(out, resume, run.kind) if out else None
             run.plan(stored, out, stack)
@@ -47,20 +48,24 @@ def execute(run: Run, place: str | os.PathLike | None, resume: bool, shown: bool
             "hardware": machine.hardware(run.devices),
         }
         run.record = stored or {**run.metadata, **launch, "config": dataclasses.asdict(run.config)}
-        run.folder = out or run_folder.new_folder(run.stem)
-        _claim(run, stored is None, stack)
+        run.folder = out or stack.enter_context(run_folder.new_folder(run.stem))
+        _claim(run, stored, resume, stack)
+        stack.enter_context(_way_on_noted(run))
+        stack.enter_context(memory.shortage_reported())
+        with distributed.together():
+            _read_newest_whole_checkpoint(run)
+        distributed.require_same(run.step, "Not every process can read the same checkpoint.")
         run.start(stack)
         if resume:
             why = "" if run.step else ": there is no checkpoint yet"
             run.log(f"Resuming from step {run.step}{why}")
         if run.step < run.config.steps:
-            if stored and distributed.is_writer():
-                launch |= {"step": run.step}
-                run.record = run_folder.note_resume(run.folder, run.record, run.config, launch)
             run.prepare(stack)
-            _run_to_end(run)
+            resumption = launch | {"step": run.step} if stored else None
+            run_to_end(run, functools.partial(_begin, run, run.step, resumption, stack), unread)
         else:  # a kill may have come between the last checkpoint and the products
-            run.save_products()
+            with distributed.together():
+                run.save_products()
         with distributed.together():
             for name, title in run.titles.items() if distributed.is_writer() else ():
                 part = run.folder / name
@@ -69,81 +74,65 @@ def execute(run: Run, place: str | os.PathLike | None, resume: bool, shown: bool
     return run.folder
 
 
-def _claim(run: Run, is_new: bool, stack: contextlib.ExitStack) -> None:
-    """Lock the run's folder, give a new run its record, and find the step to go on from."""
+def _claim(run: Run, stored: Mapping | None, resume: bool, stack: contextlib.ExitStack) -> None:
+    """Lock the run's folder, and give a new run its record."""
     with distributed.together():
         if distributed.is_writer():
             stack.enter_context(run_folder.claimed(run.folder))
-            if is_new:
-                run_folder.write_record(run.folder, run.record)
+            # The plan was made without the lock. As text, since a NaN is unequal to itself.
+            if repr(run_folder.stored_record(run.folder, resume, run.kind)) != repr(stored):
+                raise InputError(
+                    f"Another process has just trained in {run.folder}. "
+                    "Repeat the command, or choose another --out."
+                )
+            if stored is None:
+                stack.enter_context(run_folder.recorded(run.folder, run.record))
     distributed.require_same(
         (run.folder / RUN_FILE).exists(),
         f"Not every process can see {run.folder}. Choose an --out that they share.",
     )
+
+
+def _read_newest_whole_checkpoint(run: Run) -> None:
+    """Set the step to go on from, which is 0 only if the run has never saved."""
+    steps = checkpoint.saved_steps(run.folder / checkpoint.FOLDER)[::-1] or [0]
+    for name in run.titles:
+        run_folder.check_resumable(run.folder / name, steps[0], run.config.steps)
+    damage: list[InputError] = []
+    for step in steps:
+        run.step = step
+        try:
+            run.read_checkpoint()
+        except InputError as error:
+            damage.append(error)
+            continue
+        if damage and distributed.is_writer():
+            warnings.warn(f"{damage[0]} Going back to that of step {run.step}.", stacklevel=2)
+        return
+    raise InputError(
+        f"{damage[0]} No earlier checkpoint is whole. Restore a backup, or choose another --out."
+    ) from damage[0]
+
+
+def _begin(run: Run, step: int, resumption: Mapping | None, stack: contextlib.ExitStack) -> None:
+    """Make the folder that of a run which goes on from `step`."""
     with distributed.together():
-        run.step = max(checkpoint.saved_steps(run.folder / checkpoint.FOLDER), default=0)
-        for name in run.titles:
-            run_folder.check_resumable(run.folder / name, run.step, run.config.steps)
-
-
-def _run_to_end(run: Run) -> None:
-    """The host loop: metrics, progress, checkpoints and clean stops."""
-    folder, steps, saved_step, stop = run.folder, run.config.steps, run.step, 0
-    latest: dict[str, float] = {}
-    started = saved_at = time.monotonic()
-    with (
-        contextlib.closing(MetricsLog(folder, run.step))
-        if distributed.is_writer()
-        else contextlib.nullcontext() as log,
-        _deferred_stop() as received,
-        Progress(steps, "steps", run.step, run.shown) as progress,
-    ):
-        while run.step < steps and not stop:
-            before, chunk_started = run.step, time.monotonic()
-            row = run.advance()
-            chunk_seconds = time.monotonic() - chunk_started
-            if not all(map(math.isfinite, row.values())):
-                kept = f"The checkpoint of step {saved_step:,} is kept. " if saved_step else ""
-                raise DivergedError(
-                    f"Training produced a NaN or an infinity between steps {before:,} and "
-                    f"{run.step:,}. {kept}Try a lower learning_rate."
-                )
-            row |= run.validate(before)
-            row["steps_per_second"] = (run.step - before) / chunk_seconds
-            if log:
-                row["seconds"] = log.seconds_before + time.monotonic() - started
-                log.append(run.step, row)
-            latest |= row
-            progress.update(run.step, latest.get("validation_return", latest.get("train_return")))
-
-            overdue = time.monotonic() + chunk_seconds - saved_at >= run.config.checkpoint_seconds
-            # A signal may reach one process alone, and their clocks differ.
-            stop, save = distributed.largest(max(received, default=0), overdue)
-            if stop or save or run.step == steps:
-                run.save()
-                saved_step, saved_at = run.step, time.monotonic()
-    # A signal may also have come during the last save.
-    if stop := stop or distributed.largest(max(received, default=0))[0]:
-        raise Stopped(run.step, folder, stop)
+        if distributed.is_writer():
+            checkpoint.set_aside_after(run.folder / checkpoint.FOLDER, step)
+            if resumption:
+                run.record = run_folder.note_resume(run.folder, run.record, run.config, resumption)
+            run.open_logs(step, stack)
 
 
 @contextlib.contextmanager
-def _deferred_stop() -> Iterator[list[int]]:
-    """Yield a list that receives the first Ctrl-C or SIGTERM. A second one acts as usual."""
-    received: list[int] = []
-    previous: dict[int, Any] = {}
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-    def note(number: int, frame: Any) -> None:
-        received.append(number)
-        restore()
-
-    if threading.current_thread() is threading.main_thread():
-        previous |= {each: signal.signal(each, note) for each in (signal.SIGINT, signal.SIGTERM)}
+def _way_on_noted(run: Run) -> Iterator[None]:
+    """Say, with a failure of the disk, what is kept."""
     try:
-        yield received
-    finally:
-        restore()
+        yield
+    except DiskError as error:
+        steps = checkpoint.saved_steps(run.folder / checkpoint.FOLDER)
+        kept = f"The checkpoint of step {steps[-1]} is kept. " if steps else ""
+        flags = f"--out {shlex.quote(str(run.folder))} --resume"
+        # In place of the note of any run within this one, such as an expert's.
+        error.__notes__ = [f"{kept}Make room, then repeat the command with {flags}"]
+        raise

@@ -1,11 +1,18 @@
 """A run's metrics, as JSON Lines and for TensorBoard."""
 
+import contextlib
 import json
+import socket
+import time
 from pathlib import Path
+from typing import Any
 
-from tensorboardX import SummaryWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import RecordWriter
+from tensorboardX.summary import scalar
 
-from rwojax.core.files import replacing
+from rwojax.core.files import replacing, writing
+from rwojax.core.json_text import json_text
 
 METRICS_FILE = "metrics.jsonl"
 
@@ -18,8 +25,8 @@ def read_rows(folder: Path) -> list[dict]:
             row = json.loads(line)
         except ValueError:
             continue
-        if isinstance(row, dict) and "step" in row:
-            rows.append(row)
+        if isinstance(row, dict) and row.get("step") is not None:
+            rows.append({name: value for name, value in row.items() if value is not None})
     return rows
 
 
@@ -30,16 +37,28 @@ class MetricsLog:
         self._path = folder / METRICS_FILE
         kept = [row for row in read_rows(folder) if row["step"] <= step]
         with replacing(self._path) as partial:
-            partial.write_text("".join(json.dumps(row) + "\n" for row in kept))
+            partial.write_text("".join(json_text(row) + "\n" for row in kept))
         self.seconds_before: float = kept[-1].get("seconds", 0.0) if kept else 0.0
-        self._board = SummaryWriter(str(folder.absolute() / "tensorboard"), purge_step=step + 1)
+        # Not through a `SummaryWriter`, whose thread dies of a full disk and so hangs the run.
+        name = f"events.out.tfevents.{time.time():.6f}.{socket.gethostname()}"
+        self._board_path = folder / "tensorboard" / name
+        with writing(self._board_path):
+            self._board_path.parent.mkdir(exist_ok=True)
+            self._board = RecordWriter(str(self._board_path.absolute()))
+        self._add_event(step + 1, file_version="brain.Event:2")
+        self._add_event(step + 1, session_log=SessionLog(status=SessionLog.START))  # drops the rest
+
+    def _add_event(self, step: int, **content: Any) -> None:
+        self._board.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
 
     def append(self, step: int, metrics: dict[str, float]) -> None:
-        with self._path.open("a") as file:
-            file.write(json.dumps({"step": step, **metrics}) + "\n")
-        for name, value in metrics.items():
-            self._board.add_scalar(name, value, step)
-        self._board.flush()
+        with writing(self._path), self._path.open("a") as file:
+            file.write(json_text({"step": step, **metrics}) + "\n")
+        with writing(self._board_path):
+            for name, value in metrics.items():
+                self._add_event(step, summary=scalar(name, value))
+            self._board.flush()
 
     def close(self) -> None:
-        self._board.close()
+        with contextlib.suppress(OSError):  # all is written, unless `append` has already failed
+            self._board.close()

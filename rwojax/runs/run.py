@@ -1,16 +1,21 @@
 """What a kind of run must provide. `lifecycle.execute` does the rest."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rwojax.reporting.progress import say
 from rwojax.runs import checkpoint
+from rwojax.runs.metrics_log import MetricsLog
+from rwojax.runtime import distributed
 
 
 class Run:
-    """The lifecycle calls `plan`, `start` and `prepare`, then loops. `stack` closes at the end."""
+    """The lifecycle calls `plan`, `read_checkpoint`, `start` and `prepare`, then loops.
+
+    A resumed run writes nothing before `open_logs`. `stack` closes at the end.
+    """
 
     kind: str  # as `run.json` has it
     # How checkpoints spell the parts of `state` that Python spells otherwise. These never change.
@@ -31,9 +36,16 @@ class Run:
     record: Mapping[str, Any]
     step: int  # how many are done; `advance` adds to it
 
+    _metrics: MetricsLog | None = None  # in the process that writes
+
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         """Check all that can be checked, and write nothing. `stored` is the record to resume."""
         raise NotImplementedError
+
+    def read_checkpoint(self) -> None:
+        """Read all that was saved at `step`. An `InputError` means that it is damaged."""
+        folder = self.folder / checkpoint.FOLDER
+        self._arrays = checkpoint.read(folder, self.step) if self.step else {}
 
     def start(self, stack: ExitStack) -> None:
         """Make the state as of `step`, through `restored`."""
@@ -50,6 +62,19 @@ class Run:
         """The results of whole episodes, if any have fallen due since step `before`."""
         return {}
 
+    def open_logs(self, step: int, stack: ExitStack) -> None:
+        """In the process that writes, get ready for the rows after `step`."""
+        self._metrics = stack.enter_context(closing(MetricsLog(self.folder, step)))
+
+    def write_row(self, row: dict[str, float], seconds: float) -> None:
+        """`seconds` have passed in this launch."""
+        with distributed.together():
+            for log, own in self._rows_by_log(row):
+                log.append(self.step, own | {"seconds": log.seconds_before + seconds})
+
+    def _rows_by_log(self, row: dict[str, float]) -> list[tuple[MetricsLog, dict[str, float]]]:
+        return [(self._metrics, row)] if self._metrics else []
+
     def state(self) -> Any:
         """The tree of arrays that a checkpoint holds."""
         raise NotImplementedError
@@ -59,12 +84,13 @@ class Run:
 
     def save(self) -> None:
         checkpoint.save(self.folder / checkpoint.FOLDER, self.step, self.state(), self.stored_names)
-        self.save_products()
+        with distributed.together():
+            self.save_products()
 
     def restored(self, like: Any) -> Any:
         """The checkpoint of `step` in the form of `like`, or at step 0 `like` itself."""
-        folder = self.folder / checkpoint.FOLDER
-        return checkpoint.restore(folder, self.step, like, self.stored_names) if self.step else like
+        arrays, self._arrays = self._arrays, {}
+        return checkpoint.as_state(arrays, like, self.stored_names) if self.step else like
 
     def log(self, message: str) -> None:
         if self.shown:

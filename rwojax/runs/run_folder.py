@@ -5,16 +5,18 @@ import dataclasses
 import itertools
 import json
 import math
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
 
 from rwojax.core import settings
-from rwojax.core.errors import InputError
+from rwojax.core.errors import InputError, unwritable
 from rwojax.core.files import PARTIAL_PREFIX, replacing
+from rwojax.core.json_text import json_text
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
@@ -22,6 +24,7 @@ FORMAT = "rwojax-run"
 VERSION = 3
 
 CURVE_FILE = "curve.png"
+EXPERT_FILE = "expert.npz"
 
 _LOCK_FILE = ".lock"
 _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
@@ -29,23 +32,50 @@ _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
 Settings = TypeVar("Settings")
 
 
-def new_folder(stem: str) -> Path:
+@contextlib.contextmanager
+def new_folder(stem: str) -> Iterator[Path]:
     """Create a folder under `runs/` with a name that no other run has."""
     stem = re.sub(r"[^\w.]+", "-", stem)
-    runs, counts = Path("runs"), itertools.count(1)
-    try:
-        runs.mkdir(exist_ok=True)
-        while True:
-            folder = runs / f"{stem}-{next(counts)}"
-            with contextlib.suppress(FileExistsError):
+    with _made(Path("runs")) as runs:
+        for count in itertools.count(1):
+            folder = runs / f"{stem}-{count}"
+            try:
                 folder.mkdir()
-                return folder
-    except OSError as error:
-        raise _unwritable(runs, error) from error
+                break
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise _unwritable(runs, error) from error
+        with _removed_on_failure([folder]):
+            yield folder
 
 
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.")
+@contextlib.contextmanager
+def _made(folder: Path) -> Iterator[Path]:
+    """Create `folder` and its parents, where they are missing."""
+    missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
+    with _removed_on_failure(missing):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise _unwritable(folder, error) from error
+        yield folder
+
+
+@contextlib.contextmanager
+def _removed_on_failure(folders: Sequence[Path]) -> Iterator[None]:
+    """If the block fails, remove those of `folders` that are empty."""
+    try:
+        yield
+    except Exception:
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _unwritable(folder: Path, error: OSError) -> Exception:
+    return unwritable(folder, error, "Choose another --out.")
 
 
 def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, Any] | None:
@@ -93,12 +123,21 @@ def check_resumable(folder: Path, step: int, steps: int) -> None:
     """Refuse to go on from the checkpoint of `step` (0 for none) if that would lose work."""
     if step > steps:
         raise InputError(f"This run is at step {step}, past --steps {steps}.")
+    if step and not folder.is_dir():
+        raise missing_member(folder)
     products = [*folder.glob(POLICY_FILE), *folder.glob("*-estimator.npz")]
     if products and not step:
         raise InputError(
             f"{folder} has {products[0].name} but no checkpoint, so resuming would start again and "
             "overwrite it. Choose another --out, or move that file away."
         )
+
+
+def missing_member(folder: Path) -> InputError:
+    return InputError(
+        f"The sweep's run {folder} is gone, and its runs go on only together. Put it back, or make "
+        "an empty folder of that name: with --resume, its policy comes back from the checkpoint."
+    )
 
 
 def note_resume(folder: Path, record: Mapping, config: Any, launch: Mapping) -> dict[str, Any]:
@@ -111,25 +150,48 @@ def note_resume(folder: Path, record: Mapping, config: Any, launch: Mapping) -> 
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Create `folder`, and keep other trainers out of it. The lock ends with the process."""
-    lock = filelock.FileLock(folder / _LOCK_FILE, blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise InputError(f"Another process is training in {folder}.") from error
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+    """Create `folder`, and keep other trainers out of it. The lock ends with the process.
+
+    A failure in the block takes back the lock's file and the empty folders, if they are new.
+    """
+    path = folder / _LOCK_FILE
+    lock, is_new = filelock.FileLock(path.absolute(), blocking=False), not os.path.lexists(path)
+    with _made(folder):
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise InputError(f"Another process is training in {folder}.") from error
+        except OSError as error:
+            raise _unwritable(folder, error) from error
+        try:
+            yield
+        except Exception:
+            if is_new:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+            raise
+        finally:
+            lock.release()
+
+
+@contextlib.contextmanager
+def recorded(folder: Path, record: Mapping[str, Any]) -> Iterator[None]:
+    """Give a new run its record. If it fails before it has learned anything, take that back."""
+    write_record(folder, record)
     try:
         yield
-    finally:
-        lock.release()
+    except Exception:
+        with contextlib.suppress(OSError):
+            if {entry.name for entry in folder.iterdir()} <= {_LOCK_FILE, RUN_FILE, EXPERT_FILE}:
+                for name in (EXPERT_FILE, RUN_FILE):
+                    (folder / name).unlink(missing_ok=True)
+        raise
 
 
 def write_record(folder: Path, provenance: Mapping[str, Any]) -> None:
     record = {"format": FORMAT, "version": VERSION, "kind": "train", **provenance}
     try:
         with replacing(folder / RUN_FILE) as partial:
-            partial.write_text(json.dumps(record, indent=2) + "\n")
+            partial.write_text(json_text(record, indent=2) + "\n")
     except OSError as error:
         raise _unwritable(folder, error) from error

@@ -19,14 +19,13 @@ from rwojax.core.user_code import as_stored, names_function
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
-from rwojax.runs import lifecycle, run_folder
+from rwojax.runs import footprint, lifecycle, run_folder
 from rwojax.runs.run import Run
-from rwojax.runtime import distributed
+from rwojax.runs.run_folder import EXPERT_FILE
+from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import all_devices, training_devices
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
-
-EXPERT_FILE = "expert.npz"
 
 
 def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
@@ -87,11 +86,13 @@ class SourceRun(Run):
             _fitting_devices(config) if stored and "devices" not in self._values else config.devices
         )
         self.devices = training_devices(wanted, config.envs, config.minibatches)
+        footprint.require_for_training(config, self.devices, len(self._members) or 1)
 
     def start(self, stack: ExitStack) -> None:
         if self.config.needs_trained_expert:
             self._expert = self._expert or self._trained_expert(self.folder / "expert")
-            if distributed.is_writer():  # so that a resumed run has the same one
+            # So that a resumed run has the same one.
+            if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
         config = dataclasses.replace(self.config, devices=len(self.devices))
         trainer = self._trainer = Trainer(config, self._expert, self._members)
@@ -114,6 +115,10 @@ class SourceRun(Run):
         runs = f"{len(self._members)} runs" if self._members else f"seed {self.config.seed}"
         self.log(f"Training {self._title}, {runs}, in {self.folder}")
         self.log(f"Compiling for {len(self.devices)} × {self.devices[0].device_kind} ...")
+        # The plan could not know the size of an environment's state, nor all that XLA allots.
+        with distributed.together():
+            if not self.step:  # the first state is made on one device, and spread from the host
+                memory.require_on_host(2 * memory.size_of(trainer.state_shapes()))
         # XLA compiles outside the interpreter's lock, so the smaller programs are made meanwhile.
         with ThreadPoolExecutor(1) as pool:
             compiled = pool.submit(trainer.compile, trainer.lower())
@@ -123,6 +128,8 @@ class SourceRun(Run):
                 lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
                 self._mean_return = lowered.compile(compiler_options(trainer.setup) | LIGHT_USE)
             compiled.result()
+        with distributed.together():
+            memory.require(trainer.memory_use, self.devices)
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
 
     def _advanced(self) -> dict[str, Any]:

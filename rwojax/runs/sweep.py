@@ -80,7 +80,8 @@ def _checked_values(key: str, values: Any) -> list[float]:
             f"{key!r} cannot be swept, since the runs share one compiled program. "
             f"Use --seeds for seeds, or sweep one of: {', '.join(Hyperparams._fields[1:])}."
         )
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    single = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
+    if single or not isinstance(values, Iterable):
         raise InputError(f"The sweep over {key} needs a list of values, not {values!r}.")
     checked = [settings.checked(Config, {key: value})[key] for value in values]
     if not checked or len(set(checked)) < len(checked):

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import math
 import statistics
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from rwojax.algorithms.config import Config
 from rwojax.core import settings
 from rwojax.core.errors import DivergedError, InputError
+from rwojax.policies.policy_file import RUN_FILE
 from rwojax.runs import run_folder
 from rwojax.runs.metrics_log import MetricsLog
 from rwojax.runs.source_run import SourceRun, with_episode_means
@@ -58,18 +58,17 @@ class SweepRun(SourceRun):
 
     def prepare(self, stack: contextlib.ExitStack) -> None:
         super().prepare(stack)
-        for folder, record in self._records().items() if distributed.is_writer() else ():
+        for folder in self._records() if distributed.is_writer() else ():
             stack.enter_context(run_folder.claimed(folder))
+
+    def open_logs(self, step: int, stack: contextlib.ExitStack) -> None:
+        super().open_logs(step, stack)
+        for folder, record in self._records().items():
             run_folder.write_record(folder, record)
-            self._logs.append(
-                stack.enter_context(contextlib.closing(MetricsLog(folder, self.step)))
-            )
-        self._opened_at = time.monotonic()
+            self._logs.append(stack.enter_context(contextlib.closing(MetricsLog(folder, step))))
 
     def advance(self) -> dict[str, float]:
-        before, started = self.step, time.monotonic()
-        columns = self._advanced()
-        self._rate = (self.step - before) / (time.monotonic() - started)
+        before, columns = self.step, self._advanced()
         self._rows = []
         for index, folder in enumerate(self._records()):
             row = {name: column[index] for name, column in columns.items()}
@@ -82,14 +81,26 @@ class SweepRun(SourceRun):
         return _means(self._rows)
 
     def validate(self, before: int) -> dict[str, float]:
-        """This also logs each member's row, which is whole only now."""
         results = self._validations(before)
-        for log, row, result in zip(self._logs, self._rows, results, strict=False):
-            seconds = log.seconds_before + time.monotonic() - self._opened_at
-            log.append(
-                self.step, row | result | {"steps_per_second": self._rate, "seconds": seconds}
-            )
+        self._rows = [row | result for row, result in zip(self._rows, results, strict=True)]
         return _means(results)
+
+    def _rows_by_log(self, row: dict[str, float]) -> list[tuple[MetricsLog, dict[str, float]]]:
+        self._require_members()
+        rows = (own | {"steps_per_second": row["steps_per_second"]} for own in self._rows)
+        return [*zip(self._logs, rows, strict=False), *super()._rows_by_log(row)]
+
+    def _require_members(self) -> None:
+        for folder in self._records() if distributed.is_writer() else ():
+            if not folder.is_dir():
+                raise run_folder.missing_member(folder)
+
+    def save_products(self) -> None:
+        self._require_members()
+        for folder, record in self._records().items() if distributed.is_writer() else ():
+            if not (folder / RUN_FILE).exists():  # an empty folder, in place of a deleted one
+                run_folder.write_record(folder, record)
+        super().save_products()
 
 
 def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:

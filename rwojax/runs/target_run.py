@@ -5,7 +5,7 @@ import hashlib
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,15 +18,15 @@ from rwojax.core import settings
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import target_generator, validation_seeds
-from rwojax.evaluation import host_episodes, targets
+from rwojax.evaluation import host_episodes, stepping, targets
 from rwojax.evaluation.env_pool import EnvPool, process_count
+from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.networks.vision import CONVOLUTIONS
-from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.policies.policy import Policy
-from rwojax.policies.vision_file import AnyModel, save_model
+from rwojax.policies.vision_file import AnyModel, save_model, stored_spec
 from rwojax.policies.vision_model import Student, VisionModel
-from rwojax.runs import run_folder
+from rwojax.runs import footprint, run_folder
 from rwojax.runs.run import Run
 from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
@@ -91,12 +91,15 @@ class TargetRun(Run):
         env = targets.open_target(config.target, self._task, config.target_options, "pixels")
         self._env = stack.enter_context(closing(env))
         stack.enter_context(targets.missing_parts_reported())
-        observation, info = env.reset(seed=0)
-        self._spec = ObservationSpec.of(env.observation_space)
-        config.check(sum(part.nbytes for part in self._spec.read(observation)))
-        self._tells_state = targets.told_state(info, self._task.state_scale.size) is not None
+        # A resumed run goes on in the units that its buffer and weights are in.
+        self._spec = (stored and out and stored_spec(out)) or measured_spec(env, self._task)
+        self._spec.check_fits(env.observation_space, config.target)
+        first = stepping.reset(env, 0)
+        config.check(sum(part.nbytes for part in self._spec.read(first.observation)))
+        self._tells_state = stepping.told_state(first.info, self._task.state_scale.size) is not None
+        footprint.require_on_target(config, self._spec, self._task.move_size)
         processes = process_count(env, config.envs, config.workers)
-        self._pool = EnvPool(env, config.envs, processes, len(self._task.state_scale))
+        self._pool = EnvPool(env, self._spec, config.envs, processes, len(self._task.state_scale))
         stack.enter_context(closing(self._pool))
         self.devices, self.stem = jax.devices()[:1], f"{config.target}-{self.kind}"
         self.titles = {"": f"{self.kind} on {config.target}, seed {config.seed}"}
@@ -110,17 +113,20 @@ class TargetRun(Run):
             self._pool, task, config.envs, starts, getattr(config, "cutoff", 0.0)
         )
 
-    def _open_replay(self, rounds: int) -> ReplayBuffer:
-        self._replay = ReplayBuffer(
-            self.config.buffer_rounds, self.config.envs, self.folder / "data"
-        )
-        self._replay.restore(rounds)
-        return self._replay
+    def _replayed_rounds(self) -> int:
+        """How many rounds the buffer has been given by `step`."""
+        return self.step // self.config.batch_size
+
+    def read_checkpoint(self) -> None:
+        super().read_checkpoint()
+        if isinstance(config := self.config, FittingConfig):
+            self._replay = ReplayBuffer(config.buffer_rounds, config.envs, self.folder / "data")
+            self._replay.restore(self._replayed_rounds())
 
     def save(self) -> None:
-        if isinstance(self.config, FittingConfig):
-            self._replay.save()
-        super().save()
+        replays = isinstance(self.config, FittingConfig)
+        with self._replay.saving() if replays else nullcontext():
+            super().save()
 
     def _untrained(self, kind: type[AnyModel]) -> AnyModel:
         return kind(self._task, self._spec, self.config.target, self.config.looks, {})
@@ -136,8 +142,8 @@ class TargetRun(Run):
         if not (due and episodes):
             return {}
         rows = [
-            host_episodes.play(self._env, student, Conditions(), seed)
-            for seed in validation_seeds(episodes).tolist()
+            host_episodes.play(self._env, student, Conditions(), seed, episode=number)
+            for number, seed in enumerate(validation_seeds(episodes).tolist(), 1)
         ]
         return {
             "validation_return": float(np.mean([row["return"] for row in rows])),

@@ -125,11 +125,13 @@ def together() -> Iterator[None]:
     """Wait for every process to finish the block. If it fails in one, it fails in all."""
     try:
         yield
-    except (InputError, OSError):
-        largest(1)
+    except (InputError, OSError) as error:
+        largest(1, isinstance(error, OSError))
         raise
-    if largest(0) != [0]:
-        raise InputError("Another process of this run failed, and its message says why.")
+    failed, by_system = largest(0, 0)
+    if failed:
+        kind = OSError if by_system else InputError
+        raise kind("Another process of this run failed, and its message says why.")
 
 
 def whole(array: Any) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import resource
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,8 +35,8 @@ def free_on_host() -> int:
     """The bytes that this process can still take."""
     held = psutil.Process().memory_info()
     room = [psutil.virtual_memory().available, *(limit - held.rss for limit in _cgroup_limits())]
-    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        room.append(addresses - held.vms)
+    if psutil.LINUX and (addresses := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) >= 0:
+        room.append(addresses - held.vms)  # `ulimit -v`
     return max(min(room), 0)
 
 

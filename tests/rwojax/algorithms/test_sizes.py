@@ -22,7 +22,8 @@ RECIPES = [
 @pytest.fixture
 def plan_on(monkeypatch):
     def plan(platform, count, values, sweep=None, out=None):
-        devices = [type("Device", (), {"platform": platform, "device_kind": platform})] * count
+        facts = {"platform": platform, "device_kind": platform, "process_index": 0}
+        devices = [type("Device", (), facts | {"memory_stats": dict})] * count
         monkeypatch.setattr("jax.devices", lambda: devices)
         run = training_run(values, sweep)
         run.plan(out and run_folder.stored_record(out, True, run.kind), out, None)

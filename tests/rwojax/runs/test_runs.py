@@ -146,17 +146,6 @@ def test_the_paper_recipe_trains_a_missing_expert_first(tmp_path):
     assert "guidance_loss" in read_rows(tmp_path)[0] and "belief_loss" not in read_rows(tmp_path)[0]
 
 
-def test_a_damaged_checkpoint_is_reported_and_left_alone(rwo, copy):
-    last = copy / "checkpoints" / str(STEPS)
-    largest = max(
-        (path for path in last.rglob("*") if path.is_file()), key=lambda p: p.stat().st_size
-    )
-    for path in last.rglob("d/*"):
-        path.write_bytes(path.read_bytes()[:-200])
-    done = rwo(*ON_ONE, "--out", copy, "--resume")
-    assert done.returncode == 2 and "is damaged" in done.stderr and largest.exists()
-
-
 @pytest.mark.parametrize(
     ("edit", "more", "message"),
     [

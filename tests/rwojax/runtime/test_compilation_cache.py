@@ -1,6 +1,9 @@
 import os
+from pathlib import Path
 
+import jax
 import pytest
+from jax._src.compilation_cache import decompress_executable
 
 from rwojax.algorithms.config import resolve
 from rwojax.algorithms.trainer import Trainer
@@ -55,3 +58,21 @@ def test_another_seed_rate_or_length_gives_the_same_programs():
         return start.as_text(), trainer.lower().as_text()
 
     assert programs() == programs(seed=1, learning_rate=1e-4, dither=0.2, steps=1e4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kept", [0, 100])
+def test_an_entry_that_is_cut_short_is_compiled_and_stored_again(kept):
+    def compile_anew():
+        def cut_short(x):
+            return x + kept
+
+        cut_short.__name__ += f"_at_{kept}"
+        assert jax.jit(cut_short)(1) == 1 + kept
+
+    keep_compiled_programs()
+    compile_anew()
+    (entry,) = Path(jax.config.values[FOLDER]).glob(f"jit_cut_short_at_{kept}-*-cache")
+    os.truncate(entry, kept)
+    compile_anew()
+    assert decompress_executable(entry.read_bytes())
