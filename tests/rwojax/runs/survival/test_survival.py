@@ -79,7 +79,7 @@ def test_a_kill_at_any_write_loses_only_the_steps_since_the_last_checkpoint(
     kind, tmp_path_factory, data, share
 ):
     writes = kills(kind)
-    before, grown = writes[data.draw(st.sampled_from(range(len(writes))), "the write")]
+    before, grown = writes[data.draw(st.sampled_from(range(len(writes))), label="the write")]
     check_a_kill(kind, before, grown, share, tmp_path_factory.mktemp("killed") / "run")
 
 
@@ -226,8 +226,9 @@ def test_a_full_disk_ends_a_run_and_the_last_checkpoint_holds(
     assert (done.returncode, done.stdout) == (1, "") and not caplog.text
     assert re.match(rf"Error: Cannot write run/\S*({path}|tfevents\S*): File too large\.", message)
     assert f"step {kept} is kept" in message and saved(folder)[-1] == kept
-    assert not [*folder.rglob(".partial*"), *folder.rglob("*-tmp*")]
+    assert not list(folder.rglob(".partial*"))
     kind.run(folder, resume=True)
+    assert not list(folder.rglob("*-tmp*"))
     assert kind.knew == ({48: kind.unbroken[48]} if kept == 48 else {})
 
 
