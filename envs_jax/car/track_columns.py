@@ -195,22 +195,23 @@ def _is_numbered_header(rows: list[Row], lines: list[str]) -> bool:
     """Whether the first of `rows` numbers the columns, as pandas does, instead of being a point."""
     (line, cells), columns = rows[0], _numbers(rows[0])
     written = [cells[column] for column in columns]
-    counted = [[str(first + i) for i in range(len(written))] for first in (0, 1)]
-    if written not in counted or len(rows) < 3:
+    values = np.array([number(cell.replace(",", "."), ".") for cell in written])
+    if values[0] not in (0, 1) or (np.diff(values) != 1).any() or len(rows) < 3:
         return False
+    bare = all(map(str.isdecimal, written))  # a spreadsheet may have made them 0.00 and 1.00
     table = _table(rows[1:], lines)
     if len(table.columns) > len(columns):  # the rows have labels, and this has none
         return True
     if table.columns != columns or len(points := table.whole_rows(columns)) < 2:
         return False
     below = [row[1][i] for row in rows[1:HEAD_ROWS] for i in _numbers(row) if i in columns]
-    if not any(re.fullmatch(r"[-+]?\d+", cell) for cell in below):  # it is in another format
+    if bare and not any(re.fullmatch(r"[-+]?\d+", cell) for cell in below):  # another format
         return True
     gaps = np.linalg.norm(np.diff(points, axis=0), axis=1)
-    jump = np.linalg.norm(points[0] - np.array(written, float))
+    jump = np.linalg.norm(points[0] - values)
     if _closes(points) and jump > 2 * gaps.max():
         return True
-    if written == counted[1] or gaps[0] / 2 <= jump <= 2 * gaps[0]:
+    if jump <= 2 * gaps.max() and (values[0] or not bare or 0.5 * gaps[0] <= jump <= 2 * gaps[0]):
         return False
     raise ValueError(
         f"line {line}: {', '.join(written[:3])} could be a point or the columns' numbers. "
@@ -258,7 +259,7 @@ def _has_a_rival(values: np.ndarray) -> bool:
     if len(values) < 3:
         return False
     spans, steps = np.ptp(values, axis=0), np.diff(values, axis=0)
-    rising = (steps >= 0).all(axis=0)
+    rising = steps.min(axis=0) >= 0
     if rising[0] and spans[2] > (0 if np.allclose(steps[:50, 0], steps[0, 0]) else spans[1] / 4):
         return True
     # What only ever rises around a loop is a time or a distance.

@@ -84,6 +84,7 @@ FORMS = {
     "pandas array saved twice": "Unnamed: 0,0,1\n" + table(OVAL, "{n}0,{x},{y}"),
     "pandas array through a spreadsheet": "0;1\n" + continental(table(OVAL, "{x:g};{y:g}")),
     "pandas frame with other names": ",across,up\n" + table(OVAL, "{i},{x},{y}"),
+    "column numbers with decimals": "0.00,1.00\n" + table(OVAL),
     "columns numbered from one": "1,2\n" + table(OVAL),
     "savetxt with spaces in its header": "# t y x\n" + table(OVAL, "{i}.5,{y:.18e},{x:.18e}"),
     "savetxt with commas in its header": "# t,x,y\n" + table(OVAL, "{i}.5 {x:.18e} {y:.18e}"),
