@@ -10,6 +10,7 @@ from gymnax.environments import environment, spaces
 from envs_jax.car import dynamics, observation, rules
 from envs_jax.car.generator import training_bank
 from envs_jax.car.track import Track
+from envs_jax.precision import narrowed
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 
@@ -28,12 +29,6 @@ class CarParams(environment.EnvParams):
     pace: float = rules.PACE
     lap: bool = False  # no step limit, and finishing the lap ends the episode
     variation: Variation = NO_VARIATION
-
-
-def _narrow(state: CarState) -> CarState:
-    """In 32 bits, also where JAX has 64 on. The rules leave that open, for the host's sake."""
-    narrower = {"float64": jnp.float32, "int64": jnp.int32}
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, narrower.get(leaf.dtype.name)), state)
 
 
 class CarRacing(environment.Environment):
@@ -60,7 +55,7 @@ class CarRacing(environment.Environment):
             standing=standing,
             factors=params.variation.factors(2 * draws[1:] - 1),
         )
-        state = _narrow(state)
+        state = narrowed(state)
         return self.observe(key, state, None, params), state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
@@ -69,7 +64,7 @@ class CarRacing(environment.Environment):
         on_road = rules.wheels_on_road(jnp, track, index, state.car)
         car = dynamics.advance(jnp, state.car, jnp.float32(action), on_road, state.factors)
         standing = rules.judge(jnp, track, index, car.position, car.angle, time, params.pace)
-        state = _narrow(state.replace(time=time, car=car, standing=standing))
+        state = narrowed(state.replace(time=time, car=car, standing=standing))
         return (
             self.observe(key, state, action, params),
             state,

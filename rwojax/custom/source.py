@@ -3,10 +3,9 @@
 import shlex
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from envs_jax.precision import narrowed
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import name_of
@@ -20,9 +19,9 @@ def make_source(
     """The gymnax environment and its parameters: for training, or for episodes with `seeds`."""
     if isinstance(task, CustomTask):
         env = _adapted(task)
-        return env, jax.tree.map(jnp.asarray, env.params)
+        return env, narrowed(env.params)
     env, params = task.make_env(seeds)
-    return env, jax.tree.map(jnp.asarray, params.replace(variation=conditions.variation))
+    return env, narrowed(params.replace(variation=conditions.variation))
 
 
 def _adapted(task: CustomTask) -> Any:

@@ -103,6 +103,7 @@ def test_brax_time_outs_are_no_terminations_and_keep_their_last_observation(task
     assert ending(lambda: envs.Wrapper(tasks._brax(50))) == (50, False)
     assert ending(lambda: Clocked(drift)) == (1200, False)
     assert ending(lambda: EpisodeWrapper(Falling(drift), 1200, 1)) == (1200, True)
+    assert make_adapter("task", tasks.brax_short).params.max_steps_in_episode == 50
     repeated = make_adapter("task", lambda: envs.create("drift", 50, action_repeat=4))
     assert repeated.params.max_steps_in_episode == math.ceil(50 / 4)
 

@@ -1,7 +1,5 @@
 """With JAX's 64-bit numbers on, only a user's own state is 64-bit."""
 
-import functools
-
 import gymnax
 import jax
 import jax.numpy as jnp
@@ -11,9 +9,8 @@ from gymnax.wrappers.purerl import LogWrapper
 
 import envs_jax
 import rwojax
-from rwojax.algorithms import trainer
 from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Hyperparams
+from rwojax.algorithms.trainer import Trainer
 from rwojax.custom.registries import make_adapter
 
 SMALL = {"envs": 4, "window": 4, "minibatches": 1, "memory_size": 4, "hidden_size": 4}
@@ -36,17 +33,12 @@ def test_a_task_that_turns_them_on_trains_and_is_evaluated(tmp_path):
     assert rwojax.evaluate(policy, task, episodes=2).mean_return == pytest.approx(50, abs=0.5)
 
 
-@pytest.mark.parametrize(
-    "settings", [{"task": "pointmass"}, {"task": "cartpole", "reward_noise": 0.01}]
-)
-def test_a_built_in_tasks_training_state_stays_in_32_bits(settings):
+@pytest.mark.parametrize(("task", "runs"), [("pointmass", 2), ("cartpole", 0)])
+def test_built_in_tasks_and_sweeps_train_in_32_bits(task, runs):
     """So a run resumes with them on or off."""
-    config = resolve(settings | SMALL)
-    setup, params = trainer.make_setup(config)
-    state = jax.eval_shape(functools.partial(trainer.init, setup), params, jax.random.PRNGKey(0))
-    update = functools.partial(trainer.update, setup)
-    after, _ = jax.eval_shape(update, params, Hyperparams.of(config), state)
-    assert max(leaf.dtype.itemsize for leaf in jax.tree.leaves((state, after))) == 4
+    config = resolve({"task": task, "devices": 1, **SMALL})
+    lowered = Trainer(config, members=[config] * runs).lower()
+    assert max(leaf.dtype.itemsize for leaf in jax.tree.leaves(lowered.out_info[0])) == 4
 
 
 @pytest.mark.parametrize("name", ["Pointmass", "CartpoleSwingup", "Fibre", "CarRacing"])
