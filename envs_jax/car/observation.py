@@ -20,7 +20,7 @@ FIELDS = (
     "wheel_slip",  # of the driven wheels
     "lead",  # on the pace, up to `MAX_LEAD`
 )
-LOOK_AHEAD = np.array([1, 2, 3, 5, 8, 12])  # waypoints past the next one
+LOOK_AHEAD = np.array([1, 2, 3, 5, 8, 12], np.int32)  # waypoints past the next one
 SIZE = len(FIELDS) + 2 * len(LOOK_AHEAD)
 MAX_LEAD = 30.0
 

@@ -25,7 +25,7 @@ def auxiliary_loss(
         )
         total += hparams.guidance_weight * metrics["guidance_loss"]
     if setup.config.belief_weight:
-        state = setup.task.scaled(steps.observation)[..., setup.task.belief_fields]
+        state = setup.task.scaled(steps.observation)[..., setup.task.belief_fields.astype("int32")]
         metrics["belief_loss"] = losses.belief_error(network.belief(hidden), state)
         total += hparams.belief_weight * metrics["belief_loss"]
     return total, metrics
