@@ -53,7 +53,7 @@ def video_writer(path: Path, steps_per_second: float) -> Iterator[Callable[[np.n
 
     rate = steps_per_second / frame_stride(steps_per_second)
     with replacing(path) as partial, contextlib.ExitStack() as stack:
-        pipes = {}  # by the shape of a frame, which the first one sets
+        pipes: dict[tuple, Callable] = {}  # by the shape of a frame, which the first one sets
 
         def append(frame: np.ndarray) -> None:
             frame = np.atleast_3d(image_as_uint(frame, bitdepth=8))

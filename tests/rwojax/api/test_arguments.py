@@ -69,6 +69,13 @@ def test_likely_mistakes(given, message):
         rwojax.train("pointmass", **given)
 
 
+def test_a_trainer_starts_only_from_a_key():
+    trainer = rwojax.make_trainer("pointmass-1d")
+    for wrong in (0, "0", None, object()):
+        with pytest.raises(rwojax.InputError, match="init takes one key"):
+            trainer.init(wrong)
+
+
 def test_loose_types_that_have_one_meaning_still_pass():
     loose = {"resume": np.True_, "progress": 0, "seeds": "2", "sweep": {"dither": np.ones(1)}}
     with pytest.raises(rwojax.InputError, match="--resume needs --out"):
