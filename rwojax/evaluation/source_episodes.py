@@ -145,7 +145,7 @@ def play(
                 append(frame)
     outcomes = jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
     # Such a reward ends its episode, so the length tells the step.
-    for index in np.flatnonzero(~np.isfinite(outcomes["return"])):
+    for index in np.flatnonzero(~np.isfinite(outcomes["return"])).tolist():
         with during(index + 1, outcomes["length"][index]):
             checked_reward(outcomes["return"][index].item())
     return outcomes

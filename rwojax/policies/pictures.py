@@ -44,18 +44,19 @@ def channels_last(picture: np.ndarray) -> np.ndarray:
     return moved.reshape(*moved.shape[:2], -1)
 
 
-def as_bytes(value: np.ndarray, span: Span, clip_first: bool) -> np.ndarray:
+def as_bytes(value: np.ndarray, span: Span, measured: bool) -> np.ndarray:
     """uint8 [H, W, C], shrunk by averaging to at most `MAX_SIDE`, and cropped about its middle.
 
     An infinite pixel reads as that end of the `span`. NaN reads as the low end, as does the 0 by
-    which integer depth cameras say that they have no reading.
+    which integer depth cameras say that they have no reading. A `measured` span has a number a
+    channel, and what lies beyond it is clipped before it can spoil an average.
     """
     factor, value = shrinking(value.shape), channels_last(value)
     height, width = (side // (factor * TILE) * TILE for side in value.shape[:2])
     top, left = (value.shape[0] - factor * height) // 2, (value.shape[1] - factor * width) // 2
     value = value[top : top + factor * height, left : left + factor * width]
-    low, high = (np.float32(end) if isinstance(end, tuple) else end for end in span)
-    if value.dtype != np.uint8 and (clip_first or not np.isfinite(value).all()):
+    low, high = (np.array(end, np.float32) for end in span) if measured else span
+    if value.dtype != np.uint8 and (measured or not np.isfinite(value).all()):
         value = np.fmin(np.fmax(value.astype(np.float64), low), high)
     if factor > 1:
         value = value.reshape(height, factor, width, factor, value.shape[-1]).mean(axis=(1, 3))
