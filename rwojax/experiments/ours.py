@@ -3,6 +3,7 @@
 from typing import Any
 
 from rwojax.experiments import charts
+from rwojax.experiments.paper import TASKS
 from rwojax.experiments.plan import Cell, Experiment, Scale
 
 _ADDITIONS: dict[str, dict[str, Any]] = {
@@ -99,6 +100,20 @@ def large_batch(at: Scale) -> Experiment:
         for task in at.some(["pointmass", "cartpole", "car"])
     }
     return Experiment("Few environments and thousands", "Task", table, charts.curves)
+
+
+def memories(at: Scale) -> Experiment:
+    """Each task's default recipe, which was tuned with the LSTM, and so at equal steps."""
+    columns: dict[str, dict[str, Any]] = {"`lstm`": {}}
+    columns |= {f"`{name}`": {"memory": name} for name in ("gru", "window")}
+    table = {
+        name: {
+            column: at.scores(at.runs("train", task, 3, **given))
+            for column, given in columns.items()
+        }
+        for name, task in at.some(list(TASKS.items()))
+    }
+    return Experiment("Three memories at equal steps", "Task", table, charts.curves)
 
 
 def variants(at: Scale) -> Experiment:

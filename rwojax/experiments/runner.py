@@ -19,7 +19,7 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(paper.table_1, paper.fig_4, paper.table_2, paper.zero_shot),
         *(paper.fig_7, paper.fig_8, paper.table_3, paper.fig_9),
         *(ours.students, ours.ablations, ours.noise, ours.faults, ours.variants),
-        ours.large_batch,
+        *(ours.large_batch, ours.memories),
     )
 }
 
