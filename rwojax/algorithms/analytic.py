@@ -49,7 +49,7 @@ def update(
             setup, hparams, network, trajectory.hidden, mean, trajectory
         )
         cost = (hparams.shaping_weight * trajectory.tracking_error - trajectory.reward).mean()
-        return cost + auxiliary, (after, metrics | episode_metrics(trajectory))
+        return cost + auxiliary, (after, metrics | episode_metrics(setup, trajectory))
 
     grads, (after, metrics) = jax.grad(loss, has_aux=True)(state.learner.params)
     learner = state.learner.apply_gradients(setup, grads, hparams)

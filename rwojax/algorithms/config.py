@@ -9,15 +9,16 @@ from typing import Any
 
 from rwojax.algorithms import sizes
 from rwojax.core import settings, user_code
-from rwojax.core.conditions import SENSOR_SETTINGS, RunSettings
+from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, RunSettings
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.settings import choice, number
 from rwojax.custom import functions
-from rwojax.custom.lookup import named_task
+from rwojax.custom.lookup import named_task, profile_of
 from rwojax.networks.memories.registry import MEMORIES
+from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.runtime.devices import split_cpu
 from rwojax.tasks.custom import CustomTask, is_custom, stored_task
-from rwojax.tasks.features import GENERIC
+from rwojax.tasks.features import MEASURED
 from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
 from rwojax.tasks.task import Task
 
@@ -37,7 +38,7 @@ _ANALYTIC_SETTINGS = ("shaping_weight", "max_move_gradient")
 class Config(RunSettings, TrainingSettings):
     """`docs/configuration.md` explains each setting. Recipes override these defaults."""
 
-    profile: str = ""  # of a user's task, as JSON
+    profile: str = ""  # as JSON, if the task or the features need one
     recipe: str = choice("ppo", "paper", "analytic")
     observe: str = choice("reward", "state")
     steps: int = number(2_000_000, 1, 10**11)
@@ -46,6 +47,7 @@ class Config(RunSettings, TrainingSettings):
     minibatches: int = number(8, 1, 4096)
     episode_steps: int = number(0)
     cutoff: float = number(0.0)
+    action_repeat: int = number(1, 1, MAX_REPEAT)
 
     features: str = "raw"
     encoder_size: int = number(32, high=4096)
@@ -93,6 +95,15 @@ class Config(RunSettings, TrainingSettings):
         return self.envs >= sizes.LARGE_BATCH_ENVS
 
     @property
+    def decisions(self) -> int:
+        """The moves that the policy chooses in one update."""
+        return self.envs * self.window
+
+    @property
+    def batch_size(self) -> int:
+        return self.decisions * self.action_repeat
+
+    @property
     def updates(self) -> int:
         return math.ceil(self.steps / self.batch_size)
 
@@ -131,8 +142,8 @@ def resolve_for(
             f"The analytic recipe needs a built-in differentiable task, which {task.name} is not. "
             "Use --recipe ppo."
         )
-    sensor = {**task.standard_sensor, **given}
-    noisy = any(sensor.get(key) for key in ("reward_noise", "reward_quantum"))
+    sensor = {key: given[key] for key in SENSOR_SETTINGS if key in given}
+    noisy = bool(Conditions(**{**task.standard_sensor, **sensor}).faults)
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
     small |= task.standard_sensor
     large = small | task.large_batch_recipe(recipe, observe, noisy)
@@ -142,11 +153,13 @@ def resolve_for(
         small, large, given.get("envs", small["envs"]), given.get("window", 0)
     )
     usual = Config(**defaults)
-    if isinstance(task, CustomTask):
-        defaults["profile"] = task.profile.to_json()
+    if given.get("envs", small["envs"]) >= sizes.LARGE_BATCH_ENVS:  # whose length is in updates
+        defaults["steps"] *= given.get("action_repeat", usual.action_repeat)
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
     _check_features(config, task)
+    if task.profile or config.features in MEASURED:
+        config = dataclasses.replace(config, profile=profile_of(task, config.cutoff).to_json())
     _try_code(config)
     if isinstance(task, CustomTask) and observe == "reward" and task.profile.sparse:
         warnings.warn(
@@ -194,9 +207,9 @@ def _try_code(config: Config) -> None:
 def _check_features(config: Config, task: Task) -> None:
     if user_code.names_function(config.features):
         return
-    if config.features not in (*FEATURE_NAMES, GENERIC):
-        raise unknown("features", config.features, [*FEATURE_NAMES, GENERIC, "module:function"])
-    if config.features not in ("raw", *task.feature_maps):
+    if config.features not in FEATURE_NAMES:
+        raise unknown("features", config.features, [*FEATURE_NAMES, "module:function"])
+    if config.features not in ("raw", *MEASURED, *task.feature_maps):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
 
 
@@ -229,8 +242,8 @@ def _check_together(config: Config) -> None:
             f"envs ({config.envs}) must be a multiple of minibatches ({config.minibatches}), "
             "since a minibatch holds whole environments."
         )
-    if config.batch_size > MAX_BATCH:
-        raise InputError(f"envs × window is {config.batch_size:,}; the limit is {MAX_BATCH:,}.")
+    if config.decisions > MAX_BATCH:
+        raise InputError(f"envs × window is {config.decisions:,}; the limit is {MAX_BATCH:,}.")
     if config.guided and config.expert == "scripted" and is_custom(config.task):
         raise InputError(
             f"{config.task} has no scripted expert. Set expert=trained, or expert=module:function."

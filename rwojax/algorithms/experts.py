@@ -1,21 +1,30 @@
-"""Finding the state-based expert that guides a run."""
+"""Finding the state-based expert that guides a run, or training one until it stops improving."""
 
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rwojax.algorithms.config import Config
+from rwojax.algorithms.validation import validation_return
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
+from rwojax.evaluation.baselines import Idle
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
+from rwojax.tasks.custom import is_custom
+
+ATTEMPTS = 4  # each is twice as long as the one before
+_JUDGING_EPISODES = 64
+_LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
 
 def _unusual_physics(config: Config) -> dict[str, Any]:
     task = config.make_task()
     shared = vars(task.training_settings()).items() & vars(task.evaluation_settings()).items()
-    standard = Conditions().variation._asdict() | dict(shared)
+    standard = Conditions().variation._asdict() | dict(shared) | {"action_repeat": 1}
     physics = {key: getattr(config, key) for key in standard}
     return {key: value for key, value in physics.items() if value != standard[key]}
 
@@ -52,3 +61,37 @@ def expert_settings(config: Config) -> dict[str, Any]:
     devices = {"devices": config.devices} if config.devices else {}
     validation = {} if config.validation_episodes else {"validation_episodes": 0}
     return shared | steps | devices | validation | _unusual_physics(config)
+
+
+def trained_expert(
+    config: Config, train: Callable[[int, dict[str, Any]], Policy], log: Callable[[str], None]
+) -> Policy:
+    """A new expert. `train` is given the number of an attempt, from 0, and its settings.
+
+    A built-in task's recipe is known to be long enough. A user's is not, so it starts again with
+    twice the steps until that gains little, unless `expert_steps` is set. The best is kept.
+    """
+    settings = expert_settings(config)
+    if not is_custom(config.task):
+        return train(0, settings)
+    idle = validation_return(Idle(config.make_task()), config, _JUDGING_EPISODES)
+    experts, scores, improving = [], [], False
+    for attempt in range(1 if config.expert_steps else ATTEMPTS):
+        experts.append(train(attempt, settings))
+        scores.append(validation_return(experts[-1], config, _JUDGING_EPISODES))
+        steps = experts[-1].provenance["step"]
+        log(f"An expert of {steps:,} steps scores {scores[-1]:.5g}, and doing nothing {idle:.5g}")
+        lead = max(scores) - idle
+        improving = attempt > 0 and scores[-1] - max(scores[:-1]) > _LEAST_GAIN * abs(lead)
+        if attempt > 0 and lead > 0 and not improving:
+            break
+        settings = settings | {"steps": 2 * steps}
+    if lead <= 0 or improving:
+        doubt = "is no better than doing nothing" if lead <= 0 else "was still improving"
+        warnings.warn(
+            f"The state-based expert {doubt} after {steps:,} steps, and the reward policy imitates "
+            "it. Raise expert_steps, give another expert, or set guidance_weight=0 and "
+            "guidance_final=0.",
+            stacklevel=2,
+        )
+    return experts[int(np.argmax(scores))]

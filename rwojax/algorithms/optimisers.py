@@ -11,7 +11,7 @@ from rwojax.algorithms.config import Config
 
 Layers = dict[str, dict[str, jax.Array]]  # by name, each with a `kernel` [I, O] and a `bias` [O]
 
-_ROTATION_STEPS = 2560  # environment steps for each rotation of SOAP's basis
+_ROTATION_STEPS = 2560  # decisions for each rotation of SOAP's basis
 _MOST_ROTATIONS, _LONGEST_INTERVAL = 8, 8
 _STACK_OUTPUTS = 64  # a wider layer is never padded
 
@@ -28,8 +28,8 @@ def refresh_schedule(config: Config) -> tuple[int, int]:
 
     A basis that lags makes training unstable, and rotations are cheap only beside many steps.
     """
-    interval = min(max(_ROTATION_STEPS // config.batch_size, 1), _LONGEST_INTERVAL)
-    return interval, min(max(config.batch_size // _ROTATION_STEPS, 1), _MOST_ROTATIONS)
+    interval = min(max(_ROTATION_STEPS // config.decisions, 1), _LONGEST_INTERVAL)
+    return interval, min(max(config.decisions // _ROTATION_STEPS, 1), _MOST_ROTATIONS)
 
 
 def _stack_inputs(config: Config) -> int:
@@ -39,7 +39,7 @@ def _stack_inputs(config: Config) -> int:
     """
     if config.large_batch:
         return 160
-    return 64 if config.batch_size >= 1024 * config.epochs * config.minibatches else 0
+    return 64 if config.decisions >= 1024 * config.epochs * config.minibatches else 0
 
 
 def _on_stacks(inner: optax.GradientTransformation, pad: int) -> optax.GradientTransformation:

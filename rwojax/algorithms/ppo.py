@@ -126,4 +126,6 @@ def update(
     last_value = next_value(setup, params, after)
     batch = make_batch(setup, hparams, params, state.rollout.memory, trajectory, last_value)
     learner, metrics = learn(setup, hparams, state.learner, batch, shuffle_keys)
-    return state._replace(learner=learner, rollout=after), metrics | episode_metrics(trajectory)
+    return state._replace(learner=learner, rollout=after), metrics | episode_metrics(
+        setup, trajectory
+    )

@@ -10,7 +10,9 @@ import jax.numpy as jnp
 
 from rwojax.algorithms import losses
 from rwojax.algorithms.state import Metrics, RolloutState, Setup
+from rwojax.algorithms.stepping import repeated_steps, task_step, where
 from rwojax.core.feedback import Feedback
+from rwojax.evaluation.source_episodes import draw_lots
 from rwojax.runtime.scanning import packed_scan
 
 _MAX_STARTS_BYTES = 256 << 20
@@ -55,20 +57,25 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
     return jax.vmap(for_one, out_axes=1)(keys)
 
 
-def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any]:
-    """The observation and the environment's state after a reset with each of `keys` [N, 2]."""
-    return jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
+def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any, Any]:
+    """The observation, environment's state and sensor's lots after a reset with `keys` [N, 2]."""
+    lots = jax.vmap(functools.partial(draw_lots, setup.config))(keys)
+    return *jax.vmap(setup.env.reset_env, (0, None))(keys, env_params), lots
 
 
-def _state_at(setup: Setup, params: Any, observation: jax.Array, env_state: Any) -> RolloutState:
+def _state_at(
+    setup: Setup, params: Any, observation: jax.Array, env_state: Any, lots: Any
+) -> RolloutState:
     batch = (len(observation),)
+    feedback = Feedback.initial(jnp, setup.config, setup.task.move_size, batch, lots)
     return RolloutState(
         env_state=env_state,
         observation=observation,
-        feedback=Feedback.initial(jnp, setup.config, setup.task.move_size, batch),
+        feedback=feedback,
         memory=setup.network(params).initial_memory(batch),
         steps_left=jnp.full(batch, setup.episode_steps, jnp.int32),
         episode_return=jnp.zeros(batch, jnp.float32),
+        decisions=feedback.history if setup.config.action_repeat > 1 else None,
     )
 
 
@@ -89,15 +96,8 @@ def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
 def next_value(setup: Setup, params: Any, state: RolloutState) -> jax.Array:
     """The critic's value [N] of where the environments now are, their latest input included."""
     network = setup.network(params)
-    _, hidden = network.step(state.memory, setup.inputs(state.observation, state.feedback.history))
+    _, hidden = network.step(state.memory, setup.inputs(state.observation, state.history))
     return network.value(hidden, setup.task.scaled(state.observation))
-
-
-def _where(mask: jax.Array, chosen: Any, other: Any) -> Any:
-    def select(first: jax.Array, second: jax.Array) -> jax.Array:
-        return jnp.where(jnp.expand_dims(mask, tuple(range(1, first.ndim))), first, second)
-
-    return jax.tree.map(select, chosen, other)
 
 
 def _valued_time_outs(
@@ -123,7 +123,7 @@ def _valued_time_outs(
         valued = waiting & (jnp.arange(steps)[:, None] == step)
         return waiting & ~valued, jnp.where(valued, next_value(setup, params, ended), end_value)
 
-    rounds = math.ceil(steps / setup.episode_steps)
+    rounds = math.ceil(steps / math.ceil(setup.episode_steps / setup.config.action_repeat))
     needed = timed_out.sum(axis=0).max() if setup.times_itself_out else rounds
     return jax.lax.fori_loop(0, needed, value_next, (timed_out, end_value))[1]
 
@@ -141,12 +141,12 @@ def rollout(
 
     Every move [N, A] passes through `on_move`, where `analytic` limits its gradient.
     """
-    config, task, env = setup.config, setup.task, setup.env
+    config, task = setup.config, setup.task
 
     def reset(state: RolloutState, keys: jax.Array, starts: Any, done: jax.Array) -> RolloutState:
         def restart(state: RolloutState) -> RolloutState:
             fresh = _state_at(setup, params, *(starts or _starts(setup, env_params, keys)))
-            return _where(done, fresh, state)
+            return where(done, fresh, state)
 
         if setup.accelerated or config.large_batch:
             return restart(state)
@@ -156,27 +156,18 @@ def rollout(
 
     def step(before: RolloutState, row: tuple) -> tuple[RolloutState, tuple]:
         draws, starts = row
-        network, history = setup.network(params), before.feedback.history
+        network, history = setup.network(params), before.history
         inputs = setup.inputs(before.observation, history)
         memory, hidden = network.step(before.memory, inputs)
         mean, std = network.gaussian(hidden, dither)
         sample = mean + std * draws.action_noise
         move = on_move(setup.features.move(jnp, history, sample, config.sway))
-        observation, env_state, reward, terminated, _ = jax.vmap(env.step_env, (0, 0, 0, None))(
-            draws.step_key, before.env_state, task.to_action(jnp, move), env_params
-        )
-        faults = draws.reward_normal, draws.reward_uniform
-        after = RolloutState(
-            env_state=env_state,
-            observation=observation,
-            feedback=before.feedback.after(jnp, config, move, reward, faults),
-            memory=memory,
-            steps_left=setup.steps_left(before.steps_left, env_state, env_params),
-            episode_return=before.episode_return + reward,
-        )
-        tracking_error = task.tracking_error(jnp, observation)
-        if config.cutoff:
-            terminated |= tracking_error > config.cutoff
+        moving = setup, env_params, before._replace(memory=memory), move, draws.step_key
+        if config.action_repeat > 1:
+            after, reward, terminated = repeated_steps(*moving)
+        else:
+            faults = draws.reward_normal, draws.reward_uniform
+            after, reward, terminated = task_step(*moving, faults)
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
         trajectory = Trajectory(
@@ -188,13 +179,13 @@ def rollout(
             log_prob=jax.lax.stop_gradient(losses.log_prob(sample, mean, std)),
             action_scale=setup.features.action_scale(jnp, history),
             reward=reward,
-            tracking_error=tracking_error,
+            tracking_error=task.tracking_error(jnp, after.observation),
             done=done,
             end_value=jnp.full(done.shape, task.training_reward(0.0), jnp.float32),
             episode_return=after.episode_return,
         )
         # The memory's output is left out, since the trajectory holds it as `hidden`.
-        ending = after.feedback.history, after.observation, memory and memory._replace(output=None)
+        ending = after.history, after.observation, memory and memory._replace(output=None)
         return reset(after, draws.reset_key, starts, done), (trajectory, ending, timed_out)
 
     starts = _starts_ahead(setup, env_params, draws.reset_key) if setup.accelerated else None
@@ -204,6 +195,7 @@ def rollout(
     )
     endings = {
         "feedback": Feedback(None, history),
+        "decisions": None,
         "observation": observation,
         "memory": memory and memory._replace(output=trajectory.hidden),
     }
@@ -212,10 +204,12 @@ def rollout(
     return state, trajectory._replace(end_value=end_value)
 
 
-def episode_metrics(trajectory: Trajectory) -> Metrics:
-    """Means over the window's steps, from which the log works out the return of an episode."""
+def episode_metrics(setup: Setup, trajectory: Trajectory) -> Metrics:
+    """Means over the task's steps, from which the log works out the return of an episode."""
+    repeat = setup.config.action_repeat
+    ended_return = jnp.where(trajectory.done, trajectory.episode_return, 0.0)
     return {
         "reward": trajectory.reward.mean(),
-        "ended": trajectory.done.mean(),
-        "ended_return": jnp.where(trajectory.done, trajectory.episode_return, 0.0).mean(),
+        "ended": trajectory.done.mean() / repeat,
+        "ended_return": ended_return.mean() / repeat,
     }

@@ -142,6 +142,12 @@ class RolloutState(NamedTuple):
     memory: Any
     steps_left: jax.Array  # until the training episode is cut short
     episode_return: jax.Array
+    decisions: History | None = None  # under `action_repeat`, where `feedback` has every step
+
+    @property
+    def history(self) -> History:
+        """What a reward actor is given."""
+        return self.decisions or self.feedback.history
 
 
 class Learner(NamedTuple):

@@ -122,5 +122,5 @@ class BaselineConfig(TargetConfig):
             raise InputError(
                 f"envs ({self.envs}) must be a multiple of minibatches ({self.minibatches})."
             )
-        if faults := [key for key in SENSOR_SETTINGS if getattr(self, key)]:
+        if faults := list(self.faults):
             raise InputError(f"The setting {faults[0]!r} does not apply: no pixel policy reads it.")

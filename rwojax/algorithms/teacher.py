@@ -6,6 +6,7 @@ import numpy as np
 
 from rwojax.core.conditions import Conditions
 from rwojax.core.feedback import Feedback
+from rwojax.core.trees import where
 from rwojax.evaluation.vector_env import Outcome
 from rwojax.networks.actor_critic import cleared
 from rwojax.policies.policy import Policy
@@ -18,8 +19,15 @@ class Teacher:
         self._policy, self._conditions, self._rng = policy, conditions, rng
         # The sway is part of the probing, not of the label.
         self._calm = dataclasses.replace(policy, weights={**policy.weights, "sway": np.float32(0)})
-        self.feedback = Feedback.initial(np, conditions, policy.task.move_size, (count,))
-        self._memory = policy.initial_memory(np, (count,))
+        self._count = count
+        self.feedback = self._fresh_feedback()
+        # Two, since under `action_repeat` each holds its own move.
+        self._memory = self._calm_memory = policy.initial_memory(np, (count,))
+
+    def _fresh_feedback(self) -> Feedback:
+        sensor, batch = self._conditions, (self._count,)
+        lots = self._rng.random((*batch, sensor.lot_count), np.float32)
+        return Feedback.initial(np, sensor, self._policy.task.move_size, batch, lots)
 
     def label(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its mean move [N, A], and the probing that it would add. Call it once a step.
@@ -28,7 +36,7 @@ class Teacher:
         """
         seen = self.feedback.history if self._policy.observe == "reward" else state
         noise = self._rng.standard_normal(self.feedback.history.move.shape, np.float32)
-        mean = self._calm.act(np, self._memory, seen, np.zeros_like(noise))[1]
+        self._calm_memory, mean = self._calm.act(np, self._calm_memory, seen, np.zeros_like(noise))
         self._memory, probing = self._policy.act(np, self._memory, seen, noise)
         return mean, probing - mean
 
@@ -37,5 +45,6 @@ class Teacher:
         count = len(executed)
         draws = self._rng.standard_normal(count, np.float32), self._rng.random(count)
         feedback = self.feedback.after(np, self._conditions, executed, outcome.reward, draws)
-        self.feedback = cleared(np, feedback, outcome.done)
-        self._memory = cleared(np, self._memory, outcome.done)
+        self.feedback = where(np, outcome.done, self._fresh_feedback(), feedback)
+        memories = cleared(np, (self._memory, self._calm_memory), outcome.done)
+        self._memory, self._calm_memory = memories

@@ -43,7 +43,7 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
     # First episodes are cut short at random, so that a window holds every stage of an episode.
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
-    unit = config.window if config.recipe == "analytic" else 1
+    unit = config.window * config.action_repeat if config.recipe == "analytic" else 1
     head_start = jax.random.randint(stagger_key, (config.envs,), 0, start.steps_left, jnp.int32)
     start = start._replace(steps_left=start.steps_left - head_start // unit * unit)
     keys = jax.random.split(rollout_key, config.envs)
@@ -120,7 +120,9 @@ def policy_of(task: Task, config: Config, learner: Learner) -> Policy:
         weights["sway"] = np.array(config.sway, np.float32)
     else:
         weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
-    return Policy(task, config.observe, config.features, weights)
+    return Policy(
+        task, config.observe, config.features, weights, action_repeat=config.action_repeat
+    )
 
 
 class Trainer:

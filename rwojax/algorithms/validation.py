@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping
 import jax
 
 from rwojax.algorithms.state import Setup
+from rwojax.core.conditions import Conditions
 from rwojax.core.seeds import validation_seeds
 from rwojax.evaluation.source_episodes import SourceEpisodes
+from rwojax.networks.actor_critic import LIGHT_USE
+from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 
 
@@ -30,3 +33,10 @@ def make_validation(setup: Setup, policy: Policy) -> Callable[[Mapping[str, jax.
         return episodes.outcomes(actor)["return"].mean()
 
     return mean_return
+
+
+def validation_return(controller: Controller, conditions: Conditions, episodes: int) -> float:
+    """The mean return of an expert or a baseline, in the episodes that `make_validation` plays."""
+    source = SourceEpisodes(controller.task, conditions, validation_seeds(episodes))
+    play = jax.jit(lambda: source.outcomes(controller)["return"].mean(), compiler_options=LIGHT_USE)
+    return float(play())

@@ -1,6 +1,5 @@
 """`rwo check`: finding out whether a task suits the method, before training on it."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -8,7 +7,6 @@ import numpy as np
 
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
-from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import checked_number
@@ -18,8 +16,6 @@ from rwojax.custom.exploring import BATCH, Explorer
 from rwojax.custom.functions import try_features
 from rwojax.custom.reconstruction import reconstruction_errors
 from rwojax.custom.report import Finding, Report, Variable, reconstruction_finding
-from rwojax.custom.source import make_source
-from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
@@ -61,11 +57,8 @@ def _opened(name: str) -> tuple[Task, Explorer, Profile]:
         own, explorer = measuring.measured(name)
         return own, explorer, own.profile
     task = get_task(name)
-    prepare_jax()  # for any training that follows in this process
-    env = Adapter(task.name, *make_source(task, Conditions()))
-    explorer = Explorer(env, functools.partial(task.to_action, np), task.move_size)
-    full = np.ones(task.move_size, np.float32)
-    return task, explorer, measuring.measure(explorer, -full, full)
+    profile, explorer = measuring.measured_builtin(task)
+    return task, explorer, profile
 
 
 def _spaces(env: Adapter) -> list[Finding]:
@@ -120,7 +113,7 @@ def _reward(profile: Profile) -> list[Finding]:
         f"{kind}: it changes in {profile.changing_share:.0%} of steps, with a mean of "
         f"{profile.reward_centre:.3g}"
     )
-    if profile.action_cost.any():
+    if profile.action_cost.any() or profile.action_factor.any():
         text += "; its action cost is taken out"
     findings = [Finding("reward", not profile.sparse, text)]
     resolution = np.spacing(np.abs(profile.reward_centre))

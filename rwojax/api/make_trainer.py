@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from rwojax.algorithms import trainer
 from rwojax.algorithms.config import Config, command_for, resolve_for
-from rwojax.algorithms.experts import existing_expert, expert_settings
+from rwojax.algorithms.experts import existing_expert, trained_expert
 from rwojax.algorithms.state import Hyperparams, Metrics, TrainState
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
@@ -107,13 +107,13 @@ def _trainer_for(values: dict[str, Any]) -> PureTrainer:
     footprint.require_for_training(resolved, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:
-        expert = existing_expert(resolved) or _trained_expert(resolved)
+        expert = existing_expert(resolved) or trained_expert(resolved, _train_here, lambda _: None)
     return PureTrainer(resolved, expert, command_for(values | fitted))
 
 
-def _trained_expert(config: Config) -> Policy:
-    expert = _trainer_for(expert_settings(config))
-    state = expert.init(jax.random.key(config.seed))
+def _train_here(attempt: int, settings: dict[str, Any]) -> Policy:
+    expert = _trainer_for(settings)
+    state = expert.init(jax.random.key(settings["seed"]))
     for _ in range(expert.num_updates):
         state, _ = expert.update(state)
     return expert.policy(state)

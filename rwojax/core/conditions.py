@@ -3,19 +3,23 @@
 import dataclasses
 
 from envs_jax.variation import Variation
+from rwojax.core.ranges import Range
 from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import number
 
-SENSOR_SETTINGS = ("reward_noise", "reward_quantum", "reward_delay", "reward_dropout")
+DRAWN_SETTINGS = ("reward_gain", "reward_offset", "reward_noise", "reward_delay")  # may be ranges
+SENSOR_SETTINGS = (*DRAWN_SETTINGS, "reward_quantum", "reward_dropout")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Conditions:
     """The defaults are a perfect sensor and the usual physics. See `docs/configuration.md`."""
 
-    reward_noise: float = number(0.0, high=1e6)
+    reward_gain: float | Range = number(1.0, 1e-3, 1e3)
+    reward_offset: float | Range = number(0.0, -1_000_000, 1e6)
+    reward_noise: float | Range = number(0.0, high=1e6)
     reward_quantum: float = number(0.0, high=1e6)
-    reward_delay: int = number(0, high=100)
+    reward_delay: int | Range = number(0, high=100)
     reward_dropout: float = number(0.0, high=1)
     mass_scale: float = number(1.0, 0.1, 10)
     grip_scale: float = number(1.0, 0.1, 10)
@@ -23,6 +27,17 @@ class Conditions:
     mass_spread: float = number(0.0, high=0.9)
     grip_spread: float = number(0.0, high=0.9)
     motor_spread: float = number(0.0, high=0.9)
+
+    @property
+    def faults(self) -> dict[str, float | Range]:
+        """The settings in which the sensor differs from a perfect one."""
+        values = {name: getattr(self, name) for name in SENSOR_SETTINGS}
+        return {name: value for name, value in values.items() if value != getattr(Conditions, name)}
+
+    @property
+    def lot_count(self) -> int:
+        """The random numbers that an episode needs to draw its sensor: none without a range."""
+        return len(DRAWN_SETTINGS) * any(isinstance(each, Range) for each in self.faults.values())
 
     @property
     def variation(self) -> Variation:

@@ -3,39 +3,66 @@
 from typing import NamedTuple
 
 from envs_jax.arrays import Array, Namespace
-from rwojax.core.conditions import Conditions
+from rwojax.core.conditions import DRAWN_SETTINGS, Conditions
 from rwojax.core.history import History
+from rwojax.core.ranges import Range, largest
 
 
 class Feedback(NamedTuple):
     delay_buffer: Array  # [..., delay]: readings on their way, oldest first; None with no delay
     history: History
+    lots: Array = None  # [..., 4] in [0, 1): where in its range each fault lies in this episode
 
     @staticmethod
     def initial(
-        xp: Namespace, sensor: Conditions, move_size: int, batch: tuple[int, ...] = ()
+        xp: Namespace,
+        sensor: Conditions,
+        move_size: int,
+        batch: tuple[int, ...] = (),
+        lots: Array = None,
     ) -> "Feedback":
-        """At the start of an episode. The sensor reads 0 until the first reward gets through."""
-        delay = sensor.reward_delay
+        """At the start of an episode. The sensor reads 0 until the first reward gets through.
+
+        `lots` are standard uniforms [..., sensor.lot_count], and None if the sensor has no range.
+        """
+        delay = int(largest(sensor.reward_delay))
         delay_buffer = xp.zeros((*batch, delay), xp.float32) if delay else None
-        return Feedback(delay_buffer, History.initial(xp, move_size, batch))
+        lots = xp.asarray(lots, xp.float32) if sensor.lot_count else None
+        return Feedback(delay_buffer, History.initial(xp, move_size, batch), lots)
+
+    def fault(self, xp: Namespace, sensor: Conditions, name: str) -> Array:
+        """The value [...] that the setting `name` has in this episode."""
+        value = getattr(sensor, name)
+        if not isinstance(value, Range):
+            return value
+        lot, (low, high) = self.lots[..., DRAWN_SETTINGS.index(name)], value
+        if isinstance(low, int):  # both ends are as likely as the rest
+            return xp.minimum(low + xp.floor(lot * (high - low + 1)), high)
+        return low + lot * (high - low)
 
     def after(
         self, xp: Namespace, sensor: Conditions, move: Array, reward: Array, draws: tuple
     ) -> "Feedback":
         """Once `move` [..., A] has earned `reward` [...].
 
-        The sensor adds noise, rounds, delays and perhaps drops it, in that order. A dropped reading
-        repeats the last one. `draws` is a standard normal and a standard uniform, each [...].
+        The sensor scales it, offsets it, adds noise, rounds, delays and perhaps drops it, in that
+        order. A dropped reading repeats the last one. `draws` is a standard normal and a standard
+        uniform, each [...].
         """
+        gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
+        if sensor.reward_gain != 1 or sensor.reward_offset:
+            reward = gain * reward + offset
         if sensor.reward_noise:
-            reward = reward + sensor.reward_noise * draws[0]
+            reward = reward + noise * draws[0]
         if sensor.reward_quantum:
             reward = xp.round(reward / sensor.reward_quantum) * sensor.reward_quantum
         reading, delay_buffer = xp.asarray(reward, xp.float32), None
         if sensor.reward_delay:
             queue = xp.concatenate([self.delay_buffer, reading[..., None]], axis=-1)
             reading, delay_buffer = queue[..., 0], queue[..., 1:]
+            if isinstance(sensor.reward_delay, Range):
+                ages = xp.arange(queue.shape[-1])[::-1]
+                reading = xp.sum(xp.where(ages == delay[..., None], queue, 0), axis=-1)
         if sensor.reward_dropout:
             reading = xp.where(draws[1] < sensor.reward_dropout, self.history.reward, reading)
-        return Feedback(delay_buffer, self.history.extended(reading, move))
+        return Feedback(delay_buffer, self.history.extended(reading, move), self.lots)

@@ -6,11 +6,13 @@ import numbers
 import os
 import re
 import tomllib
+import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rwojax.core.errors import InputError, unknown
+from rwojax.core.ranges import Range, ends_of
 
 MAX_FILE_BYTES = 1 << 20
 # The usual spellings in Brax, CleanRL and SB3, with ours.
@@ -49,7 +51,23 @@ def checked_number(name: str, value: Any, kind: Any, low: float, high: float) ->
     return kind(parsed)
 
 
+def _number_or_range(name: str, value: Any, kind: Any, low: float, high: float) -> Any:
+    if (ends := ends_of(value)) is None:
+        try:
+            return checked_number(name, value, kind, low, high)
+        except InputError as error:
+            raise InputError(f"{error} A range is written low..high.") from None
+    if len(ends) != 2:
+        raise InputError(f"A range for {name} has two ends, low..high, unlike {value!r}.")
+    first, last = (checked_number(name, end, kind, low, high) for end in ends)
+    if first > last:
+        raise InputError(f"The range for {name} is reversed. Write it {Range(last, first)}")
+    return first if first == last else Range(first, last)
+
+
 def _checked(field: dataclasses.Field, value: Any) -> Any:
+    if Range in (kinds := typing.get_args(field.type)):
+        return _number_or_range(field.name, value, kinds[0], **field.metadata)
     if field.type is bool:
         if (flag := _BOOLEANS.get(str(value).lower())) is None:
             raise InputError(f"{field.name} must be true or false, not {value!r}.")

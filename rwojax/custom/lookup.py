@@ -2,6 +2,7 @@
 
 from rwojax.core import user_code
 from rwojax.tasks.custom import is_custom
+from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
@@ -15,3 +16,12 @@ def named_task(name: str) -> Task:
     from rwojax.custom.measuring import measured  # inference must not import JAX
 
     return measured(name)[0]
+
+
+def profile_of(task: Task, cutoff: float) -> Profile:
+    """A built-in `task` is measured now, in episodes that end at `cutoff`."""
+    if task.profile:
+        return task.profile
+    from rwojax.custom.measuring import builtin_profile  # inference must not import JAX
+
+    return builtin_profile(task.name, cutoff)

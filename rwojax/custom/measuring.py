@@ -4,16 +4,23 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from rwojax.core import user_code
+from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.custom import registries
-from rwojax.custom.exploring import BATCH, Episodes, Explorer
-from rwojax.runtime.devices import split_cpu
+from rwojax.custom.action_costs import action_costs
+from rwojax.custom.adapter import Adapter
+from rwojax.custom.exploring import Episodes, Explorer
+from rwojax.custom.source import make_source
+from rwojax.runtime.devices import prepare_jax, split_cpu
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.profile import Profile
+from rwojax.tasks.registry import get_task
+from rwojax.tasks.task import Task
 
 _STEPS = 200
 _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
@@ -38,15 +45,46 @@ def _measured(name: str, maker: str | Callable) -> tuple[CustomTask, Explorer]:
             "Give its action_space finite bounds if that is the wrong range.",
             stacklevel=2,
         )
-    unmeasured = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
-    ranged = CustomTask(
-        name, Profile.of(**unmeasured | {"action_low": low, "action_high": high}), maker
-    )
+    ranged = CustomTask(name, _bare_profile(low, high), maker)
     explorer = Explorer(env, functools.partial(ranged.to_action, np), low.size)
     return CustomTask(name, measure(explorer, low, high), maker), explorer
 
 
 _measured_once = functools.lru_cache(maxsize=4)(_measured)
+
+
+def measured_builtin(task: Task, cutoff: float = 0.0) -> tuple[Profile, Explorer]:
+    """A built-in task's profile, whose actions are its moves.
+
+    Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
+    """
+    prepare_jax()  # for any training that follows in this process
+    env = Adapter(task.name, *make_source(task, Conditions()))
+    explorer = _CuttingExplorer(env, task, cutoff or np.inf)
+    full = np.ones(task.move_size, np.float32)
+    return measure(explorer, -full, full), explorer
+
+
+@functools.cache
+def builtin_profile(name: str, cutoff: float) -> Profile:
+    return measured_builtin(get_task(name), cutoff)[0]
+
+
+class _CuttingExplorer(Explorer):
+    def __init__(self, env: Any, task: Task, cutoff: float) -> None:
+        super().__init__(env, functools.partial(task.to_action, np), task.move_size)
+        self._task, self._cutoff = task, cutoff
+
+    def step(self, keys: np.ndarray, state: Any, move: np.ndarray) -> tuple:
+        observation, state, reward, terminated, info = super().step(keys, state, move)
+        cut = self._task.tracking_error(np, np.asarray(observation)) > self._cutoff
+        return observation, state, reward, np.asarray(terminated) | cut, info
+
+
+def _bare_profile(low: np.ndarray, high: np.ndarray, **known: np.ndarray) -> Profile:
+    """Enough of one to turn moves into actions, and to work out the `known` costs."""
+    unmeasured = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
+    return Profile.of(**unmeasured | known | {"action_low": low, "action_high": high})
 
 
 def measure(explorer: Explorer, low: np.ndarray, high: np.ndarray) -> Profile:
@@ -59,29 +97,31 @@ def measure(explorer: Explorer, low: np.ndarray, high: np.ndarray) -> Profile:
     observation = episodes.observation[episodes.live].astype(float)
 
     middle, reach = (high + low).ravel() / 2, (high - low).ravel() / 2
-    squared_action = (middle + reach * episodes.move.astype(float)) ** 2
-    cost = _curvature(explorer, rng) / np.where(reach > 0, reach, 1) ** 2
-    changes = _changes(episodes, squared_action @ cost)
-    plain_changes = _changes(episodes, np.zeros(episodes.reward.shape))
+    added, factor = action_costs(explorer, rng, middle, reach)
+    costly = _bare_profile(low, high, action_cost=added, action_factor=factor)
+    cost = costly.cost(np, episodes.reward.astype(float), episodes.move.astype(float))
+    changes, plain_changes = _changes(episodes, cost), _changes(episodes, 0 * cost)
     if changes.sum() > 1.1 * plain_changes.sum():  # the cost is least at another action than 0
-        cost, changes = 0 * cost, plain_changes
+        added, factor, cost, changes = 0 * added, 0 * factor, 0 * cost, plain_changes
 
-    signal = (episodes.reward + squared_action @ cost)[episodes.live]
+    signal = (episodes.reward + cost)[episodes.live]
     # A terminated episode earns 0 for ever, so the critic's range must then include 0.
     ends = episodes.terminated.any()
     spread = _spread(signal if changes.any() else reward)
     return Profile.of(
         action_low=low,
         action_high=high,
-        action_cost=cost,
+        action_cost=added,
+        action_factor=factor,
         state_centre=observation.mean(axis=0),
         state_spread=[_spread(variable, 1e-6) for variable in observation.T],
         reward_centre=reward.mean(),
+        reward_deviation=_spread(reward),
         reward_spread=np.hypot(_spread(reward), ends * reward.mean()),
         signal_centre=signal.mean(),
         signal_spread=spread,
-        signal_low=_zero_if_near(signal.min(), spread),
-        signal_high=_zero_if_near(signal.max(), spread),
+        signal_low=_round_if_near(signal.min(), spread),
+        signal_high=_round_if_near(signal.max(), spread),
         change_spread=changes[changes > 0].mean() if changes.any() else spread,
         changing_share=_changing_share(explorer, rng),
     )
@@ -93,9 +133,10 @@ def _spread(values: np.ndarray, least: float = 1e-20) -> float:
     return spread if spread > max(least, _EPSILON * size / 4) else max(size, 1.0)
 
 
-def _zero_if_near(extreme: float, spread: float) -> float:
-    """Rewards often peak or bottom out at exactly 0, which random moves only come near."""
-    return 0.0 if abs(extreme) < 0.25 * spread else extreme
+def _round_if_near(extreme: float, spread: float) -> float:
+    """Rewards often peak or bottom out at exactly 0 or 1, which random moves only come near."""
+    mark = float(extreme > 0.5)
+    return mark if abs(extreme - mark) < 0.25 * spread else extreme
 
 
 def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
@@ -110,24 +151,3 @@ def _changing_share(explorer: Explorer, rng: np.random.Generator) -> float:
     episodes = explorer.play(rng, _STEPS // 4, hold=2)
     changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
     return changed.mean() if changed.size else 0.0
-
-
-def _curvature(explorer: Explorer, rng: np.random.Generator) -> np.ndarray:
-    """What a full move costs on each axis [A], or 0 where that depends on the state.
-
-    An action cost tells the policy nothing, and can swamp the part of the reward that does.
-    """
-    state, keys = explorer.reset(explorer.keys(rng))[1], explorer.keys(rng)
-
-    def reward(move: np.ndarray) -> np.ndarray:
-        moves = np.broadcast_to(move, (BATCH, explorer.move_size))
-        return np.asarray(explorer.step(keys, state, moves)[2], float)
-
-    def cost_of(move: np.ndarray) -> np.ndarray:
-        return reward(0 * move) - (reward(move) + reward(-move)) / 2
-
-    axes = np.eye(explorer.move_size)
-    full, half = (np.array([cost_of(size * axis) for axis in axes]) for size in (1, 0.5))
-    typical = np.median(full, axis=-1, keepdims=True)
-    misfit = np.quantile(np.abs(full - typical) + np.abs(4 * half - typical), 0.75, axis=-1)
-    return np.where(misfit < 0.1 * typical[:, 0], typical[:, 0], 0.0)

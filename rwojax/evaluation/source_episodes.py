@@ -22,6 +22,7 @@ from rwojax.runtime.scanning import packed_scan
 from rwojax.tasks.task import Task
 
 _VIDEO_SIZE = 480
+_SENSOR_STREAM = 2**31 - 1  # far beyond any key that an environment splits off
 
 
 class Episode(NamedTuple):
@@ -32,6 +33,14 @@ class Episode(NamedTuple):
     memory: Any
     done: jax.Array
     outcome: dict[str, jax.Array]  # the return so far, and what else the task reports
+
+
+def draw_lots(sensor: Conditions, reset_key: jax.Array) -> jax.Array | None:
+    """`Feedback.lots` for the episode that starts with `reset_key`, which they do not echo."""
+    if not sensor.lot_count:
+        return None
+    key = jax.random.fold_in(reset_key, _SENSOR_STREAM)
+    return jax.random.uniform(key, (sensor.lot_count,), jnp.float32)
 
 
 class SourceEpisodes:
@@ -51,11 +60,12 @@ class SourceEpisodes:
         observation, env_state = self.env.reset_env(reset_key, params)
         action = jnp.asarray(task.action_bounds[0])
         info = jax.eval_shape(self.env.step_env, key, env_state, action, params)[-1]
+        lots = draw_lots(self._conditions, reset_key)
         return Episode(
             key=key,
             env_state=env_state,
             observation=observation,
-            feedback=Feedback.initial(jnp, self._conditions, task.move_size),
+            feedback=Feedback.initial(jnp, self._conditions, task.move_size, lots=lots),
             memory=controller.initial_memory(jnp),
             done=jnp.bool_(False),
             outcome={

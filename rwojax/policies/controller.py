@@ -81,7 +81,8 @@ class RewardAgent(_Agent):
 
     def reset(self) -> np.ndarray:
         """The first action of a new episode."""
-        self._feedback = Feedback.initial(np, self._sensor, self._task.move_size)
+        lots = self._sensor_rng.random(self._sensor.lot_count, np.float32)
+        self._feedback = Feedback.initial(np, self._sensor, self._task.move_size, lots=lots)
         return self._act(self._controller.initial_memory(np), self._feedback.history)
 
     def step(self, reward: float, executed: Any = None) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A trained actor, which runs on NumPy alone."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.networks.actor import Actor
+from rwojax.policies.action_repeat import Held
 from rwojax.policies.controller import Controller
 from rwojax.tasks.task import Task
 
@@ -29,15 +31,26 @@ class Policy(Controller):
     weights: Mapping[str, Array] = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     path: Path | None = None  # of the file that it was read from
+    action_repeat: int = 1  # the steps for which it holds each move
 
     @property
     def memory_size(self) -> int:
         return Actor(np, self.weights).memory_size
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:
-        return Actor(xp, self.weights).initial_memory(batch)
+        memory = Actor(xp, self.weights).initial_memory(batch)
+        if self.action_repeat == 1:
+            return memory
+        return Held.initial(xp, self.task.move_size, memory, batch)
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
+        decide = functools.partial(self._decide, xp, noise)
+        if self.action_repeat == 1:
+            return decide(memory, seen)
+        held = memory.after(xp, self.action_repeat, seen, decide)
+        return held, held.move
+
+    def _decide(self, xp: Namespace, noise: Array, memory: Any, seen: Any) -> tuple[Any, Array]:
         actor, features = Actor(xp, self.weights), self.task.feature_map(self.features)
         if self.observe == "reward":
             inputs = features.inputs(xp, seen)

@@ -18,10 +18,12 @@ from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.history import History
 from rwojax.core.json_text import json_text
+from rwojax.core.settings import checked_number
 from rwojax.networks.actor import LAYERS
+from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.policies.policy import SETTINGS, Policy
-from rwojax.tasks.custom import CustomTask, stored_task
-from rwojax.tasks.features import GENERIC, sample_history
+from rwojax.tasks.custom import stored_task
+from rwojax.tasks.features import sample_history
 from rwojax.tasks.registry import FEATURE_NAMES
 from rwojax.tasks.task import Task
 
@@ -58,13 +60,13 @@ def check_format(path: Path, header: Any, name: str, version: int) -> None:
 
 def task_header(task: Task) -> dict[str, Any]:
     """The entries of a header that `task_in` reads, with the lowest version that holds them."""
-    if isinstance(task, CustomTask):
-        return {"version": 2, "task": task.name, "profile": json.loads(task.profile.to_json())}
+    if task.profile:
+        return {"version": 3, "task": task.name, "profile": json.loads(task.profile.to_json())}
     return {"version": 1, "task": task.name}
 
 
 def task_in(header: Mapping[str, Any]) -> Task:
-    return stored_task(header["task"], json.dumps(header.get("profile")))
+    return stored_task(header["task"], json.dumps(header["profile"]) if "profile" in header else "")
 
 
 def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -80,7 +82,10 @@ def save_policy(policy: Policy, path: Path) -> None:
         "provenance": policy.provenance,
     }
     if policy.task.custom_features:
-        header |= {"version": 2, "feature_sample": _feature_sample(policy.task, policy.features)}
+        sample = _feature_sample(policy.task, policy.features)
+        header |= {"version": max(header["version"], 2), "feature_sample": sample}
+    if policy.action_repeat > 1:
+        header |= {"version": 3, "action_repeat": policy.action_repeat}
     write_arrays(path, header, policy.weights)
 
 
@@ -142,7 +147,7 @@ def _check_runs(policy: Policy) -> None:
 def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     """What a later release may have added, which this one must not run without."""
     features = header["features"]
-    maps = (features,) if user_code.names_function(features) else (*FEATURE_NAMES, GENERIC)
+    maps = (features,) if user_code.names_function(features) else FEATURE_NAMES
     for key, known in (("features", maps), ("observe", ("reward", "state"))):
         if header[key] not in known:
             return f"{key}={header[key]!r}"
@@ -174,7 +179,9 @@ def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
             raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
         task = _with_features(path, header, task_in(header), features)
         provenance = dict(header["provenance"])
-        policy = Policy(task, header["observe"], header["features"], weights, provenance, path)
+        repeat = checked_number("action_repeat", header.get("action_repeat", 1), int, 1, MAX_REPEAT)
+        kind = header["observe"], header["features"]
+        policy = Policy(task, *kind, weights, provenance, path, repeat)
         _check_runs(policy)
     return policy
 

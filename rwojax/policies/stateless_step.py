@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from envs_jax.arrays import Array, Namespace
+from rwojax.core import trees
 from rwojax.core.history import History
 from rwojax.policies.policy import Policy
 
@@ -15,7 +16,7 @@ Arrays = dict[str, Array]
 
 def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], Arrays]:
     """The function, and its inputs at the start of an episode, which are all float32 zeros."""
-    task, size = policy.task, sum(map(len, policy.initial_memory(np)))
+    task, size = policy.task, sum(map(np.size, trees.leaves(policy.initial_memory(np))))
     if policy.observe == "state":
         step, shapes = _state_step, {"observation": task.state_scale.shape}
         shapes |= {"memory": (size,)} if size else {}
@@ -34,8 +35,16 @@ def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], 
 def _unpacked(policy: Policy, xp: Namespace, flat: Array) -> Any:
     """The actor's memory, from its arrays end to end."""
     like = policy.initial_memory(np)
-    ends = np.cumsum([len(array) for array in like])[:-1].tolist()
-    return type(like)(*xp.split(flat, ends)) if like else ()
+    arrays = trees.leaves(like)
+    parts = xp.split(flat, np.cumsum([each.size for each in arrays])[:-1].tolist()) if like else []
+    pairs = zip(parts, arrays, strict=True)
+    typed = (part.reshape(each.shape).astype(each.dtype) for part, each in pairs)
+    return trees.rebuilt(like, typed)
+
+
+def _packed(xp: Namespace, *trees_of_arrays: Any) -> Array:
+    arrays = trees.leaves(trees_of_arrays)
+    return xp.concatenate([xp.reshape(each, -1).astype(xp.float32) for each in arrays])
 
 
 def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
@@ -50,12 +59,12 @@ def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
     memory, next_move = policy.act(xp, _unpacked(policy, xp, own), history, given["noise"])
     return {
         "action": task.to_action(xp, next_move),
-        "next_memory": xp.concatenate([steps + 1, reward, move, *memory]),
+        "next_memory": _packed(xp, steps + 1, reward, move, memory),
     }
 
 
 def _state_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
     memory = _unpacked(policy, xp, given.get("memory"))
     memory, move = policy.act(xp, memory, given["observation"], 0.0)
-    remembered = {"next_memory": xp.concatenate(list(memory))} if memory else {}
+    remembered = {"next_memory": _packed(xp, memory)} if memory else {}
     return {"action": policy.task.to_action(xp, move), **remembered}

@@ -54,9 +54,9 @@ class Sweep:
 
     def members(self, values: Mapping[str, Any], shared: Config) -> list[tuple[str, Config, str]]:
         """Each run's folder, config and own command, with the seed varying fastest."""
-        if self.size * shared.batch_size > MAX_BATCH:
+        if self.size * shared.decisions > MAX_BATCH:
             raise InputError(
-                f"{self.size} runs × envs × window is {self.size * shared.batch_size:,}; "
+                f"{self.size} runs × envs × window is {self.size * shared.decisions:,}; "
                 f"the limit is {MAX_BATCH:,}."
             )
         grid: dict[str, Any] = {**self.grid, "seed": range(shared.seed, shared.seed + self.seeds)}

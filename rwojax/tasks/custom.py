@@ -19,6 +19,7 @@ UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 class CustomTask(Task):
     """`environment` is a name in a registry, the user's function, or None until they give it."""
 
+    profile: Profile
     steps_per_second = 25
     drawable = False
     physics = ()
@@ -82,6 +83,6 @@ def is_custom(name: str) -> bool:
 def stored_task(name: str, profile: str) -> Task:
     """The task that a file names. Nothing is imported."""
     if not is_custom(name):
-        return get_task(name)
+        return get_task(name).replace(profile=Profile.from_json(profile) if profile else None)
     maker = name if user_code.is_registered(name) else user_code.admitted("task", name)
     return CustomTask(name, Profile.from_json(profile), maker)

@@ -15,9 +15,10 @@ from envs_jax.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.profile import Profile
 
-GENERIC = "generic"
+GENERIC, STANDARDISED = "generic", "standardised"
 
 _SWAY_PERIOD = 40  # steps
+_USUAL_MOVE = 1 / 3  # about the size of those with which a profile is measured
 
 
 def joined(xp: Namespace, history: History, scalars: list[Array], vectors: list[Array]) -> Array:
@@ -43,6 +44,13 @@ def raw(xp: Namespace, history: History) -> Array:
     return xp.concatenate([history.reward[..., None], history.move], axis=-1)
 
 
+def standardised(profile: Profile, xp: Namespace, history: History) -> Array:
+    """The paper's input at about unit size. The reward's place holds 0 until there is one."""
+    reward = (history.reward - profile.reward_centre) / profile.reward_deviation
+    reward = xp.where(history.steps > 0, reward, 0.0)
+    return xp.concatenate([reward[..., None], history.move / _USUAL_MOVE], axis=-1)
+
+
 def generic(profile: Profile, xp: Namespace, history: History) -> Array:
     """For any task: the reward less its action cost, and its change, in their measured units.
 
@@ -52,8 +60,9 @@ def generic(profile: Profile, xp: Namespace, history: History) -> Array:
 
     def above(mark: Array) -> Array:
         """The signal [..., 2] now and a step ago. `mark` comes off first, to save precision."""
-        now = history.reward - mark + profile.cost(xp, history.move)
-        earlier = history.earlier_reward - mark + profile.cost(xp, history.earlier_move)
+        now = history.reward - mark + profile.cost(xp, history.reward, history.move)
+        before = history.earlier_reward
+        earlier = before - mark + profile.cost(xp, before, history.earlier_move)
         return xp.clip(xp.stack([now, earlier], axis=-1) / profile.signal_spread, -1e6, 1e6)
 
     def change(pair: Array) -> Array:
@@ -81,6 +90,9 @@ def generic(profile: Profile, xp: Namespace, history: History) -> Array:
     )
     vectors = [history.move, move, relative[..., None] * move, relative[..., None] * earlier_move]
     return joined(xp, history, scalars, vectors)
+
+
+MEASURED = {STANDARDISED: standardised, GENERIC: generic}  # those that need a task's profile
 
 
 def sample_history(move_size: int) -> History:

@@ -1,4 +1,4 @@
-"""What was measured of a user's environment: all that a policy needs in order to run without it."""
+"""What was measured of an environment: all that a policy needs in order to run without it."""
 
 import dataclasses
 import json
@@ -11,20 +11,27 @@ from rwojax.core.errors import InputError
 
 DENSE_SHARE = 0.5  # of the steps, in which a dense reward changes
 
-_SPREADS = ("state_spread", "reward_spread", "signal_spread", "change_spread")
+FACTOR_POWERS = (2, 4, 6)
+
+_SPREADS = ("state_spread", "reward_spread", "reward_deviation", "signal_spread", "change_spread")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Profile:
-    """Every field is a float32 array. The signal is the reward with its action cost added back."""
+    """Every field is a float32 array. The signal is the reward with its action cost undone:
+
+    reward = signal · exp(-sum(action_factor · action^FACTOR_POWERS)) - sum(action_cost · action²)
+    """
 
     action_low: np.ndarray  # in the action's own shape, of A numbers
     action_high: np.ndarray
-    action_cost: np.ndarray  # [A]: the reward is the signal less sum(cost · action²)
+    action_cost: np.ndarray  # [A]
+    action_factor: np.ndarray  # [A, 3]
     state_centre: np.ndarray  # [O]
     state_spread: np.ndarray  # [O]
     reward_centre: np.ndarray
-    reward_spread: np.ndarray
+    reward_deviation: np.ndarray  # its standard deviation
+    reward_spread: np.ndarray  # the critic's unit, which also covers the 0 after a termination
     signal_centre: np.ndarray
     signal_spread: np.ndarray
     signal_low: np.ndarray
@@ -34,6 +41,10 @@ class Profile:
 
     @staticmethod
     def of(**fields: Any) -> "Profile":
+        """What policy files of version 2 lack is filled in."""
+        fields.setdefault("reward_deviation", fields.get("reward_spread"))
+        no_factor = np.zeros((np.size(fields.get("action_low", 0)), len(FACTOR_POWERS)))
+        fields.setdefault("action_factor", no_factor)
         return Profile(**{name: np.asarray(value, np.float32) for name, value in fields.items()})
 
     @property
@@ -45,9 +56,15 @@ class Profile:
         low, high = self.action_low.ravel(), self.action_high.ravel()
         return xp.clip((high + low) / 2 + move * ((high - low) / 2), low, high)
 
-    def cost(self, xp: Namespace, move: Array) -> Array:
-        """What `move` [..., A] takes off the reward [...]."""
-        return xp.sum(self.action_cost * self.flat_action(xp, move) ** 2, axis=-1)
+    def cost(self, xp: Namespace, reward: Array, move: Array) -> Array:
+        """What `move` [..., A] took off the signal, to leave `reward` [...]."""
+        action = self.flat_action(xp, move)
+        added = xp.sum(self.action_cost * action**2, axis=-1)
+        if not self.action_factor.any():
+            return added
+        terms = zip(self.action_factor.T, FACTOR_POWERS, strict=True)
+        exponent = xp.sum(sum(factor * action**power for factor, power in terms), axis=-1)
+        return added + (reward + added) * xp.expm1(xp.minimum(exponent, 30.0))
 
     def to_json(self) -> str:
         return json.dumps({name: value.tolist() for name, value in vars(self).items()})
@@ -67,6 +84,7 @@ class Profile:
             **dict.fromkeys(("action_low", "action_high"), self.action_low.shape),
             **dict.fromkeys(("state_centre", "state_spread"), (self.state_centre.size,)),
             "action_cost": (self.action_low.size,),
+            "action_factor": (self.action_low.size, len(FACTOR_POWERS)),
         }
         for name, value in vars(self).items():
             if value.shape != shapes.get(name, ()) or not value.size:

@@ -7,6 +7,7 @@ from typing import Any
 
 from envs_jax.variation import Variation
 from rwojax.core.errors import InputError, unknown
+from rwojax.tasks.features import MEASURED
 from rwojax.tasks.task import Task
 
 _FOLDERS = [
@@ -24,7 +25,8 @@ _CLASSES: list[type[Task]] = [
 TASKS = {task.name: task for each in _CLASSES for task in each.examples()}
 TARGETS = {name: target for each in _CLASSES for name, target in each.targets.items()}
 TARGET_OF_ID = {known.env_id: name for each in _CLASSES for name, known in each.targets.items()}
-FEATURE_NAMES = ["raw", *dict.fromkeys(name for each in _CLASSES for name in each.feature_maps)]
+_OWN_FEATURES = dict.fromkeys(name for each in _CLASSES for name in each.feature_maps)
+FEATURE_NAMES = ["raw", *MEASURED, *_OWN_FEATURES]
 
 
 def _merged(kinds: Iterable[type]) -> type:

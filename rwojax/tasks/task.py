@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,7 +11,8 @@ import numpy as np
 import envs_jax
 from envs_jax.arrays import Array, Namespace
 from envs_jax.variation import Variation
-from rwojax.tasks.features import FeatureMap, raw
+from rwojax.tasks.features import MEASURED, STANDARDISED, FeatureMap, raw
+from rwojax.tasks.profile import Profile
 
 Recipe = dict[str, Any]
 
@@ -66,6 +68,7 @@ class Task:
     evaluation_settings: type = NoSettings
     settings: Mapping[str, Any] = {}  # their values, once `configured`
 
+    profile: Profile | None = None  # a built-in task is measured only for features that need it
     custom_features: Callable | None = None  # the user's: (xp, history) to inputs [..., F]
     custom_expert: Callable | None = None  # the user's: one observation [O] to an action
 
@@ -119,7 +122,7 @@ class Task:
             return {**network, **self._state_recipe()}
         if name == "paper":
             guidance = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 1.0}
-            return {**guidance, **self._paper_recipe()}
+            return {"features": STANDARDISED, **guidance, **self._paper_recipe()}
         additions = {"features": next(iter(self.feature_maps)), "belief_weight": 1.0}
         if name == "analytic":
             one_step = {"epochs": 1, "minibatches": 1, "learned_noise": 0.0}
@@ -151,9 +154,11 @@ class Task:
         return {}
 
     def feature_map(self, name: str) -> FeatureMap:
-        if (own := self.custom_features) is None:
-            return FeatureMap(raw) if name == "raw" else self.feature_maps[name]
-        return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
+        if own := self.custom_features:
+            return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
+        if name in MEASURED and self.profile:
+            return FeatureMap(functools.partial(MEASURED[name], self.profile))
+        return FeatureMap(raw) if name == "raw" else self.feature_maps[name]
 
     def centred(self, observation: Array) -> Array:
         """`observation` [..., O] with each variable's usual value at about 0."""

@@ -1,0 +1,29 @@
+"""Nested tuples of arrays, for code that must run without JAX."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from envs_jax.arrays import Array, Namespace
+
+
+def leaves(tree: Any) -> list[Array]:
+    return [leaf for part in tree for leaf in leaves(part)] if isinstance(tree, tuple) else [tree]
+
+
+def rebuilt(like: Any, arrays: Iterator[Array]) -> Any:
+    """A tree shaped as `like`, whose leaves are the next of `arrays`."""
+    if not isinstance(like, tuple):
+        return next(arrays)
+    return getattr(like, "_make", tuple)([rebuilt(part, arrays) for part in like])
+
+
+def where(xp: Namespace, mask: Array, chosen: Any, other: Any) -> Any:
+    """`chosen` where `mask` [...] holds, and `other` elsewhere. Leaves start with [...]."""
+
+    def select(first: Array, second: Array) -> Array:
+        if first is None:
+            return None
+        shape = mask.shape + (1,) * (xp.ndim(first) - mask.ndim)
+        return xp.where(xp.reshape(mask, shape), first, second)
+
+    return rebuilt(other, map(select, leaves(chosen), leaves(other)))

@@ -1,0 +1,81 @@
+"""Finding the part of a reward that depends on the action alone.
+
+It tells the policy nothing, and can swamp the part that does. It shows as curvature: the reward of
+the middle move, less the mean of two opposite ones. A cost that is added curves the reward alike
+in every state, and one that is multiplied curves its logarithm alike.
+"""
+
+import numpy as np
+
+from rwojax.core.trees import where
+from rwojax.custom.exploring import BATCH, Explorer
+from rwojax.tasks.profile import FACTOR_POWERS
+
+_SIZES = np.array([0.25, 0.5, 0.75, 1.0])  # of the moves that are tried
+_WANDERING_STEPS = 50
+_LARGEST_MISFIT = 0.1
+
+
+def action_costs(
+    explorer: Explorer, rng: np.random.Generator, middle: np.ndarray, reach: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Profile`'s `action_cost` [A] and `action_factor` [A, 3], or 0 on an axis that has none.
+
+    A move's action is `middle` [A] + move · `reach` [A].
+    """
+    state, keys = _varied_states(explorer, rng), explorer.keys(rng)
+
+    def rewards(move: np.ndarray) -> np.ndarray:
+        """[2, N]: for `move` [A], and for the middle move after it."""
+        moves = np.broadcast_to(move, (BATCH, explorer.move_size))
+        _, after, first, _, _ = explorer.step(keys, state, moves)
+        return np.array([first, explorer.step(keys, after, 0 * moves)[2]], float)
+
+    cost, factor = np.zeros(len(reach)), np.zeros((len(reach), len(FACTOR_POWERS)))
+    still, still_later = rewards(np.zeros(len(reach)))
+    for axis in np.flatnonzero(reach > 0):
+        moves = np.outer(_SIZES, np.arange(len(reach)) == axis)
+        (ahead, ahead_later), (back, back_later) = (
+            np.stack([rewards(sign * move) for move in moves], axis=1) for sign in (1, -1)
+        )
+        curvature, later = still - (ahead + back) / 2, still_later - (ahead_later + back_later) / 2
+        if np.median(later[-1]) > np.median(curvature[-1]) / 2:
+            continue  # a cost is paid once, so this came through the state
+        added = _fit(curvature, middle[axis], reach[axis], (2,))
+        with np.errstate(all="ignore"):  # a reward that is 0, or changes its sign, has no factor
+            ratios = -(np.log(ahead / still) + np.log(back / still)) / 2
+            multiplied = _fit(ratios, middle[axis], reach[axis], FACTOR_POWERS)
+        if added[1] < min(_LARGEST_MISFIT, 2 * multiplied[1] + 1e-3):  # the simpler, if both fit
+            cost[axis] = added[0][0]
+        elif multiplied[1] < _LARGEST_MISFIT:
+            factor[axis] = multiplied[0]
+    return cost, factor
+
+
+def _varied_states(explorer: Explorer, rng: np.random.Generator) -> object:
+    """A batch from various times of random episodes, since all starts may earn one reward."""
+    state = explorer.reset(explorer.keys(rng))[1]
+    steps = min(_WANDERING_STEPS, explorer.env.params.max_steps_in_episode - 1)
+    steps_left = rng.integers(0, steps + 1, BATCH)
+    drift = rng.uniform(-0.5, 0.5, (BATCH, explorer.move_size))
+    for step in range(steps):
+        move = drift + rng.uniform(-0.5, 0.5, drift.shape)
+        _, after, _, terminated, _ = explorer.step(explorer.keys(rng), state, move)
+        steps_left[np.asarray(terminated)] = 0
+        state = where(np, step < steps_left, after, state)
+    return state
+
+
+def _fit(
+    curvature: np.ndarray, middle: float, reach: float, powers: tuple[int, ...]
+) -> tuple[np.ndarray, float]:
+    """The polynomial of the action that gives `curvature` [sizes, N], and its relative misfit."""
+    ahead, back, still = (np.power.outer(middle + s * reach * _SIZES, powers) for s in (1, -1, 0))
+    typical = np.median(curvature, axis=-1)
+    if not (np.isfinite(typical).all() and typical[-1] > 0):
+        return np.zeros(len(powers)), np.inf
+    design = (ahead + back) / 2 - still
+    units = np.abs(design).max(axis=0)
+    coefficients = np.linalg.lstsq(design / units, typical, rcond=None)[0] / units
+    errors = np.abs(curvature - (design @ coefficients)[:, None]) / _SIZES[:, None] ** 2
+    return coefficients, 2 * np.quantile(errors.mean(axis=0), 0.75) / typical[-1]
