@@ -18,7 +18,7 @@ from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.runtime.devices import split_cpu
 from rwojax.tasks.custom import CustomTask, is_custom, stored_task
-from rwojax.tasks.features import MEASURED
+from rwojax.tasks.features import GENERIC, MEASURED
 from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
 from rwojax.tasks.task import Task
 
@@ -146,6 +146,8 @@ def resolve_for(
     noisy = bool(Conditions(**{**task.standard_sensor, **sensor}).faults)
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
     small |= task.standard_sensor
+    if given.get("features") == GENERIC and (recipe, noisy) == (task.default_recipe, False):
+        small |= task.generic_recipe
     large = small | task.large_batch_recipe(recipe, observe, noisy)
     fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
     given |= fitted
@@ -153,8 +155,9 @@ def resolve_for(
         small, large, given.get("envs", small["envs"]), given.get("window", 0)
     )
     usual = Config(**defaults)
-    if given.get("envs", small["envs"]) >= sizes.LARGE_BATCH_ENVS:  # whose length is in updates
-        defaults["steps"] *= given.get("action_repeat", usual.action_repeat)
+    # A recipe keeps its number of updates, in which large batches count their length.
+    tuned_for = 1 if usual.large_batch else usual.action_repeat
+    defaults["steps"] *= given.get("action_repeat", usual.action_repeat) / tuned_for
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
     _check_features(config, task)

@@ -60,7 +60,8 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
 def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any, Any]:
     """The observation, environment's state and sensor's lots after a reset with `keys` [N, 2]."""
     lots = jax.vmap(functools.partial(draw_lots, setup.config))(keys)
-    return *jax.vmap(setup.env.reset_env, (0, None))(keys, env_params), lots
+    observation, env_state = jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
+    return observation, env_state, lots
 
 
 def _state_at(
@@ -76,6 +77,7 @@ def _state_at(
         steps_left=jnp.full(batch, setup.episode_steps, jnp.int32),
         episode_return=jnp.zeros(batch, jnp.float32),
         decisions=feedback.history if setup.config.action_repeat > 1 else None,
+        summary=setup.features.initial_summary(jnp, setup.task.move_size, batch),
     )
 
 
@@ -96,7 +98,7 @@ def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
 def next_value(setup: Setup, params: Any, state: RolloutState) -> jax.Array:
     """The critic's value [N] of where the environments now are, their latest input included."""
     network = setup.network(params)
-    _, hidden = network.step(state.memory, setup.inputs(state.observation, state.history))
+    _, hidden = network.step(state.memory, setup.inputs(state)[1])
     return network.value(hidden, setup.task.scaled(state.observation))
 
 
@@ -157,12 +159,13 @@ def rollout(
     def step(before: RolloutState, row: tuple) -> tuple[RolloutState, tuple]:
         draws, starts = row
         network, history = setup.network(params), before.history
-        inputs = setup.inputs(before.observation, history)
+        summary, inputs = setup.inputs(before)
         memory, hidden = network.step(before.memory, inputs)
         mean, std = network.gaussian(hidden, dither)
         sample = mean + std * draws.action_noise
         move = on_move(setup.features.move(jnp, history, sample, config.sway))
-        moving = setup, env_params, before._replace(memory=memory), move, draws.step_key
+        decided = before._replace(memory=memory, summary=summary)
+        moving = setup, env_params, decided, move, draws.step_key
         if config.action_repeat > 1:
             after, reward, terminated = repeated_steps(*moving)
         else:
@@ -185,17 +188,19 @@ def rollout(
             episode_return=after.episode_return,
         )
         # The memory's output is left out, since the trajectory holds it as `hidden`.
-        ending = after.history, after.observation, memory and memory._replace(output=None)
+        rest = memory and memory._replace(output=None)
+        ending = after.history, summary, after.observation, rest
         return reset(after, draws.reset_key, starts, done), (trajectory, ending, timed_out)
 
     starts = _starts_ahead(setup, env_params, draws.reset_key) if setup.accelerated else None
     scan: Callable = packed_scan if setup.accelerated else jax.lax.scan
-    state, (trajectory, (history, observation, memory), timed_out) = scan(
+    state, (trajectory, (history, summary, observation, memory), timed_out) = scan(
         step, state, (draws, starts)
     )
     endings = {
         "feedback": Feedback(None, history),
         "decisions": None,
+        "summary": summary,
         "observation": observation,
         "memory": memory and memory._replace(output=trajectory.hidden),
     }

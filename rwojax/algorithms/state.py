@@ -87,10 +87,18 @@ class Setup:
         """A `number` that all the runs of a sweep share, so that a branch on it stays a branch."""
         return jax.lax.pmax(number, MEMBERS) if self.vmapped else number
 
-    def inputs(self, observation: jax.Array, history: History) -> jax.Array:
-        """What the actor is given [N, F]."""
-        by_state = self.config.observe == "state"
-        return self.task.scaled(observation) if by_state else self.features.inputs(jnp, history)
+    def example_inputs(self) -> tuple[Any, jax.Array]:
+        """Like `inputs`, for one environment."""
+        if self.config.observe == "state":
+            return None, jnp.asarray(self.task.state_scale)
+        summary = self.features.initial_summary(jnp, self.task.move_size)
+        return self.features.step(jnp, summary, History.initial(jnp, self.task.move_size))
+
+    def inputs(self, state: "RolloutState") -> tuple[Any, jax.Array]:
+        """The features' next summary, and what the actor is given [N, F]."""
+        if self.config.observe == "state":
+            return None, self.task.scaled(state.observation)
+        return self.features.step(jnp, state.summary, state.history)
 
 
 class Hyperparams(NamedTuple):
@@ -143,6 +151,7 @@ class RolloutState(NamedTuple):
     steps_left: jax.Array  # until the training episode is cut short
     episode_return: jax.Array
     decisions: History | None = None  # under `action_repeat`, where `feedback` has every step
+    summary: Any = None  # of the features' tracker, if they have one
 
     @property
     def history(self) -> History:

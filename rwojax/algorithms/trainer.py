@@ -18,7 +18,6 @@ from rwojax.algorithms import analytic, ppo
 from rwojax.algorithms.config import Config
 from rwojax.algorithms.rollout import reset_envs
 from rwojax.algorithms.state import AXIS, MEMBERS, Hyperparams, Learner, Metrics, Setup, TrainState
-from rwojax.core.history import History
 from rwojax.custom.source import make_source
 from rwojax.evaluation.baselines import Scripted
 from rwojax.networks.actor import actor_weights
@@ -36,10 +35,9 @@ _LEAST_CHUNKS = 20
 
 
 def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
-    config, task = setup.config, setup.task
+    config = setup.config
     network_key, reset_key, stagger_key, rollout_key = jax.random.split(key, 4)
-    example = setup.inputs(jnp.asarray(task.state_scale), History.initial(jnp, task.move_size))
-    params = setup.architecture.init(network_key, example)
+    params = setup.architecture.init(network_key, setup.example_inputs()[1])
     start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
     # First episodes are cut short at random, so that a window holds every stage of an episode.
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.

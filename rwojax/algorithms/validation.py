@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 import jax
 
+from rwojax.algorithms.config import Config
 from rwojax.algorithms.state import Setup
-from rwojax.core.conditions import Conditions
 from rwojax.core.seeds import validation_seeds
 from rwojax.evaluation.source_episodes import SourceEpisodes
 from rwojax.networks.actor_critic import LIGHT_USE
@@ -35,8 +35,9 @@ def make_validation(setup: Setup, policy: Policy) -> Callable[[Mapping[str, jax.
     return mean_return
 
 
-def validation_return(controller: Controller, conditions: Conditions, episodes: int) -> float:
+def validation_return(controller: Controller, config: Config, episodes: int = 0) -> float:
     """The mean return of an expert or a baseline, in the episodes that `make_validation` plays."""
-    source = SourceEpisodes(controller.task, conditions, validation_seeds(episodes))
+    seeds = validation_seeds(episodes or config.validation_episodes)
+    source = SourceEpisodes(config.make_task(), config, seeds)
     play = jax.jit(lambda: source.outcomes(controller)["return"].mean(), compiler_options=LIGHT_USE)
     return float(play())

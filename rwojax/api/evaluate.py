@@ -21,6 +21,7 @@ from rwojax.core.user_code import name_of
 from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.results import Evaluation
 from rwojax.evaluation.targets import LOOKS, TargetSettings
+from rwojax.evaluation.training_sensor import warn_if_untrained_for
 from rwojax.policies.controller import Controller
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
 from rwojax.policies.vision_model import Estimator, Student, VisionModel
@@ -78,6 +79,8 @@ def evaluate(
         )
     if film:
         check_video_path(film)
+    if reader is None:  # an estimator is a sensor of its own
+        warn_if_untrained_for(controller, chosen)
 
     controller = dataclasses.replace(controller, task=task.configured(chosen))  # type: ignore[type-var]
     options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}

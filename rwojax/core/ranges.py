@@ -3,8 +3,6 @@
 import re
 from typing import Any, NamedTuple
 
-import numpy as np
-
 # A bare comma is no separator, since `0,02` is how many people write 0.02.
 _SPELLINGS = re.compile(
     r"[\[(]([^,]+),([^,]+)[\])]|([^:]*[^:.])(?:\.\.|:)([^:.][^:]*)|([^:]+):([^:]+)"
@@ -26,7 +24,7 @@ def ends_of(value: Any) -> list[Any] | None:
     if isinstance(value, str):
         found = _SPELLINGS.fullmatch(value.strip())
         return found and [part for part in found.groups() if part is not None]
-    is_sequence = isinstance(value, list | tuple) or np.ndim(value) == 1
+    is_sequence = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
     return list(value) if is_sequence else None
 
 

@@ -61,7 +61,8 @@ def _varied_states(explorer: Explorer, rng: np.random.Generator) -> object:
     for step in range(steps):
         move = drift + rng.uniform(-0.5, 0.5, drift.shape)
         _, after, _, terminated, _ = explorer.step(explorer.keys(rng), state, move)
-        steps_left[np.asarray(terminated)] = 0
+        truncated = explorer.env.is_truncated(after, explorer.env.params)
+        steps_left[np.asarray(terminated | truncated)] = 0
         state = where(np, step < steps_left, after, state)
     return state
 

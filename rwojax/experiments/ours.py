@@ -88,24 +88,8 @@ def faults(at: Scale) -> Experiment:
     return Experiment("A lap with faulty rewards and other physics", "Faults", table, charts.bars)
 
 
-def large_batch(at: Scale) -> Experiment:
-    columns: dict[str, dict[str, Any]] = {
-        "The CPU's default": {},
-        "4,096 environments": {"envs": 4096},
-    }
-    table = {
-        task.capitalize(): {
-            name: at.scores(at.runs("train", task, 3, **given)) for name, given in columns.items()
-        }
-        for task in at.some(["pointmass", "cartpole", "car"])
-    }
-    return Experiment("Few environments and thousands", "Task", table, charts.curves)
-
-
-def memories(at: Scale) -> Experiment:
-    """Each task's default recipe, which was tuned with the LSTM, and so at equal steps."""
-    columns: dict[str, dict[str, Any]] = {"`lstm`": {}}
-    columns |= {f"`{name}`": {"memory": name} for name in ("gru", "window")}
+def _three_seeds(at: Scale, title: str, columns: dict[str, dict[str, Any]]) -> Experiment:
+    """Each task's default recipe, with each column's settings."""
     table = {
         name: {
             column: at.scores(at.runs("train", task, 3, **given))
@@ -113,7 +97,33 @@ def memories(at: Scale) -> Experiment:
         }
         for name, task in at.some(list(TASKS.items()))
     }
-    return Experiment("Three memories at equal steps", "Task", table, charts.curves)
+    return Experiment(title, "Task", table, charts.curves)
+
+
+def large_batch(at: Scale) -> Experiment:
+    columns: dict[str, dict] = {"The CPU's default": {}, "4,096 environments": {"envs": 4096}}
+    return _three_seeds(at, "Few environments and thousands", columns)
+
+
+def memories(at: Scale) -> Experiment:
+    others = {f"`{name}`": {"memory": name} for name in ("gru", "window")}
+    return _three_seeds(at, "Three memories at equal steps", {"`lstm`": {}, **others})
+
+
+def generic(at: Scale) -> Experiment:
+    columns: dict[str, dict] = {"Hand-made": {}, "Generic": {"features": "generic"}}
+    return _three_seeds(at, "Hand-made and generic features", columns)
+
+
+def dimensions(at: Scale) -> Experiment:
+    def row(task: str) -> dict[str, Cell]:
+        return {
+            "Our default": at.scores(at.runs("train", task), 1000),
+            "Trilateration": at.scores(f"{task}:trilateration", 1000),
+        }
+
+    table = {str(size): row(f"pointmass-{size}d") for size in at.some([5, 6, 12, 32])}
+    return Experiment("Pointmass in many dimensions", "Dimensions", table, charts.bars)
 
 
 def variants(at: Scale) -> Experiment:

@@ -6,6 +6,12 @@ from rwojax.experiments import charts, pictures
 from rwojax.experiments.plan import Cell, Experiment, Scale
 
 TASKS = {"Pointmass": "pointmass", "Cartpole": "cartpole", "Car": "car"}
+# Each task's real simulator, where it has one, and the episodes that it is scored over there.
+SIMULATORS = {
+    "Pointmass": ("pointmass", "source", 200),
+    "Cartpole, `dm-control`": ("cartpole", "dm-control", 50),
+    "Car, `box2d`": ("car", "box2d", 50),
+}
 NO_GUIDANCE: dict[str, Any] = {"guidance_weight": 0, "guidance_final": 0}
 
 
@@ -48,6 +54,14 @@ def fig_4(at: Scale) -> Experiment:
     }
     title = "Fig. 4: reward-only against state-based"
     return Experiment(title, "Task", table, charts.curves, "State-based")
+
+
+def paper_recipe(at: Scale) -> Experiment:
+    def scores(task: str, target: str, episodes: int) -> Cell:
+        return at.scores(at.runs("train", task, 3, recipe="paper"), episodes, target=target)
+
+    table = {name: {"Score": scores(*where)} for name, where in at.some(list(SIMULATORS.items()))}
+    return Experiment("The `paper` recipe in the real simulators", "Task", table, charts.bars)
 
 
 def table_2(at: Scale) -> Experiment:

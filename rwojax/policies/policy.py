@@ -39,6 +39,8 @@ class Policy(Controller):
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:
         memory = Actor(xp, self.weights).initial_memory(batch)
+        if (features := self.task.feature_map(self.features)).tracker:
+            memory = memory, features.initial_summary(xp, self.task.move_size, batch)
         if self.action_repeat == 1:
             return memory
         return Held.initial(xp, self.task.move_size, memory, batch)
@@ -52,11 +54,13 @@ class Policy(Controller):
 
     def _decide(self, xp: Namespace, noise: Array, memory: Any, seen: Any) -> tuple[Any, Array]:
         actor, features = Actor(xp, self.weights), self.task.feature_map(self.features)
+        memory, summary = memory if features.tracker else (memory, None)
         if self.observe == "reward":
-            inputs = features.inputs(xp, seen)
+            summary, inputs = features.step(xp, summary, seen)
         else:
             inputs = self.task.centred(seen) * self.weights["state_scale"]
         memory, hidden = actor.step(memory, inputs)
+        memory = (memory, summary) if features.tracker else memory
         mean, std = actor.gaussian(hidden, self.weights["dither"])
         if self.observe == "state":
             return memory, xp.clip(mean + std * noise, -1.0, 1.0)

@@ -46,6 +46,13 @@ def shipped_policies() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in _SHIPPED.glob("*.npz")))
 
 
+def earlier_versions(policy: Policy) -> list[Path]:
+    """What earlier releases shipped under a shipped `policy`'s name. Stored runs may need them."""
+    if policy.path is None or policy.path.parent != _SHIPPED:
+        return []
+    return sorted(_SHIPPED.glob(f"retired/*/{policy.path.name}"))
+
+
 def check_format(path: Path, header: Any, name: str, version: int) -> None:
     """Refuse a `header` of another format than `name`, or of a later version."""
     stored = header.get("version") if isinstance(header, dict) else None

@@ -9,6 +9,7 @@ _CURVES = {
     "validation_return": {"label": "whole validation episodes", "marker": "o", "markersize": 4},
     "train_return": {"label": "training episodes, which may be cut short", "alpha": 0.5},
 }
+_REFERENCES = {"expert": "--", "idle": ":"}  # in the last row of a run with a trained expert
 _ERRORS = ("reward_error", "state_error")  # in the rows of an estimator's run
 
 
@@ -24,6 +25,9 @@ def save_learning_curve(rows: Sequence[dict], title: str, path: Path) -> None:
     for name, style in (errors or _CURVES).items():
         known = [row for row in rows if name in row]
         axes.plot([row["step"] for row in known], [row[name] for row in known], **style)
+    for name, dashes in _REFERENCES.items():
+        if f"{name}_return" in last:
+            axes.axhline(last[f"{name}_return"], color="grey", linestyle=dashes, label=name)
     axes.set(title=title, xlabel="environment steps", ylabel="return", xlim=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if errors:

@@ -14,7 +14,6 @@ import numpy as np
 from rwojax.algorithms.config import Config
 from rwojax.algorithms.state import Setup
 from rwojax.algorithms.target_config import FittingConfig, TargetConfig
-from rwojax.core.history import History
 from rwojax.networks.actor_critic import Architecture
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.observation_spec import ObservationSpec
@@ -37,18 +36,19 @@ def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 
     setup = Setup(config, task, None, jnp.zeros_like)
 
     def first(key: jax.Array) -> tuple:
-        inputs = setup.inputs(jnp.asarray(task.state_scale), History.initial(jnp, task.move_size))
-        return inputs, setup.architecture.init(key, inputs)
+        summary, inputs = setup.example_inputs()
+        return summary, inputs, setup.architecture.init(key, inputs)
 
-    inputs, weights = jax.eval_shape(first, _KEY)
+    summary, inputs, weights = jax.eval_shape(first, _KEY)
     floats = inputs.size + len(task.state_scale) + 2 * task.move_size + 12  # a step's record
+    floats += summary.size if summary is not None else 0
     if config.recipe == "analytic":
         floats += _kept_for_gradient(config)
     else:  # the critic values a whole window at once, and a CPU takes a minibatch in pieces
         valued = (config.memory_size + config.hidden_size) * (1 + config.privileged_critic)
         learned = config.memory_size + _kept_for_gradient(config) // config.minibatches
         floats += max(valued, learned * accelerated)
-    steps = config.batch_size // devices
+    steps = config.decisions // devices
     return runs * (_WEIGHT_COPIES * memory.size_of(weights) + _FLOAT * floats * steps)
 
 

@@ -11,11 +11,12 @@ from typing import Any, ClassVar
 import jax
 
 from rwojax.algorithms.config import Config, admit_stored, command_for, resolve_for
-from rwojax.algorithms.experts import existing_expert, expert_settings
+from rwojax.algorithms.experts import existing_expert, trained_expert
 from rwojax.algorithms.trainer import Trainer, compiler_options
-from rwojax.algorithms.validation import make_validation, validation_count
+from rwojax.algorithms.validation import make_validation, validation_count, validation_return
 from rwojax.core.errors import Stopped
 from rwojax.core.user_code import as_stored, names_function
+from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
@@ -90,7 +91,7 @@ class SourceRun(Run):
 
     def start(self, stack: ExitStack) -> None:
         if self.config.needs_trained_expert:
-            self._expert = self._expert or self._trained_expert(self.folder / "expert")
+            self._expert = self._expert or trained_expert(self.config, self._train_expert, self.log)
             # So that a resumed run has the same one.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
@@ -100,9 +101,10 @@ class SourceRun(Run):
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
         )
 
-    def _trained_expert(self, folder: Path) -> Policy:
+    def _train_expert(self, attempt: int, settings: dict[str, Any]) -> Policy:
+        folder = self.folder / (f"expert-{attempt + 1}" if attempt else "expert")
         self.log(f"This recipe needs a state-based expert: training one in {folder}")
-        run = SourceRun(expert_settings(self.config))
+        run = SourceRun(settings)
         try:
             lifecycle.execute(run, folder, folder.exists(), self.shown)
         except Stopped as stop:
@@ -149,7 +151,21 @@ class SourceRun(Run):
         if self.step * count // steps == before * count // steps:
             return [{} for _ in self._records()]
         policies = self._trainer.policies(self._state)
-        return [{"validation_return": float(self._mean_return(each.weights))} for each in policies]
+        scores = [float(self._mean_return(each.weights)) for each in policies]
+        beside = self._references(scores) if self.step == steps else {}
+        return [{"validation_return": score, **beside} for score in scores]
+
+    def _references(self, scores: list[float]) -> dict[str, float]:
+        """What a trained or user's expert, and doing nothing, earn in the validation episodes."""
+        config, task = self.config, self._trainer.setup.task
+        if not config.guided or config.expert == "scripted":
+            return {}
+        expert, idle = (
+            validation_return(each, config) for each in (self._expert or Scripted(task), Idle(task))
+        )
+        ours = ", ".join(f"{score:.5g}" for score in scores)
+        self.log(f"Validation returns: policy {ours}; expert {expert:.5g}; idle {idle:.5g}")
+        return {"expert_return": expert, "idle_return": idle}
 
     def state(self) -> Any:
         return self._state

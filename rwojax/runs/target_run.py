@@ -24,6 +24,7 @@ from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.networks.vision import CONVOLUTIONS
 from rwojax.policies.policy import Policy
+from rwojax.policies.policy_file import earlier_versions, read_policy, shipped_policies
 from rwojax.policies.vision_file import AnyModel, save_model, stored_spec
 from rwojax.policies.vision_model import Student, VisionModel
 from rwojax.runs import footprint, run_folder
@@ -50,6 +51,7 @@ class TargetRun(Run):
         "learners": "pupils",
         **{name: f"eyes-{name}" for name in (*CONVOLUTIONS, "encoder", "backdrop")},
     }
+    _chosen = True  # whether the user named its policies
     _defaults: Mapping[str, Any] = {}  # settings that depend on the task or the target
 
     def __init__(
@@ -81,9 +83,20 @@ class TargetRun(Run):
             rounds = math.ceil(config.steps / config.batch_size)
             return dataclasses.replace(config, steps=rounds * config.batch_size)
         if stored.get("teachers") != self.metadata["teachers"]:
-            raise InputError("This run began with another policy. Name that one, or another --out.")
+            self._policies = self._policies_as_stored(stored.get("teachers"))
         implied = {key: 0 for key in OFF_UNLESS_STORED if hasattr(self.schema, key)}
         return run_folder.resumed(self.schema, {"config": implied | stored["config"]}, values)
+
+    def _policies_as_stored(self, digests: Any) -> list[Policy]:
+        """Those that the run began with, though a name may since have been given to a new one."""
+        paths = [path for each in self._policies for path in earlier_versions(each)]
+        paths += [] if self._chosen else shipped_policies().values()
+        known = {_digest(each): each for each in (*map(read_policy, paths), *self._policies)}
+        found = [known.get(str(digest)) for digest in digests] if isinstance(digests, list) else []
+        fitting = [each for each in found if each and each.task.name == self._task.name]
+        if not len(found) == len(fitting) == len(self._policies) or (self._chosen and not paths):
+            raise InputError("This run began with another policy. Name that one, or another --out.")
+        return fitting
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         config = self.config = self._configured(stored)

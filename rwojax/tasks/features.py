@@ -35,8 +35,10 @@ def squash(xp: Namespace, value: Array) -> Array:
     return xp.where(value < 0, -squashed, squashed)
 
 
-def sway_phase(xp: Namespace, history: History) -> Array:
-    return (2 * xp.pi * (history.steps % _SWAY_PERIOD) / _SWAY_PERIOD).astype(xp.float32)
+def sway_phase(xp: Namespace, history: History, steps_ago: Array = 0) -> Array:
+    return (2 * xp.pi * (history.steps % _SWAY_PERIOD - steps_ago) / _SWAY_PERIOD).astype(
+        xp.float32
+    )
 
 
 def raw(xp: Namespace, history: History) -> Array:
@@ -106,9 +108,27 @@ def _unit_scale(xp: Namespace, history: History) -> Array:
     return xp.ones_like(history.reward)
 
 
+class Tracker(NamedTuple):
+    """More features, from a summary [..., K] of the whole episode's rewards and moves so far."""
+
+    size: Callable[[int], int]  # K, for a move's size. The summary starts at 0.
+    step: Callable[[Namespace, Array, History], tuple[Array, Array]]  # to the next, and features
+
+
 class FeatureMap(NamedTuple):
     inputs: Callable[[Namespace, History], Array]  # [..., F]
     action_scale: Callable[[Namespace, History], Array] = _unit_scale  # [...]: a move's unit
+    tracker: Tracker | None = None
+
+    def initial_summary(self, xp: Namespace, move_size: int, batch: tuple[int, ...] = ()) -> Array:
+        return self.tracker and xp.zeros((*batch, self.tracker.size(move_size)), xp.float32)
+
+    def step(self, xp: Namespace, summary: Array, history: History) -> tuple[Array, Array]:
+        """The next summary, which is None without a tracker, and all of the actor's input."""
+        if not self.tracker:
+            return None, self.inputs(xp, history)
+        summary, tracked = self.tracker.step(xp, summary, history)
+        return summary, xp.concatenate([self.inputs(xp, history), tracked], axis=-1)
 
     def move(self, xp: Namespace, history: History, sample: Array, sway: Array) -> Array:
         """The move [..., A] that the network's unclipped `sample` stands for.

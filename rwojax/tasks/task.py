@@ -58,6 +58,7 @@ class Task:
     largest_reward = 1e6  # an agent takes a larger one for a fault
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
+    generic_recipe: Mapping[str, Any] = {}  # what the generic features change in the default one
     # Hand-designed controllers: (xp, memory [A], history) to the next memory and a move [A].
     reward_baselines: ClassVar[Mapping[str, Callable]] = {}
     targets: ClassVar[Mapping[str, Target]] = {}

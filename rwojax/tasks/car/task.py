@@ -14,7 +14,7 @@ from envs_jax.car.rules import PACE, check_pace
 from envs_jax.car.track import SPACING, make_bank, mirrored
 from envs_jax.car.track_file import load_track
 from rwojax.core.errors import InputError
-from rwojax.tasks.car import settings
+from rwojax.tasks.car import robust, settings
 from rwojax.tasks.car.features import FEATURE_MAPS
 from rwojax.tasks.task import Recipe, Task
 
@@ -22,6 +22,25 @@ _ALONG, _OFFSET, _HEADING, _SPEED = map(FIELDS.index, ("along", "offset", "headi
 _AHEAD, _RIGHT = len(FIELDS), len(FIELDS) + len(LOOK_AHEAD)
 _WHEELBASE = float(np.ptp(dynamics.WHEEL_AHEAD))
 _CRUISE_OVER_PACE = 1.35
+
+# What the reward policies' recipes share.
+_PPO = {
+    "window": 32,
+    "epochs": 1,
+    "minibatches": 4,
+    "encoder_size": 48,
+    # Short episodes give more starts, which are the hard part of a winding road.
+    "winding_share": 0.6,
+    "episode_steps": 600,
+    # Strong dither at first shows the memory which side the road is on.
+    "learned_noise": 0.1,
+    "dither": 0.3,
+    "dither_final": 0.02,
+    # Noise in the advantages is what limits the score, so they lean on the critic.
+    "discount": 0.98,
+    "gae_lambda": 0.8,
+    "value_weight": 30.0,
+}
 
 
 class CarTask(Task):
@@ -38,7 +57,7 @@ class CarTask(Task):
     unmirrored_axes = (1,)
     steps_per_second = 50
     physics = ("mass", "grip", "motor")
-    feature_maps = FEATURE_MAPS
+    feature_maps = FEATURE_MAPS | robust.FEATURE_MAPS
     targets = settings.TARGETS
     source_options = settings.TARGETS["pixels"].options
     training_settings, evaluation_settings = settings.Training, settings.Evaluation
@@ -125,46 +144,28 @@ class CarTask(Task):
         }
 
     def _paper_recipe(self) -> Recipe:
-        return {"steps": 6e6, "learned_noise": 0.3}
+        guidance = {"guidance_weight": 10.0, "guidance_final": 5.0, "dither_final": 0.05}
+        return _PPO | guidance | {"steps": 1.6e7, "learning_rate": 4e-3, "winding_share": 0.4}
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        if noisy:
-            # Under noise the car is out of line, and so braking, more often: it needs time in hand.
-            return {
-                "steps": 1.6e7,
-                "optimiser": "adam",  # SOAP has not beaten it here
-                "winding_share": 0.4,
-                "epochs": 1,
-                "learned_noise": 0.1,
-                "dither": 0.1,
-                "dither_final": 0.1,
-                "guidance_weight": 5.0,
-                "guidance_final": 3.0,
-                "expert_haste": 1.12,
-                "grip_spread": 0.2,
-                "mass_spread": 0.1,
-            }
-        return {
-            "steps": 3.5e6,
-            "window": 32,
-            "epochs": 1,
-            "minibatches": 4,
-            "learning_rate": 5e-3,
-            "encoder_size": 48,
-            # Short episodes give more starts, which are the hard part of a winding road.
-            "winding_share": 0.6,
-            "episode_steps": 600,
-            # Strong dither at first shows the memory which side the road is on.
-            "learned_noise": 0.1,
-            "dither": 0.3,
-            "dither_final": 0.02,
-            "guidance_weight": 3.0,
-            "guidance_final": 0.1,
-            "belief_weight": 2.0,
-            # Noise in the advantages is what limits the score, so they lean on the critic.
-            "discount": 0.98,
-            "gae_lambda": 0.8,
-            "value_weight": 30.0,
+        recipe = _PPO | {"guidance_weight": 3.0, "belief_weight": 2.0}
+        if not noisy:
+            return recipe | {"steps": 3.5e6, "learning_rate": 5e-3, "guidance_final": 0.1}
+        return recipe | {
+            "features": "car-robust",
+            "steps": 2.6e7,
+            "learning_rate": 3e-3,
+            "winding_share": 0.4,
+            # PPO creeps along the pace limit, and under faults the car needs time in hand.
+            "pace": 1.08 * PACE,
+            "episode_steps": 0,
+            "dither": 0.2,
+            "dither_final": 0.05,
+            "guidance_final": 0.5,
+            "discount": 0.99,
+            "gae_lambda": 0.85,
+            "grip_spread": 0.1,
+            "mass_spread": 0.1,
         }
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:

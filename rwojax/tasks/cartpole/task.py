@@ -6,6 +6,7 @@ import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from envs_jax.cartpole_rules import action_penalty
+from rwojax.tasks.cartpole import robust
 from rwojax.tasks.cartpole.features import FEATURE_MAPS
 from rwojax.tasks.task import LOOK_AND_PHYSICS, Recipe, Target, Task, pixels_target
 
@@ -23,7 +24,7 @@ class CartpoleTask(Task):
     belief_fields = np.array([0, 2, 3, 4])
     steps_per_second = 100
     differentiable = True
-    feature_maps = FEATURE_MAPS
+    feature_maps = FEATURE_MAPS | robust.FEATURE_MAPS
     targets = pixels_target("Cartpole2D-v0") | {
         "dm-control": Target(
             "DeepMind Control's own cartpole", "DMCartpole-v0", "dm-control", LOOK_AND_PHYSICS
@@ -56,7 +57,20 @@ class CartpoleTask(Task):
         return {"steps": 1.5e6, "cutoff": UPRIGHT_ANGLE, "optimiser": "adam", **guided}
 
     def _paper_recipe(self) -> Recipe:
-        return {"steps": 4e6, "cutoff": UPRIGHT_ANGLE}
+        return {
+            "steps": 2.6e7,
+            "cutoff": UPRIGHT_ANGLE,
+            # One step's push barely moves the reward, beside its own action penalty.
+            "action_repeat": 4,
+            "window": 32,
+            "epochs": 1,
+            "minibatches": 4,
+            "guidance_weight": 30.0,
+            "guidance_final": 30.0,
+            "learned_noise": 0.0,
+            "dither": 0.15,
+            "dither_final": 0.1,
+        }
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         imitation = {
@@ -69,10 +83,10 @@ class CartpoleTask(Task):
             "learned_noise": 0.0,
             "dither": 0.15,
         }
-        swaying = {"features": "cartpole-lock-in", "sway": 0.7, "dither": 0.1, "dither_final": 0.05}
-        if noisy:  # where SOAP has not beaten Adam
-            return imitation | swaying | {"steps": 8e6, "optimiser": "adam"}
-        return imitation | {"steps": 5e6, "learning_rate": 4e-3, "dither_final": 0.07}
+        recipe = imitation | {"steps": 5e6, "learning_rate": 4e-3, "dither_final": 0.07}
+        # The sway costs its square in action penalty, so it is as small as keeps the pole up.
+        swaying = {"features": "cartpole-robust", "sway": 0.45, "dither": 0.1, "dither_final": 0.05}
+        return recipe | swaying | {"steps": 1e7} if noisy else recipe
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         return {"steps": 6e6, "envs": 32, "cutoff": UPRIGHT_ANGLE, "dither": 0.1}

@@ -7,10 +7,12 @@ import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.errors import InputError
-from rwojax.tasks.pointmass import features
+from rwojax.tasks.features import GENERIC
+from rwojax.tasks.pointmass import features, kalman
 from rwojax.tasks.task import Recipe, Task, pixels_target
 
 MAX_DIMENSIONS = 64
+_FILTERED_FROM = 5  # dimensions, from which the Kalman filter's features win
 
 
 class PointmassTask(Task):
@@ -20,7 +22,7 @@ class PointmassTask(Task):
     default_recipe = "analytic"
     differentiable = True
     physics = ("motor",)
-    feature_maps = features.FEATURE_MAPS
+    feature_maps = features.FEATURE_MAPS | kalman.FEATURE_MAPS
     reward_baselines: ClassVar = {"trilateration": features.trilateration}
     targets = pixels_target("Pointmass2D-v0")
 
@@ -29,6 +31,7 @@ class PointmassTask(Task):
         self.move_size = dimensions
         self.state_scale = np.ones(dimensions, np.float32)
         self.belief_fields = np.arange(dimensions)
+        self.generic_recipe = {"steps": 1.5e6 * max(dimensions, 2)}
 
     @classmethod
     def examples(cls) -> list[Task]:
@@ -64,7 +67,7 @@ class PointmassTask(Task):
 
     def _paper_recipe(self) -> Recipe:
         return {
-            "steps": 3e6,
+            "steps": 5e6,
             "window": 32,
             "envs": 256,
             "episode_steps": 32,
@@ -78,6 +81,11 @@ class PointmassTask(Task):
         width = 64 if self.move_size <= 8 else 96 if self.move_size <= 12 else 128
         return {"memory_size": width, "hidden_size": width, "encoder_size": 0}
 
+    def _for_faults(self) -> Recipe:
+        """The law of cosines needs true distances, and finding a sensor's peak takes a while."""
+        whole_episodes = {"episode_steps": 100, "steps": 4e6 * max(self.move_size, 2)}
+        return {"features": GENERIC, "encoder_size": 32, **whole_episodes}
+
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         return {
             **self._network(),
@@ -90,22 +98,35 @@ class PointmassTask(Task):
             "discount": 0.8 if self.move_size <= 3 else 0.9,
             "dither": 0.03,
             "dither_final": 0.02,
-        }
+        } | (self._for_faults() | {"window": 32, "discount": 0.93} if noisy else {})
 
     def _analytic_recipe(self, noisy: bool) -> Recipe:
         # A window holds a round of probes and the way home, which is longer in more dimensions.
-        large = self.move_size > 12
-        window = self.move_size + (12 if large else 8)
-        return {
+        window = self.move_size + 8
+        recipe = {
             **self._network(),
-            "steps": (1e6 if large else 6e5) * max(self.move_size, 2),
+            "steps": 6e5 * max(self.move_size, 2),
             "envs": 32,
             "window": window,
             "episode_steps": 2 * window,
-            "learning_rate": 2.5e-3 if large else 5e-3,
+            "learning_rate": 5e-3,
             "shaping_weight": 0.2,
             "dither": 0.05,
             "dither_final": 0.0,
+        }
+        if noisy:
+            dither = {"dither": 0.1, "dither_final": 0.03}
+            return recipe | self._for_faults() | dither | {"envs": 64, "window": window + 15}
+        if self.move_size < _FILTERED_FROM:
+            return recipe
+        width = 64 if self.move_size <= 16 else 128
+        return recipe | {
+            "features": "pointmass-kalman",
+            "steps": 1.5e6 + 5e4 * self.move_size,
+            "memory_size": width,
+            "hidden_size": width,
+            "dither": 0.1,
+            "dither_final": 0.02,
         }
 
 
