@@ -1,5 +1,6 @@
 """What release 79f34cb stored and shipped, used through the public interface alone."""
 
+import functools
 import importlib
 import json
 import shutil
@@ -12,13 +13,17 @@ import rwojax
 
 RELEASE = Path(__file__).parents[1] / "fixtures/release-79f34cb"
 OUTPUTS = json.loads((RELEASE / "outputs.json").read_text())
+RETIRED = Path(rwojax.__file__).parent / "policies/pretrained/retired/79f34cb"
 STEPS, BATCH = 160, 16
 PICTURES, VECTORS = "toy:SpotPicture-v0", "toy:SpotVector-v0"
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_product_gives_the_outputs_that_it_gave(name):
-    found = importlib.import_module("probes").PROBES[name]()
+    probe = importlib.import_module("probes").PROBES[name]
+    if (kept := RETIRED / f"{name}.npz").exists():  # its name is now a retrained policy's
+        probe = functools.partial(probe.func, kept, *probe.args[1:])
+    found = probe()
     assert found.keys() == OUTPUTS[name].keys()
     for key, expected in OUTPUTS[name].items():
         assert np.shape(found[key]) == np.shape(expected), key
@@ -80,3 +85,17 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint_to_its_end(name, toy, tmp
         change = max(np.abs(new[layer] - old[layer]).max() for layer in old)
         # The rate has almost decayed. Fresh weights would be much further away.
         assert 0 < change < ended["config"]["learning_rate"]
+
+
+def test_a_distillation_goes_on_with_the_teacher_whose_name_has_since_been_retrained(tmp_path):
+    small = {"envs": 2, "window": 4, "workers": 1, "validation_episodes": 0, "progress": False}
+    small |= {"encoder_size": 2, "memory_size": 2, "hidden_size": 2, "batch_windows": 2}
+    run = {"target": "pixels", "out": tmp_path / "run", **small}
+    rwojax.distill(RETIRED / "cartpole-robust.npz", steps=8, **run)
+    shutil.copytree(run["out"], tmp_path / "copy")
+    by_name = rwojax.distill("cartpole-robust", steps=16, resume=True, **run)
+    run |= {"out": tmp_path / "copy", "steps": 16, "resume": True}
+    with pytest.raises(rwojax.InputError, match="began with another policy"):
+        rwojax.distill("cartpole", **run)
+    by_file = rwojax.distill(RETIRED / "cartpole-robust.npz", **run)
+    np.testing.assert_equal(product(by_name.path)[1], product(by_file.path)[1])

@@ -32,7 +32,7 @@ def test_every_recipe_is_within_the_limits_and_fits_eight_devices(task, noise):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_paper_recipe_has_none_of_our_additions(task):
     config = resolve({"task": task, "recipe": "paper"})
-    assert (config.features, config.expert) == ("raw", "trained")
+    assert (config.features, config.expert) == ("standardised", "trained")
     assert config.guidance_weight == config.guidance_final > 0
     assert not (config.belief_weight or config.privileged_critic or config.imitation_share)
     assert not config.sway

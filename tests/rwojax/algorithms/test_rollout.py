@@ -9,7 +9,7 @@ import scipy.stats
 
 from rwojax.algorithms import ppo, rollout, trainer
 from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Hyperparams
+from rwojax.algorithms.state import Hyperparams, Learner
 from rwojax.core.history import History
 
 SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
@@ -39,6 +39,9 @@ class Harness:
         self.draws = jax.jit(rollout.draw, static_argnums=0)(self.setup, state.keys)
         self.hparams = Hyperparams.of(self.config).at(0)
         self._run = jax.jit(rollout.rollout, static_argnums=0)
+
+    def policy(self):
+        return trainer.policy_of(self.setup.task, self.config, Learner(self.params, None, 0))
 
     def run(self, rollout_state=None, draws=None, setup=None):
         arguments = (
@@ -192,3 +195,62 @@ def test_no_reward_only_actor_can_see_the_state(task, settings, sees_state):
     assert not np.allclose(first_state, second_state)
     assert np.array_equal(first, second) != sees_state
     assert set(History._fields) == {"steps", "reward", "move", "earlier_reward", "earlier_move"}
+
+
+DRAWN = {"reward_gain": "0.5..1.5", "reward_offset": "-0.1..0.1", "reward_noise": "0..0.1"}
+DRAWN |= {"reward_delay": "0..3"}
+
+
+def replayed(policy, readings, noises):
+    """The samples [T, N, A] of `policy` with NumPy, given only `readings` [T, N] and its noise."""
+    batch, moves = readings.shape[1:], []
+    memory, history = policy.initial_memory(np, batch), History.initial(np, 2, batch)
+    for reading, noise in zip(readings, noises, strict=True):
+        memory, move = policy.act(np, memory, history, noise)
+        history = history.extended(reading, move)
+        moves.append(move)
+    return np.array(moves)
+
+
+def test_a_drawn_sensor_reaches_the_actor_only_through_the_rewards():
+    harness = Harness("pointmass", features="raw", episode_steps=99, **DRAWN)
+    start = harness.rollout_state._replace(steps_left=jnp.full(8, 99))
+    other = start._replace(feedback=start.feedback._replace(lots=1 - start.feedback.lots))
+    (end, first), (_, second) = harness.run(start), harness.run(other)
+    np.testing.assert_array_equal(end.feedback.lots, start.feedback.lots)
+    np.testing.assert_array_equal(first.sample[0], second.sample[0])
+    assert np.abs(first.sample[5] - second.sample[5]).max(axis=-1).min() > 1e-4
+    for trajectory in (first, second):  # a policy that has never seen the lots acts the same
+        readings, noises = np.asarray(trajectory.inputs[1:, :, 0]), harness.draws.action_noise[:-1]
+        moves = replayed(harness.policy(), readings, np.asarray(noises))
+        np.testing.assert_allclose(moves, np.clip(trajectory.sample[:-1], -1, 1), atol=1e-4)
+
+    lots = np.stack([harness.run()[0].feedback.lots, start.feedback.lots])
+    assert len(np.unique(lots)) == lots.size  # each reset, environment and fault has its own
+
+
+def test_a_repeated_action_is_paid_at_every_step_and_an_agent_repeats_it_alike():
+    harness = Harness("pointmass", features="raw", action_repeat=3, reward_delay=1)
+    assert harness.config.batch_size == 8 * 12 * 3
+    _, trajectory = harness.run(harness.rollout_state._replace(steps_left=jnp.full(8, 14)))
+    assert trajectory.done[4].all() and not trajectory.done[:4].any()
+    moves = np.repeat(np.clip(trajectory.sample[:5], -1, 1), 3, axis=0)[:14]
+    offsets = np.asarray(trajectory.observation[0]) + moves.cumsum(axis=0)
+    rewards = np.exp(-np.linalg.norm(offsets, axis=-1))
+    np.testing.assert_allclose(trajectory.episode_return[4], rewards.sum(axis=0), rtol=1e-4)
+    np.testing.assert_allclose(trajectory.reward[4], rewards[12:].mean(axis=0), rtol=1e-4)
+
+    late = np.concatenate([np.zeros((1, 8), np.float32), rewards[:-1]])
+    noises = np.repeat(np.array(harness.draws.action_noise[:5]), 3, axis=0)[:14]
+    noises[1::3] = 9  # between decisions it is not used
+    np.testing.assert_allclose(replayed(harness.policy(), late, noises), moves, atol=1e-4)
+
+
+def test_a_termination_ends_a_repeated_action():
+    harness = Harness("pointmass", features="raw", action_repeat=3, cutoff=1e-3)
+    _, trajectory = harness.run()
+    offsets = trajectory.observation + np.clip(trajectory.sample, -1, 1)
+    first = np.exp(-np.linalg.norm(offsets, axis=-1))
+    assert trajectory.done.all()
+    np.testing.assert_allclose(trajectory.episode_return, first, rtol=1e-4)
+    np.testing.assert_allclose(trajectory.reward, first / 3, rtol=1e-4)

@@ -39,7 +39,8 @@ def test_thousands_of_environments_take_few_large_gradient_steps(values):
     assert (larger.minibatches, larger.updates) == (large.minibatches, large.updates)
     assert resolve({**values, "envs": 4096, "window": 128}).updates == large.updates
     assert resolve_for(values, devices=1, accelerator=True) == (large, {"envs": 4096})
-    assert resolve({**values, "envs": 4096, "window": 64, "steps": 1}).steps == 4096 * 64
+    shortest = resolve({**values, "envs": 4096, "window": 64, "steps": 1})
+    assert shortest.steps == 4096 * 64 * shortest.action_repeat
 
 
 @given(st.sampled_from(RECIPES), st.integers(1, 300), st.booleans())

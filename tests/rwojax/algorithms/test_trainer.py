@@ -98,7 +98,7 @@ def test_the_numpy_policy_acts_as_the_trained_network_does(on_four):
     network = trainer.setup.network(jax.device_get(state.learner.params))
     _, hidden = network.step(
         rollout_state.memory,
-        trainer.setup.inputs(rollout_state.observation, rollout_state.feedback.history),
+        trainer.setup.inputs(rollout_state)[1],
     )
     mean, std = network.gaussian(hidden, policy.weights["dither"])
     noise = np.random.default_rng(0).standard_normal((16, 2), np.float32)

@@ -1,4 +1,6 @@
+import dataclasses
 import json
+from pathlib import Path
 
 import gymnasium
 import gymnax
@@ -110,7 +112,7 @@ def test_a_faulty_environment_is_refused_by_name(rails, message):
         ({"task": "nowhere:make"}, "module 'nowhere'"),
         ({"task": "rails:nothing"}, "no function 'nothing'"),
         ({"task": "tests/rails.py:make"}, "module:function"),
-        ({"task": "pointmass", "features": "generic"}, "another task"),
+        ({"task": "pointmass", "features": "car"}, "another task"),
         ({"task": "pointmass", "profile": "{}"}, "measured"),
         ({"task": "pointmass", "features": lambda xp, seen: seen.reward}, r"\[..., F\]"),
         ({"task": "pointmass", "features": lambda xp, seen: 1 / seen.move}, "not finite"),
@@ -123,9 +125,11 @@ def test_a_wrong_name_or_function_is_refused(settings, message):
         resolve(with_names(settings))
 
 
-PROFILE = {field: 1.0 for field in Profile.__annotations__} | {
-    field: [1.0] for field in ("action_cost", "state_centre", "state_spread")
-}
+PROFILE = (
+    {field: 1.0 for field in Profile.__annotations__}
+    | {"action_factor": [[0.0] * 3]}
+    | {field: [1.0] for field in ("action_cost", "state_centre", "state_spread")}
+)
 
 
 @given(
@@ -156,3 +160,57 @@ def test_any_stored_profile_is_usable_or_refused(field, value):
     else:
         assert Profile.from_json(profile.to_json()).to_json() == profile.to_json()
         assert all(np.isfinite(each).all() for each in jax.tree.leaves(vars(profile)))
+
+
+@pytest.mark.parametrize(
+    ("state_reward", "factor"),
+    [
+        (lambda place: 1 / (1 + place**2 / 9), lambda action: 1 - action**2 / 5),
+        (lambda place: 1 / (1 + place**2 / 9), lambda action: jnp.exp(-(action**2))),
+        (lambda place: 5 - jnp.abs(place), lambda action: 1 / (1 + action**2 / 2)),
+    ],
+)
+def test_an_action_cost_that_is_multiplied_is_undone_too(rails, state_reward, factor):
+    def reward(place, action):
+        return state_reward(place / 4) * factor(action[0])
+
+    profile = task_of(rails.Rail(spaces.Box(-1.0, 1.0, (1,)), reward)).profile
+    assert not profile.action_cost.any()
+    move = np.linspace(-1, 1, 9, dtype=np.float32)[:, None]
+    earned = np.asarray(0.7 * factor(move[:, 0]))
+    np.testing.assert_allclose(earned + profile.cost(np, earned, move), 0.7, atol=2e-3)
+
+
+def test_curvature_that_comes_through_the_state_is_no_action_cost(rails):
+    for reward in (lambda place, _: -(place**2), lambda place, _: jnp.exp(-(place**2))):
+        profile = task_of(rails.Rail(spaces.Box(0.0, 2.0, (1,)), reward)).profile
+        assert not profile.action_cost.any() and not profile.action_factor.any()
+
+
+def test_the_papers_inputs_are_standardised_by_what_training_meets_and_the_file_keeps_that(
+    tmp_path, python
+):
+    config = resolve({"task": "cartpole", "recipe": "paper", "memory_size": 4})
+    task = config.make_task()
+    assert 0.9 < task.profile.reward_centre < 0.98 and 0.03 < task.profile.reward_deviation < 0.1
+    history = sample_history(1)
+    inputs = task.feature_map(config.features).inputs(np, history)
+    assert inputs.shape == (5, 2) and not inputs[0].any()
+    np.testing.assert_allclose(
+        inputs[1:, 0] * task.profile.reward_deviation + task.profile.reward_centre,
+        history.reward[1:],
+        atol=1e-6,
+    )
+
+    raw = rwojax.load_policy(Path(__file__).parents[2] / "fixtures/policies-v1/raw.npz")
+    pointmass = resolve({"task": raw.task.name, "features": "standardised"}).make_task()
+    policy = dataclasses.replace(raw, task=pointmass, features="standardised", action_repeat=2)
+    agent = policy.agent()
+    expected = [agent.reset().tolist(), *(agent.step(0.3).tolist() for _ in range(3))]
+    assert expected[0] == expected[1] != expected[2] == expected[3]
+    script = f"""
+import sys, rwojax
+agent = rwojax.load_policy({str(rwojax.export(policy, tmp_path / "p.npz"))!r}).agent()
+print([agent.reset().tolist(), *(agent.step(0.3).tolist() for _ in range(3))], "jax" in sys.modules)
+"""
+    assert python(script) == f"{expected} False"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rwojax
+from rwojax.experiments.sensors import drawn_sensor
 from rwojax.policies.policy_file import shipped_policies
 
 SEED = 7
@@ -33,7 +34,9 @@ def test_each_records_the_finished_run_that_made_it(name):
         ("pointmass-6d", {}, 91),
         ("pointmass-12d", {}, 83),
         ("cartpole", {}, 985),
-        ("cartpole-robust", {"reward_noise": 0.005}, 850),
+        ("pointmass-robust", drawn_sensor("pointmass"), 90),
+        ("cartpole-robust", drawn_sensor("cartpole"), 950),
+        ("car-robust", drawn_sensor("car"), 680),
         ("pointmass-state", {}, 99),
         ("cartpole-state", {}, 985),
         ("car-state", {}, 770),
