@@ -19,6 +19,8 @@ _DEGREES = (
     "latitudes and longitudes are no lengths, and this looks like latitude and longitude. "
     "Project them to x and y in metres."
 )
+_DIRECTIONS = {"y", "z", "up", "down", "height", "elevation", "altitude", "vertical"}
+_DIRECTIONS |= {"forward", "back", "backward", "depth", "north", "south"}
 
 
 class _Table(NamedTuple):
@@ -165,7 +167,7 @@ def _is_short_of_labels(names: list[str], table: _Table) -> bool:
 def _refuse_height_in_y(line: int, names: list[str], named: list[int], table: _Table) -> None:
     """No road climbs further than it turns, so the flatter of y and z is the height."""
     for z in set(_matching(names, {"z"})) & set(table.columns):
-        plain = _words(names[z]) - {"z"} == _words(names[named[1]]) - {"y"}
+        plain = _words(names[z]) - _DIRECTIONS == _words(names[named[1]]) - _DIRECTIONS
         if plain and named[1] in table.columns and len(pair := table.whole_rows([named[1], z])):
             y_span, z_span = np.ptp(pair, axis=0)
             if z_span > y_span:

@@ -11,6 +11,7 @@ from rwojax.algorithms import sizes
 from rwojax.core import settings, user_code
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, RunSettings
 from rwojax.core.errors import InputError, unknown
+from rwojax.core.ranges import largest, smallest
 from rwojax.core.settings import choice, number
 from rwojax.custom import functions
 from rwojax.custom.lookup import named_task, profile_of
@@ -18,7 +19,8 @@ from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.runtime.devices import split_cpu
 from rwojax.tasks.custom import CustomTask, is_custom, stored_task
-from rwojax.tasks.features import GENERIC, MEASURED
+from rwojax.tasks.delays import DELAYS
+from rwojax.tasks.features import GENERIC, GENERIC_DELAYED, MEASURED
 from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
 from rwojax.tasks.task import Task
 
@@ -144,10 +146,11 @@ def resolve_for(
         )
     sensor = {key: given[key] for key in SENSOR_SETTINGS if key in given}
     noisy = bool(Conditions(**{**task.standard_sensor, **sensor}).faults)
+    noisy |= task.features_span_one_step and given.get("action_repeat", 1) > 1
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
     small |= task.standard_sensor
-    if given.get("features") == GENERIC and (recipe, noisy) == (task.default_recipe, False):
-        small |= task.generic_recipe
+    if (recipe, observe, noisy) == (task.default_recipe, "reward", False):
+        small |= task.feature_recipes.get(given.get("features", small["features"]), {})
     large = small | task.large_batch_recipe(recipe, observe, noisy)
     fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
     given |= fitted
@@ -162,7 +165,16 @@ def resolve_for(
     _check_together(config)
     _check_features(config, task)
     if task.profile or config.features in MEASURED:
-        config = dataclasses.replace(config, profile=profile_of(task, config.cutoff).to_json())
+        profile = profile_of(task, config.cutoff)
+        late = (
+            config.features == GENERIC
+            and "features" not in given
+            and config.reward_delay
+            and profile.has_action_cost
+        )
+        features = GENERIC_DELAYED if late else config.features
+        config = dataclasses.replace(config, profile=profile.to_json(), features=features)
+    _warn_of_far_sensor(config)
     _try_code(config)
     if isinstance(task, CustomTask) and observe == "reward" and task.profile.sparse:
         warnings.warn(
@@ -174,6 +186,23 @@ def resolve_for(
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
+
+
+def _warn_of_far_sensor(config: Config) -> None:
+    if config.observe == "state":
+        return
+    if smallest(config.reward_gain) > 2 or largest(config.reward_gain) < 0.5:
+        warnings.warn(
+            f"Features are in the true reward's units, which reward_gain={config.reward_gain} is "
+            "far from. Divide your readings by the gain that you know of, and train for the rest.",
+            stacklevel=3,
+        )
+    if (
+        config.features in (GENERIC_DELAYED, *config.make_task().delay_finding_features)
+        and largest(config.reward_delay) >= DELAYS * config.action_repeat
+    ):
+        message = f"features={config.features} finds delays of up to {DELAYS - 1} decisions only."
+        warnings.warn(message, stacklevel=3)
 
 
 def admit_stored(config: Config, values: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from rwojax.algorithms.validation import validation_return
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.evaluation.baselines import Idle
+from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
 from rwojax.tasks.custom import is_custom
@@ -63,6 +64,12 @@ def expert_settings(config: Config) -> dict[str, Any]:
     return shared | steps | devices | validation | _unusual_physics(config)
 
 
+def _score(controller: Controller, config: Config, name: str) -> float:
+    if not np.isfinite(score := validation_return(controller, config, _JUDGING_EPISODES)):
+        raise InputError(f"{config.task} pays {name} a reward that is NaN or infinite.")
+    return score
+
+
 def trained_expert(
     config: Config, train: Callable[[int, dict[str, Any]], Policy], log: Callable[[str], None]
 ) -> Policy:
@@ -74,11 +81,11 @@ def trained_expert(
     settings = expert_settings(config)
     if not is_custom(config.task):
         return train(0, settings)
-    idle = validation_return(Idle(config.make_task()), config, _JUDGING_EPISODES)
+    idle = _score(Idle(config.make_task()), config, "doing nothing")
     experts, scores, improving = [], [], False
     for attempt in range(1 if config.expert_steps else ATTEMPTS):
         experts.append(train(attempt, settings))
-        scores.append(validation_return(experts[-1], config, _JUDGING_EPISODES))
+        scores.append(_score(experts[-1], config, "its state-based expert"))
         steps = experts[-1].provenance["step"]
         log(f"An expert of {steps:,} steps scores {scores[-1]:.5g}, and doing nothing {idle:.5g}")
         lead = max(scores) - idle

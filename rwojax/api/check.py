@@ -113,7 +113,7 @@ def _reward(profile: Profile) -> list[Finding]:
         f"{kind}: it changes in {profile.changing_share:.0%} of steps, with a mean of "
         f"{profile.reward_centre:.3g}"
     )
-    if profile.action_cost.any() or profile.action_factor.any():
+    if profile.has_action_cost:
         text += "; its action cost is taken out"
     findings = [Finding("reward", not profile.sparse, text)]
     resolution = np.spacing(np.abs(profile.reward_centre))

@@ -80,7 +80,10 @@ def evaluate(
     if film:
         check_video_path(film)
     if reader is None:  # an estimator is a sensor of its own
-        warn_if_untrained_for(controller, chosen)
+        ours = target == targets.SOURCE or target in targets.TARGETS
+        warn_if_untrained_for(
+            controller, chosen, [k for k in SENSOR_SETTINGS if ours or k in given]
+        )
 
     controller = dataclasses.replace(controller, task=task.configured(chosen))  # type: ignore[type-var]
     options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}

@@ -5,6 +5,8 @@ the middle move, less the mean of two opposite ones. A cost that is added curves
 in every state, and one that is multiplied curves its logarithm alike.
 """
 
+import warnings
+
 import numpy as np
 
 from rwojax.core.trees import where
@@ -14,6 +16,7 @@ from rwojax.tasks.profile import FACTOR_POWERS
 _SIZES = np.array([0.25, 0.5, 0.75, 1.0])  # of the moves that are tried
 _WANDERING_STEPS = 50
 _LARGEST_MISFIT = 0.1
+_NOTABLE_COST = 0.05  # as a share of the reward
 
 
 def action_costs(
@@ -44,11 +47,18 @@ def action_costs(
         added = _fit(curvature, middle[axis], reach[axis], (2,))
         with np.errstate(all="ignore"):  # a reward that is 0, or changes its sign, has no factor
             ratios = -(np.log(ahead / still) + np.log(back / still)) / 2
-            multiplied = _fit(ratios, middle[axis], reach[axis], FACTOR_POWERS)
+            sign = np.sign(np.median(still))  # a cost makes a negative reward larger
+            multiplied = _fit(sign * ratios, middle[axis], reach[axis], FACTOR_POWERS)
         if added[1] < min(_LARGEST_MISFIT, 2 * multiplied[1] + 1e-3):  # the simpler, if both fit
             cost[axis] = added[0][0]
         elif multiplied[1] < _LARGEST_MISFIT:
-            factor[axis] = multiplied[0]
+            factor[axis] = sign * multiplied[0]
+        elif np.quantile(curvature[-1], 0.25) > _NOTABLE_COST * np.abs(still).mean():
+            warnings.warn(
+                f"{explorer.env.name}'s reward has an action cost of a form that the generic "
+                "features cannot undo. Your own features may do much better.",
+                stacklevel=1,
+            )
     return cost, factor
 
 

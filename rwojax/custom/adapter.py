@@ -118,7 +118,7 @@ class Adapter:
         time, limit, terminated = state.time + 1, params.max_steps_in_episode, _flag(terminated)
         if not isinstance(self._env, BraxEnv):
             # Many report their time limit as a termination, which would mislead a critic.
-            terminated &= time < limit
+            terminated &= (time < limit) & ~_flag(truncated)
         state = PlainState(jnp.where(_flag(truncated), jnp.int32(limit), time), self._packed(after))
         reward = jnp.asarray(reward, jnp.float32).reshape(())
         return _flat(observation), state, reward, terminated, {}

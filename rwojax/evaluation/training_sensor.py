@@ -1,6 +1,7 @@
 """Telling the user when a policy meets another sensor than it was trained for."""
 
 import warnings
+from collections.abc import Iterable
 
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.core.ranges import largest, smallest
@@ -9,15 +10,20 @@ from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 
 
-def warn_if_untrained_for(controller: Controller, sensor: Conditions) -> None:
-    """A value within a range that training drew from is one that it was trained for."""
+def warn_if_untrained_for(
+    controller: Controller, sensor: Conditions, known: Iterable[str] = SENSOR_SETTINGS
+) -> None:
+    """A value within a range that training drew from is one that it was trained for.
+
+    Only the `known` settings are compared, since another person's target has faults of its own.
+    """
     if not isinstance(controller, Policy) or controller.observe != "reward":
         return
     if not isinstance(config := controller.provenance.get("config"), dict):
         return
     stored = {name: config[name] for name in SENSOR_SETTINGS if name in config}
     trained = Conditions(**checked(Conditions, stored))
-    pairs = {name: (getattr(trained, name), getattr(sensor, name)) for name in SENSOR_SETTINGS}
+    pairs = {name: (getattr(trained, name), getattr(sensor, name)) for name in known}
     other = {
         name: (then, now)
         for name, (then, now) in pairs.items()

@@ -38,8 +38,9 @@ class Run:
     @property
     def seconds(self) -> float:
         if "target" not in self.settings:
-            # Raw features spare measuring the task, and change no recipe's length.
-            steps = resolve({"task": self.subject, "features": "raw", **self.settings}).steps
+            # Raw features spare measuring the task, and leave the paper's recipe as long.
+            raw = {"features": "raw"} if self.settings.get("recipe") == "paper" else {}
+            steps = resolve({"task": self.subject, **raw, **self.settings}).steps
             return _COMPILING_SECONDS + steps / _SOURCE_RATE
         schema = {"train": BaselineConfig, "distill": DistillConfig, "estimate": EstimateConfig}
         steps = self.settings.get("steps", schema[self.function]().steps)

@@ -1,6 +1,5 @@
 """A user's task, which is known only by its profile, and the recipes that serve any such task."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -31,8 +30,7 @@ class CustomTask(Task):
         self.belief_fields = np.arange(profile.state_spread.size)
         limit = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
         self.largest_reward = max(Task.largest_reward, limit)
-        generic = features.FeatureMap(functools.partial(features.generic, profile))
-        self.feature_maps = {features.GENERIC: generic}
+        self.feature_maps = {features.GENERIC: self.feature_map(features.GENERIC)}
 
     def centred(self, observation: Array) -> Array:
         if observation.shape[-1] != len(self.state_scale):

@@ -6,6 +6,7 @@ They run in float32, since coarser types would erase the changes that carry the 
 files refer to a map by name, so a released map never changes: add another instead.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ import numpy as np
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.history import History
+from rwojax.tasks import delays
 from rwojax.tasks.profile import Profile
 
-GENERIC, STANDARDISED = "generic", "standardised"
+GENERIC, GENERIC_DELAYED, STANDARDISED = "generic", "generic-delayed", "standardised"
 
 _SWAY_PERIOD = 40  # steps
 _USUAL_MOVE = 1 / 3  # about the size of those with which a profile is measured
@@ -94,9 +96,6 @@ def generic(profile: Profile, xp: Namespace, history: History) -> Array:
     return joined(xp, history, scalars, vectors)
 
 
-MEASURED = {STANDARDISED: standardised, GENERIC: generic}  # those that need a task's profile
-
-
 def sample_history(move_size: int) -> History:
     """A fixed batch [5] from an episode's start, on which a user's features are tried."""
     reward = np.array([0, 0, 0.3, 0.8, -0.6, -0.5], np.float32)
@@ -139,3 +138,33 @@ class FeatureMap(NamedTuple):
         first_axis = xp.arange(sample.shape[-1]) == 0
         wave = sway * xp.cos(sway_phase(xp, history))[..., None] * first_axis
         return self.action_scale(xp, history)[..., None] * xp.clip(sample + wave, -1.0, 1.0)
+
+
+def _generic_delayed(profile: Profile) -> FeatureMap:
+    """The generic features of the moves that earned the readings, and the latest move."""
+
+    def signal_of(xp: Namespace, reading: Array, moves: Array) -> Array:
+        signal = reading - profile.signal_centre + profile.cost(xp, reading, moves)
+        return signal / profile.change_spread
+
+    def step(xp: Namespace, summary: Array, history: History) -> tuple[Array, Array]:
+        size = history.move.shape[-1]
+        kept, moves, _, belief, *_ = delays.aligned(
+            xp, summary[..., size:], history, functools.partial(signal_of, xp)
+        )
+        earning = xp.sum(belief[..., None] * moves, axis=-2)
+        paired = history._replace(move=earning, earlier_move=summary[..., :size])
+        delay = xp.sum(belief * xp.arange(delays.DELAYS, dtype=xp.float32), -1, keepdims=True)
+        inputs = xp.concatenate([generic(profile, xp, paired), delay / 2], axis=-1)
+        return xp.concatenate([earning, kept], axis=-1), inputs
+
+    tracker = Tracker(lambda size: size + delays.summary_size(size), step)
+    return FeatureMap(lambda xp, history: history.move, tracker=tracker)
+
+
+# The maps that are made from a task's profile.
+MEASURED: dict[str, Callable[[Profile], FeatureMap]] = {
+    STANDARDISED: lambda profile: FeatureMap(functools.partial(standardised, profile)),
+    GENERIC: lambda profile: FeatureMap(functools.partial(generic, profile)),
+    GENERIC_DELAYED: _generic_delayed,
+}

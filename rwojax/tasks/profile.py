@@ -51,6 +51,10 @@ class Profile:
     def sparse(self) -> bool:
         return bool(self.changing_share < DENSE_SHARE)
 
+    @property
+    def has_action_cost(self) -> bool:
+        return bool(self.action_cost.any() or self.action_factor.any())
+
     def flat_action(self, xp: Namespace, move: Array) -> Array:
         """The action [..., A] for a `move` [..., A] in [-1, 1]."""
         low, high = self.action_low.ravel(), self.action_high.ravel()

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -58,7 +57,9 @@ class Task:
     largest_reward = 1e6  # an agent takes a larger one for a fault
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
-    generic_recipe: Mapping[str, Any] = {}  # what the generic features change in the default one
+    feature_recipes: Mapping[str, Recipe] = {}  # what a feature map changes in the default recipe
+    delay_finding_features: tuple[str, ...] = ()  # of its own, that use `delays`
+    features_span_one_step = False  # whether `action_repeat` is a fault to its own features
     # Hand-designed controllers: (xp, memory [A], history) to the next memory and a move [A].
     reward_baselines: ClassVar[Mapping[str, Callable]] = {}
     targets: ClassVar[Mapping[str, Target]] = {}
@@ -158,7 +159,7 @@ class Task:
         if own := self.custom_features:
             return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
         if name in MEASURED and self.profile:
-            return FeatureMap(functools.partial(MEASURED[name], self.profile))
+            return MEASURED[name](self.profile)
         return FeatureMap(raw) if name == "raw" else self.feature_maps[name]
 
     def centred(self, observation: Array) -> Array:

@@ -124,6 +124,8 @@ def test_every_way_of_saving_gives_the_same_track(load, form):
         ("0,1,2\n" + table(OVAL, "{x},0.6,{y}"), "line 2: cannot tell which of 3 columns"),
         ("0,0.6,0\n40,0.6,50\n10,0.7,90\n", "line 1: cannot tell which of 3 columns"),
         ("posX,posY,posZ\n" + table(OVAL, "{x},{i},{y}"), "line 1: .* y were the height"),
+        ("x,y_up,z_forward\n" + table(OVAL, "{x},{i},{y}"), "line 1: .* y were the height"),
+        ("x,y (height),z\n" + table(OVAL, "{x},{i},{y}"), "line 1: .* y were the height"),
         ("x y\n1 0 0\n3 50 0\n5 90 0\n", "line 2: .* could be row labels"),
         ("0,1\n0,0\n50,0\n90,20\n", "line 1: 0, 1 could be a point or the columns' numbers"),
         ("\n".join(" ".join(map(str, r)) for r in OVAL.T), "along the rows"),

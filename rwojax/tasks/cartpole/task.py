@@ -25,6 +25,7 @@ class CartpoleTask(Task):
     steps_per_second = 100
     differentiable = True
     feature_maps = FEATURE_MAPS | robust.FEATURE_MAPS
+    delay_finding_features = tuple(robust.FEATURE_MAPS)
     targets = pixels_target("Cartpole2D-v0") | {
         "dm-control": Target(
             "DeepMind Control's own cartpole", "DMCartpole-v0", "dm-control", LOOK_AND_PHYSICS

@@ -20,7 +20,7 @@ class PointmassTask(Task):
     steps_per_second = 10
     note = "; pointmass-<D>d has D dimensions"
     default_recipe = "analytic"
-    differentiable = True
+    differentiable = features_span_one_step = True
     physics = ("motor",)
     feature_maps = features.FEATURE_MAPS | kalman.FEATURE_MAPS
     reward_baselines: ClassVar = {"trilateration": features.trilateration}
@@ -31,7 +31,12 @@ class PointmassTask(Task):
         self.move_size = dimensions
         self.state_scale = np.ones(dimensions, np.float32)
         self.belief_fields = np.arange(dimensions)
-        self.generic_recipe = {"steps": 1.5e6 * max(dimensions, 2)}
+        width = 64 if dimensions <= 16 else 128
+        filtered = {"memory_size": width, "hidden_size": width, "dither": 0.1, "dither_final": 0.02}
+        self.feature_recipes = {
+            GENERIC: {"steps": 1.5e6 * max(dimensions, 2)},
+            "pointmass-kalman": filtered | {"steps": 1.5e6 + 5e4 * dimensions},
+        }
 
     @classmethod
     def examples(cls) -> list[Task]:
@@ -117,17 +122,9 @@ class PointmassTask(Task):
         if noisy:
             dither = {"dither": 0.1, "dither_final": 0.03}
             return recipe | self._for_faults() | dither | {"envs": 64, "window": window + 15}
-        if self.move_size < _FILTERED_FROM:
-            return recipe
-        width = 64 if self.move_size <= 16 else 128
-        return recipe | {
-            "features": "pointmass-kalman",
-            "steps": 1.5e6 + 5e4 * self.move_size,
-            "memory_size": width,
-            "hidden_size": width,
-            "dither": 0.1,
-            "dither_final": 0.02,
-        }
+        return recipe | (
+            {"features": "pointmass-kalman"} if self.move_size >= _FILTERED_FROM else {}
+        )
 
 
 TASKS = [PointmassTask]

@@ -73,7 +73,7 @@ def test_gymnax_time_outs_are_found_through_wrappers_and_past_the_parameters(tas
     assert ending(lambda: Impatient(tasks.Homing())) == (20, False)
     assert ending(lambda: LogWrapper(tasks.OwnLimit())) == (20, False)
     assert ending(lambda: (tasks.OwnLimit(), EnvParams())) == (20, False)
-    assert ending(Falling) == (20, True)
+    assert ending(Falling) == (20, False)  # it reports its limit as a termination too
     with pytest.raises(rwojax.InputError, match="at least 2"):
         make_adapter("task", lambda: (tasks.Homing(), EnvParams()))
 

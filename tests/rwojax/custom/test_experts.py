@@ -42,6 +42,11 @@ def test_it_trains_for_longer_until_that_gains_little_and_keeps_the_best(search)
         assert search([-60], expert_steps=50) == (-60, [50])
 
 
+def test_a_score_that_is_no_number_is_refused(search):
+    with pytest.raises(ValueError, match="state-based expert a reward that is NaN"):
+        search([-10, float("nan"), -9])
+
+
 def test_an_expert_that_cannot_be_trusted_gets_a_warning(search):
     with pytest.warns(UserWarning, match="still improving after 8,000 steps"):
         assert search([-80, -60, -40, -20])[0] == -20

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import rwojax
 from rwojax.algorithms.config import resolve
+from rwojax.core.history import History
 from rwojax.core.user_code import with_names
 from rwojax.custom import interface
 from rwojax.tasks.custom import CustomTask
@@ -167,6 +168,7 @@ def test_any_stored_profile_is_usable_or_refused(field, value):
     [
         (lambda place: 1 / (1 + place**2 / 9), lambda action: 1 - action**2 / 5),
         (lambda place: 1 / (1 + place**2 / 9), lambda action: jnp.exp(-(action**2))),
+        (lambda place: -0.1 - place**2, lambda action: 1 + 0.3 * action**2),
         (lambda place: 5 - jnp.abs(place), lambda action: 1 / (1 + action**2 / 2)),
     ],
 )
@@ -214,3 +216,34 @@ agent = rwojax.load_policy({str(rwojax.export(policy, tmp_path / "p.npz"))!r}).a
 print([agent.reset().tolist(), *(agent.step(0.3).tolist() for _ in range(3))], "jax" in sys.modules)
 """
     assert python(script) == f"{expected} False"
+
+
+def test_an_action_cost_that_cannot_be_undone_gets_a_warning(rails):
+    def reward(place, action):
+        return (1 - action[0] ** 2) / (1 + place**2 / 99)
+
+    with pytest.warns(UserWarning, match="cannot undo"):
+        task_of(rails.Rail(spaces.Box(-1.0, 1.0, (1,)), reward))
+
+
+@pytest.mark.parametrize("delay", [0, 2, 7])
+def test_under_a_delay_the_cost_is_undone_with_the_move_that_earned_the_reading(rails, delay):
+    env = rails.Rail(spaces.Box(-1.0, 1.0, (1,)), lambda place, a: -jnp.abs(place) - 5 * a[0] ** 2)
+    config = resolve(with_names({"task": lambda: env, "reward_delay": "0..7"}))
+    task, moves = config.make_task(), np.random.default_rng(0).uniform(-1, 1, (40, 1))
+    late, prompt = task.feature_map(config.features), task.feature_map("generic")
+    summary, history = late.initial_summary(np, 1), History.initial(np, 1)
+    for step, move in enumerate(moves):
+        earning = moves[step - delay]
+        history = history.extended(np.float32((step >= delay) * (-1 - 5 * earning[0] ** 2)), move)
+        summary, inputs = late.step(np, summary, history)
+    expected = prompt.inputs(np, history._replace(move=earning, earlier_move=moves[-2 - delay]))
+    np.testing.assert_allclose(inputs, [*move, *expected, delay / 2], atol=0.01)
+
+
+def test_a_sensor_beyond_the_features_gets_a_warning():
+    with pytest.warns(UserWarning, match="Divide your readings"):
+        resolve({"task": "car", "reward_gain": "90..110"})
+    with pytest.warns(UserWarning, match="delays of up to 7"):
+        resolve({"task": "cartpole", "reward_delay": "0..8"})
+    assert resolve({"task": "pointmass", "action_repeat": 2}).features == "generic"
