@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package outside the checkout, with no extras, from a wheel and then from a git URL,
-# and uses it there. The git URL holds the last commit. Usage: tests/check_install.sh [PYTHON]
+# and uses it there, at first with NumPy alone.
+# The git URL holds the last commit. Usage: tests/check_install.sh [PYTHON]
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -32,6 +33,24 @@ PYTHON
 }
 
 pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
+pip install --quiet --no-compile --constraint "$checkout/constraints.txt" numpy
+pip install --quiet --no-compile --no-deps dist/*.whl
+python - <<'PYTHON'
+import importlib.metadata
+
+import numpy as np
+import rwojax
+
+installed = {each.name for each in importlib.metadata.distributions()}
+assert installed <= {"numpy", "rwojax", "pip", "setuptools"}, installed
+for name in ("pointmass", "cartpole-robust", "car"):
+    agent = rwojax.load_policy(name).agent()
+    assert np.any(agent.reset() != agent.step(0.6))
+agent, picture = rwojax.load_student("car-3d").agent(), np.full((64, 64, 3), 90, np.uint8)
+assert np.any(agent.reset(picture) != agent.step(picture))
+print("With NumPy alone: ok")
+PYTHON
+
 pip install --quiet --no-compile --constraint "$checkout/constraints.txt" dist/*.whl
 use wheel
 

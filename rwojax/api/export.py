@@ -1,4 +1,4 @@
-"""Writing a policy to a file of its own."""
+"""Writing a policy, a student or an estimator to a file of its own."""
 
 import json
 import os
@@ -13,8 +13,11 @@ from rwojax.core.json_text import json_text
 from rwojax.core.user_code import blamed
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import save_policy
+from rwojax.policies.policy_file import save_policy, shipped_policies
 from rwojax.policies.stateless_step import step_of
+from rwojax.policies.vision_file import estimator_at, is_student, load_student, save_model
+from rwojax.policies.vision_model import VisionModel
+from rwojax.policies.vision_step import vision_step_of
 
 
 @checked_arguments
@@ -26,13 +29,13 @@ def export(
 ) -> Path:
     """Do what `rwo export` does: write a policy file (`.npz`) or one step in ONNX (`.onnx`)."""
     path = Path(out)
-    write = {".npz": save_policy, ".onnx": _save_onnx}.get(path.suffix.lower())
+    write = {".npz": _save_npz, ".onnx": _save_onnx}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"The file's name must end in .npz or .onnx, unlike {path}.")
     if path.exists():
         raise InputError(f"{path} already exists. Choose another name, or delete it.")
-    loaded = policy if isinstance(policy, Controller) else load_policy(policy, features=features)
-    if not isinstance(loaded, Policy):
+    loaded = _loaded(policy, features)
+    if not isinstance(loaded, Policy | VisionModel):
         raise InputError("Only a trained policy can be exported, not a baseline.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +45,23 @@ def export(
     return path
 
 
-def _save_onnx(policy: Policy, path: Path) -> None:
+def _loaded(source: Controller | str | os.PathLike, features: str | Callable | None) -> object:
+    if isinstance(source, Controller):
+        return source
+    if is_student(source):
+        return load_student(source)
+    estimator = None if source in shipped_policies() else estimator_at(source)
+    return estimator or load_policy(source, features=features)
+
+
+def _save_npz(policy: Policy | VisionModel, path: Path) -> None:
+    if isinstance(policy, Policy):
+        save_policy(policy, path)
+    else:
+        save_model(policy, path)
+
+
+def _save_onnx(policy: Policy | VisionModel, path: Path) -> None:
     try:
         import onnx
     except ImportError as error:
@@ -52,12 +71,21 @@ def _save_onnx(policy: Policy, path: Path) -> None:
     from rwojax.policies.onnx_graph import to_onnx
 
     with blamed("Exporting to ONNX"):
-        model = to_onnx(*step_of(policy, jnp), name=policy.task.name)
+        if isinstance(policy, Policy):
+            step, reads = (
+                step_of(policy, jnp),
+                {"observe": policy.observe, "features": policy.features},
+            )
+        else:
+            step, reads = (
+                vision_step_of(policy, jnp),
+                {"observe": "pixels", "target": policy.target},
+            )
+        model = to_onnx(*step, name=policy.task.name)
     low, high = policy.task.action_bounds
     about = {
         "task": policy.task.name,
-        "observe": policy.observe,
-        "features": policy.features,
+        **reads,
         "action_low": json.dumps(low.tolist()),
         "action_high": json.dumps(high.tolist()),
         "provenance": json_text(policy.provenance),

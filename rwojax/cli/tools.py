@@ -61,7 +61,7 @@ def export(
     out: Annotated[Path, Option(metavar="FILE.npz|FILE.onnx", help="The file to write.")],
     features: Features = None,
 ) -> None:
-    """Write a policy as a policy file, or as one step in ONNX."""
+    """Write a policy, a student or an estimator as a policy file, or as one step in ONNX."""
     from rwojax.api.export import export
 
     say(f"Wrote {export(policy, out, features=features)}")

@@ -90,7 +90,11 @@ class _Graph:
                 for start, end in itertools.pairwise(edges)
             )
             shapes = (_ints(output.aval.shape) for output in outputs)
-            return [self.add("Reshape", *both) for both in zip(parts, shapes, strict=True)]
+            return [
+                self.add("Reshape", *both, allowzero=1) for both in zip(parts, shapes, strict=True)
+            ]
+        if not equation.outvars[0].aval.size:  # in ONNX, a 0 in a shape has another meaning
+            return [np.zeros(equation.outvars[0].aval.shape, equation.outvars[0].aval.dtype)]
         result = self._result(equation, inputs)
         if result is None:
             raise InputError(

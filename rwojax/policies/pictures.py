@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from envs_jax.arrays import Array, Namespace
 from rwojax.networks.vision import TILE
 
 MAX_SIDE = 128
@@ -40,8 +41,22 @@ def shrinking(shape: tuple[int, ...]) -> int:
 def channels_last(picture: np.ndarray) -> np.ndarray:
     """[H, W, C], in which all other axes, such as a stack's frames, have become channels."""
     rows = _row_axis(picture.shape)
-    moved = np.moveaxis(picture, (rows, rows + 1), (0, 1))
+    others = [axis for axis in range(picture.ndim) if axis not in (rows, rows + 1)]
+    moved = picture.transpose(rows, rows + 1, *others)
     return moved.reshape(*moved.shape[:2], -1)
+
+
+def _cropped(value: Array) -> Array:
+    factor, value = shrinking(value.shape), channels_last(value)
+    height, width = (side // (factor * TILE) * factor * TILE for side in value.shape[:2])
+    top, left = (value.shape[0] - height) // 2, (value.shape[1] - width) // 2
+    return value[top : top + height, left : left + width]
+
+
+def _shrunk(value: Array, factor: int) -> Array:
+    height, width, channels = value.shape
+    blocks = value.reshape(height // factor, factor, width // factor, factor, channels)
+    return blocks.mean(axis=(1, 3)) if factor > 1 else value
 
 
 def as_bytes(value: np.ndarray, span: Span, measured: bool) -> np.ndarray:
@@ -51,16 +66,22 @@ def as_bytes(value: np.ndarray, span: Span, measured: bool) -> np.ndarray:
     which integer depth cameras say that they have no reading. A `measured` span has a number a
     channel, and what lies beyond it is clipped before it can spoil an average.
     """
-    factor, value = shrinking(value.shape), channels_last(value)
-    height, width = (side // (factor * TILE) * TILE for side in value.shape[:2])
-    top, left = (value.shape[0] - factor * height) // 2, (value.shape[1] - factor * width) // 2
-    value = value[top : top + factor * height, left : left + factor * width]
+    factor, value = shrinking(value.shape), _cropped(value)
     low, high = (np.array(end, np.float32) for end in span) if measured else span
     if value.dtype != np.uint8 and (measured or not np.isfinite(value).all()):
         value = np.fmin(np.fmax(value.astype(np.float64), low), high)
-    if factor > 1:
-        value = value.reshape(height, factor, width, factor, value.shape[-1]).mean(axis=(1, 3))
+    value = _shrunk(value, factor)
     if value.dtype == np.uint8 and span == BYTES:
         return value
     levels = (value.astype(np.float32) - low) * (255 / (high - low))
     return np.rint(levels.clip(0, 255)).astype(np.uint8)
+
+
+def as_levels(xp: Namespace, value: Array, span: Span, measured: bool) -> Array:
+    """`as_bytes` in float32 throughout, and with no branch on the values, so that it traces."""
+    factor, value = shrinking(value.shape), _cropped(value)
+    low, high = (np.array(end, np.float32) for end in span)
+    clipped = xp.clip(xp.where(xp.isnan(value), low, value), low, high)
+    has_holes = xp.isnan(xp.sum(value - value))
+    value = _shrunk(clipped if measured else xp.where(has_holes, clipped, value), factor)
+    return xp.round(xp.clip((value - low) * (255 / (high - low)), 0.0, 255.0))

@@ -32,9 +32,8 @@ def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], 
     return functools.partial(step, policy, xp), zeros
 
 
-def _unpacked(policy: Policy, xp: Namespace, flat: Array) -> Any:
-    """The actor's memory, from its arrays end to end."""
-    like = policy.initial_memory(np)
+def unpacked(xp: Namespace, like: Any, flat: Array) -> Any:
+    """A tree of arrays `like` this one, from their numbers end to end."""
     arrays = trees.leaves(like)
     parts = xp.split(flat, np.cumsum([each.size for each in arrays])[:-1].tolist()) if like else []
     pairs = zip(parts, arrays, strict=True)
@@ -42,9 +41,9 @@ def _unpacked(policy: Policy, xp: Namespace, flat: Array) -> Any:
     return trees.rebuilt(like, typed)
 
 
-def _packed(xp: Namespace, *trees_of_arrays: Any) -> Array:
+def packed(xp: Namespace, *trees_of_arrays: Any) -> Array:
     arrays = trees.leaves(trees_of_arrays)
-    return xp.concatenate([xp.reshape(each, -1).astype(xp.float32) for each in arrays])
+    return xp.concatenate([xp.reshape(each, each.size).astype(xp.float32) for each in arrays])
 
 
 def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
@@ -56,15 +55,17 @@ def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
     reward = xp.where(begun, given["reward"], 0.0)
     move = xp.where(begun, task.to_move(xp, given["last_action"]), 0.0)
     history = History(steps[0].astype(xp.int32), reward[0], move, earlier_reward[0], earlier_move)
-    memory, next_move = policy.act(xp, _unpacked(policy, xp, own), history, given["noise"])
+    memory, next_move = policy.act(
+        xp, unpacked(xp, policy.initial_memory(np), own), history, given["noise"]
+    )
     return {
         "action": task.to_action(xp, next_move),
-        "next_memory": _packed(xp, steps + 1, reward, move, memory),
+        "next_memory": packed(xp, steps + 1, reward, move, memory),
     }
 
 
 def _state_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
-    memory = _unpacked(policy, xp, given.get("memory"))
+    memory = unpacked(xp, policy.initial_memory(np), given.get("memory"))
     memory, move = policy.act(xp, memory, given["observation"], 0.0)
-    remembered = {"next_memory": _packed(xp, memory)} if memory else {}
+    remembered = {"next_memory": packed(xp, memory)} if memory else {}
     return {"action": policy.task.to_action(xp, move), **remembered}

@@ -1,6 +1,7 @@
 """Students and estimators in the policy file's format, and finding them by name."""
 
 import contextlib
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ from rwojax.policies.vision_model import Estimator, Student, VisionModel
 
 _SHIPPED = Path(__file__).parent / "pretrained" / "students"
 _STORED_KINDS: dict[type, str] = {Student: "student", Estimator: "estimator"}
+_PREDICTED = ("reward", "state")
 _ARRAYS = (*LAYERS, "backdrop")
 
 AnyModel = TypeVar("AnyModel", bound=VisionModel)
@@ -111,13 +113,27 @@ def load_estimator(folder: str | os.PathLike, predicts: str) -> Estimator:
             f"There is no {predicts} estimator in {folder}. "
             f"Make one with `rwo estimate --predict {predicts}`."
         )
-    return _read(path, Estimator, predicts)
+    return dataclasses.replace(_read(path, Estimator, predicts), predicts=predicts)
+
+
+def estimator_at(source: str | os.PathLike) -> Estimator | None:
+    """The estimator that `source` is the file of, or the only one in that folder, if any."""
+    path = Path(source)
+    files = {
+        name: estimator_file(path if path.is_dir() else path.parent, name) for name in _PREDICTED
+    }
+    found = [name for name, file in files.items() if file.is_file() and path in (file, file.parent)]
+    if len(found) > 1:
+        raise InputError(
+            f"{path} holds two estimators. Name one: {files['reward']} or {files['state']}."
+        )
+    return load_estimator(files[found[0]].parent, found[0]) if found else None
 
 
 def stored_spec(folder: Path) -> ObservationSpec | None:
     """How the run in `folder` has read its target so far, if it has saved anything whole."""
     products = {folder / POLICY_FILE: "student"}
-    products |= {estimator_file(folder, name): "estimator" for name in ("reward", "state")}
+    products |= {estimator_file(folder, name): "estimator" for name in _PREDICTED}
     for path, kind in products.items():
         with contextlib.suppress(InputError), reading(path, kind) as (header, _):
             return ObservationSpec.from_json(header["senses"])
@@ -126,5 +142,5 @@ def stored_spec(folder: Path) -> ObservationSpec | None:
 
 def held_out_errors(folder: Path) -> dict[str, dict[str, list[float]]]:
     """The measured errors of each estimator in the folder of a finished run."""
-    found = [name for name in ("reward", "state") if estimator_file(folder, name).exists()]
+    found = [name for name in _PREDICTED if estimator_file(folder, name).exists()]
     return {name: load_estimator(folder, name).provenance["held_out"] for name in found}

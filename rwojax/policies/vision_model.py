@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Namespace
+from envs_jax.arrays import Array, Namespace
 from rwojax.networks.actor import Actor
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.controller import Controller
@@ -33,9 +33,9 @@ class VisionModel:
     def initial_memory(self, xp: Namespace = np, batch: tuple[int, ...] = ()) -> Any:
         return Actor(xp, self.weights).initial_memory(batch)
 
-    def step(self, memory: Any, seen: VisionInput) -> tuple[Any, np.ndarray]:
+    def step(self, memory: Any, seen: VisionInput, xp: Namespace = np) -> tuple[Any, Array]:
         """The next memory, and the outputs [..., K]."""
-        actor = Actor(np, self.weights)
+        actor = Actor(xp, self.weights)
         memory, hidden = actor.step(memory, seen)
         return memory, actor.gaussian(hidden)[0]
 
@@ -89,5 +89,8 @@ class StudentAgent:
         return np.array(self._student.task.to_action(np, self._move), np.float32)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
 class Estimator(VisionModel):
     """Its outputs are the state, or else the reward less the task's `known_factor`."""
+
+    predicts: str = ""  # "reward" or "state", once it has been read from a file
