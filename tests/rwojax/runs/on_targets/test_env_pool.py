@@ -62,7 +62,8 @@ def test_the_buffer_is_bounded_in_memory_and_on_disk_and_either_kept_save_restor
     for round_ in range(12):
         replay.add({"label": np.full((2, 4), round_, np.uint8)})
         if round_ % 2:
-            replay.save()
+            with replay.saving():
+                pass
     assert len(list(tmp_path.iterdir())) == 5
     for rounds in (10, 12):
         restored = ReplayBuffer(3, 2, tmp_path)
