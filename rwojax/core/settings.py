@@ -58,7 +58,7 @@ def _number_or_range(name: str, value: Any, kind: Any, low: float, high: float) 
         except InputError as error:
             raise InputError(f"{error} A range is written low..high.") from None
     if len(ends) != 2:
-        raise InputError(f"A range for {name} has two ends, low..high, unlike {value!r}.")
+        raise InputError(f"{name} must be a number, or a range with two ends, not {value!r}.")
     first, last = (checked_number(name, end, kind, low, high) for end in ends)
     if first > last:
         raise InputError(f"The range for {name} is reversed. Write it {Range(last, first)}")

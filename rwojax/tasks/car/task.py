@@ -144,7 +144,7 @@ class CarTask(Task):
         }
 
     def _paper_recipe(self) -> Recipe:
-        guidance = {"guidance_weight": 10.0, "guidance_final": 5.0, "dither_final": 0.05}
+        guidance = {"guidance_weight": 7.0, "guidance_final": 7.0, "dither_final": 0.05}
         # PPO creeps along the pace limit, so training's is higher. Its expert is trained for that.
         roads = {"pace": 1.1 * PACE, "winding_share": 0.4}
         return _PPO | guidance | roads | {"steps": 1.6e7, "learning_rate": 4e-3}

@@ -142,7 +142,11 @@ def test_the_paper_recipe_trains_a_missing_expert_first(tmp_path):
     settings = {**TINY, "validation_episodes": 0, "devices": 1, "expert_steps": 1, "steps": 128}
     policy = rwojax.train("pointmass-3d", recipe="paper", out=tmp_path, progress=False, **settings)
     assert rwojax.load_policy(tmp_path / "expert").observe == "state"
-    assert (policy.observe, policy.features, policy.path.parent) == ("reward", "raw", tmp_path)
+    assert (policy.observe, policy.features, policy.path.parent) == (
+        "reward",
+        "standardised",
+        tmp_path,
+    )
     assert "guidance_loss" in read_rows(tmp_path)[0] and "belief_loss" not in read_rows(tmp_path)[0]
 
 
