@@ -45,7 +45,7 @@ def test_an_argument_of_the_wrong_type_is_named(function):
 
 def test_so_is_a_setting():
     for field in dataclasses.fields(Config):
-        for wrong in [*ALWAYS_WRONG, None, {}, np.ones(2)]:
+        for wrong in [*ALWAYS_WRONG, None, {}, np.ones(3)]:
             with pytest.raises(rwojax.InputError, match=rf"^{field.name} must be"):
                 rwojax.train(**{"task": "pointmass", field.name: wrong})
 
