@@ -89,7 +89,7 @@ def panels(results: Results, lab: Lab) -> Figure:
     grid = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
     for axes, (column, cells) in zip(grid, columns.items(), strict=True):
         _draw_bars(axes, rows, {column: cells})
-        axes.set_title(column)
+        axes.set_title(_plain(column))
     return figure
 
 
