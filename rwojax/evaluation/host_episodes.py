@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.core.conditions import Conditions
-from rwojax.evaluation import stepping
+from rwojax.custom import stepping
 from rwojax.policies.controller import Controller, RewardAgent
 from rwojax.policies.vision_model import Estimator, ModelStream
 

@@ -13,7 +13,7 @@ from envs_jax.render import draw
 from rwojax.core.conditions import Conditions
 from rwojax.core.feedback import Feedback
 from rwojax.custom.source import make_source
-from rwojax.evaluation.stepping import checked_reward, during
+from rwojax.custom.stepping import checked_reward, during
 from rwojax.evaluation.targets import TargetSettings
 from rwojax.policies.controller import Controller
 from rwojax.reporting.video import frame_stride, video_writer

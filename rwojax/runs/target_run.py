@@ -18,8 +18,9 @@ from rwojax.core import settings
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import target_generator, validation_seeds
-from rwojax.evaluation import host_episodes, stepping, targets
-from rwojax.evaluation.env_pool import EnvPool, process_count
+from rwojax.custom import stepping
+from rwojax.custom.env_pool import EnvPool, process_count
+from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.networks.vision import CONVOLUTIONS

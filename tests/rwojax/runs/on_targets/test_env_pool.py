@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rwojax.algorithms.replay import ReplayBuffer
-from rwojax.evaluation import env_pool
+from rwojax.custom import env_pool
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.tasks.registry import get_task

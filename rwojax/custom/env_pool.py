@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rwojax.core.errors import InputError
-from rwojax.evaluation.env_worker import REFUSAL, STEP, WAIT, EnvWorker, order_type, report_type
+from rwojax.custom.env_worker import REFUSAL, STEP, WAIT, EnvWorker, order_type, report_type
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 
@@ -28,7 +28,7 @@ class _Process:
     def __init__(self, spec: str, count: int, senses: ObservationSpec, state_size: int) -> None:
         self._connection, theirs = Pipe()
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "rwojax.evaluation.env_worker", str(theirs.fileno())],
+            [sys.executable, "-m", "rwojax.custom.env_worker", str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             stdout=sys.__stderr__,
             env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)},

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rwojax.core.errors import InputError
-from rwojax.evaluation import stepping
+from rwojax.custom import stepping
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.streams import forgiving_output
 
