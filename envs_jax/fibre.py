@@ -15,12 +15,20 @@ TILT_A_STEP = 0.15  # at a full action
 DRIFT = 0.005  # the standard deviation of a step's own change in each tilt
 # From the tilts to the beam's two offsets and two angles.
 OPTICS = np.kron([[1, 0.4], [0.6, 0.9]], np.eye(2)).astype(np.float32)
+COUPLED = 0.9  # the power that counts as aligned
+
+# The bench's motors: each one's multiple of `TILT_A_STEP`, and the turn that a reversal loses.
+BENCH_GAINS = np.array([1.4, 0.7, 0.6, 1.25], np.float32)
+BENCH_BACKLASH = 0.03
 
 
 @struct.dataclass
 class FibreState(environment.EnvState):
     tilts: jax.Array  # [4]
     factors: Factors
+    coupled: jax.Array  # whether the power has reached `COUPLED` yet
+    search_steps: jax.Array  # up to and with the one that reached it
+    slack: jax.Array | None = None  # [4]: where in its play each of the bench's motors is
 
 
 @struct.dataclass
@@ -41,17 +49,29 @@ class Fibre(environment.Environment):
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, FibreState]:
         draws = jax.random.uniform(key, (7,), jnp.float32, minval=-1.0)
         factors = params.variation.factors(draws[:3])
-        state = FibreState(time=jnp.int32(0), tilts=START_TILT * draws[3:], factors=factors)
-        return state.tilts, state
+        tilts, zero = START_TILT * draws[3:], jnp.int32(0)
+        return tilts, FibreState(zero, tilts, factors, jnp.bool_(False), zero)
+
+    def _transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
+        """How far [4] the mirrors follow a `turn` of the motors, and the next `slack`."""
+        return turn, None
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         turn = TILT_A_STEP * state.factors.motor * jnp.clip(jnp.float32(action), -1.0, 1.0)
+        turn, slack = self._transmitted(state, turn)
         drift = DRIFT * jax.random.normal(key, (4,), jnp.float32)
         tilts = jnp.clip(state.tilts + turn + drift, -MAX_TILT, MAX_TILT)
         power = jnp.exp(-jnp.sum(jnp.sum(OPTICS * tilts, axis=-1) ** 2))
-        state = state.replace(time=state.time + 1, tilts=tilts)
+        state = state.replace(
+            time=state.time + 1,
+            tilts=tilts,
+            slack=slack,
+            coupled=state.coupled | (power >= COUPLED),
+            search_steps=state.search_steps + ~state.coupled,
+        )
         observation, state = self._apply_transition_gradient_policy(tilts, state)
-        return observation, state, power, jnp.bool_(False), {}
+        info = {"coupled": state.coupled, "steps_to_90": state.search_steps}
+        return observation, state, power, jnp.bool_(False), info
 
     def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
         return state.tilts
@@ -72,3 +92,23 @@ class Fibre(environment.Environment):
 
     def observation_space(self, params: Any = None) -> spaces.Box:
         return spaces.Box(-MAX_TILT, MAX_TILT, (4,))
+
+
+class FibreBench(Fibre):
+    """A stand-in for a real bench: its motors have unequal gains, and backlash."""
+
+    _supports_transition_gradients = False
+
+    def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, FibreState]:
+        tilts, state = super().reset_env(key, params)
+        place = jax.random.uniform(jax.random.fold_in(key, 1), (4,), jnp.float32, minval=-1.0)
+        return tilts, state.replace(slack=BENCH_BACKLASH / 2 * place)
+
+    def _transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
+        free = state.slack + BENCH_GAINS * turn
+        slack = jnp.clip(free, -BENCH_BACKLASH / 2, BENCH_BACKLASH / 2)
+        return free - slack, slack
+
+    @property
+    def name(self) -> str:
+        return "rwo/FibreBench-v0"

@@ -4,7 +4,7 @@ import gymnax
 
 from envs_jax.car.env import CarRacing
 from envs_jax.cartpole import Cartpole, CartpoleSwingup
-from envs_jax.fibre import Fibre
+from envs_jax.fibre import Fibre, FibreBench
 from envs_jax.pointmass import Pointmass
 
 _FACTORIES = {
@@ -13,6 +13,7 @@ _FACTORIES = {
     "rwo/CartpoleSwingup-v0": CartpoleSwingup,
     "rwo/CarRacing-v0": CarRacing,
     "rwo/Fibre-v0": Fibre,
+    "rwo/FibreBench-v0": FibreBench,
 }
 
 

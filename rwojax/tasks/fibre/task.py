@@ -1,4 +1,4 @@
-"""Fibre coupling: its sensor, controller and recipes."""
+"""Fibre coupling, in simulation and on a bench: its sensor, controller and recipes."""
 
 from typing import ClassVar
 
@@ -44,4 +44,17 @@ class FibreTask(Task):
         return {**sizes, "learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
 
 
-TASKS = [FibreTask]
+class BenchTask(FibreTask):
+    """Like a real bench, it gives training no gradients and no state."""
+
+    name = "fibre-bench"
+    env_id = "rwo/FibreBench-v0"
+    note = "; fibre with other motors, to fine-tune on"
+    default_recipe = "ppo"
+    differentiable = False
+
+    def _ppo_recipe(self, noisy: bool) -> Recipe:
+        return super()._ppo_recipe(noisy) | {"privileged_critic": False, "belief_weight": 0.0}
+
+
+TASKS = [FibreTask, BenchTask]
