@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax.algorithms import sizes
+from rwojax.algorithms import fine_tuning, sizes
 from rwojax.core import settings, user_code
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, RunSettings
 from rwojax.core.errors import InputError, unknown
@@ -44,6 +44,8 @@ class Config(RunSettings, TrainingSettings):
     recipe: str = choice("ppo", "paper", "analytic")
     observe: str = choice("reward", "state")
     steps: int = number(2_000_000, 1, 10**11)
+    init: str = ""  # the policy that the actor starts as
+    critic_warmup: int = number(0)  # updates in which the actor is held still
 
     epochs: int = number(2, 1, 100)
     minibatches: int = number(8, 1, 4096)
@@ -137,6 +139,9 @@ def resolve_for(
     _admit_code(given)
     task = named_task(given.get("task", ""))
     refuse_foreign(task, given)
+    init, features = given.get("init"), given.get("features", "")
+    earlier = fine_tuning.earlier_policy(init, features) if init else None
+    given = (fine_tuning.inherited(earlier, task, given) if earlier else {}) | given
     observe = given.get("observe", "reward")
     recipe = given.get("recipe", task.default_recipe if observe == "reward" else "ppo")
     if recipe == "analytic" and not task.differentiable:
@@ -157,6 +162,8 @@ def resolve_for(
     defaults = sizes.recipe_at(
         small, large, given.get("envs", small["envs"]), given.get("window", 0)
     )
+    if earlier:
+        defaults |= fine_tuning.gentle(Config(**defaults), earlier, given)
     usual = Config(**defaults)
     # A recipe keeps its number of updates, in which large batches count their length.
     tuned_for = 1 if usual.large_batch else usual.action_repeat
@@ -164,7 +171,12 @@ def resolve_for(
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
     _check_together(config)
     _check_features(config, task)
-    if task.profile or config.features in MEASURED:
+    if earlier:
+        profile = fine_tuning.frozen_profile(earlier, task)
+        warmup = given.get("critic_warmup", fine_tuning.warmup_updates(config.updates))
+        frozen = profile.to_json() if profile else ""
+        config = dataclasses.replace(config, profile=frozen, critic_warmup=warmup)
+    elif task.profile or config.features in MEASURED:
         profile = profile_of(task, config.cutoff)
         late = (
             config.features == GENERIC
@@ -241,7 +253,8 @@ def _check_features(config: Config, task: Task) -> None:
         return
     if config.features not in FEATURE_NAMES:
         raise unknown("features", config.features, [*FEATURE_NAMES, "module:function"])
-    if config.features not in ("raw", *MEASURED, *task.feature_maps):
+    borrowed = config.init and isinstance(task, CustomTask)
+    if not borrowed and config.features not in ("raw", *MEASURED, *task.feature_maps):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
 
 
@@ -296,5 +309,5 @@ def _check_together(config: Config) -> None:
 def command_for(values: Mapping[str, Any]) -> str:
     """The `rwo train` command that gives `values`."""
     given = settings.checked(Config, values)
-    flags = {key: f"--{key}" for key in ("recipe", "observe", "seed", "steps")}
+    flags = {key: f"--{key}" for key in ("recipe", "observe", "seed", "steps", "init")}
     return shlex.join(["rwo", "train", given.pop("task"), *settings.as_flags(given, flags)])

@@ -16,7 +16,9 @@ from rwojax.algorithms.config import Config
 from rwojax.algorithms.optimisers import make_optimiser, refresh_schedule
 from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
+from rwojax.networks.actor import LAYERS
 from rwojax.networks.actor_critic import ActorCritic, Architecture
+from rwojax.policies.policy import Policy
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import FeatureMap
 from rwojax.tasks.task import Task
@@ -39,6 +41,7 @@ class Setup:
     expert: Callable[[jax.Array], jax.Array]  # observations [..., O] to moves [..., A]
     _: dataclasses.KW_ONLY
     task_steps: int = 0  # in a whole episode
+    earlier: Policy | None = None  # that the actor starts as
     axis: str | None = None  # along which devices share the environments, if several do
     vmapped: bool = False
     accelerated: bool = False  # whether to spare kernel launches, rather than arithmetic
@@ -177,6 +180,10 @@ class Learner(NamedTuple):
         mean = setup.mean_of_devices(flat)
         clipped, _ = optax.clip_by_global_norm(hparams.max_grad_norm).update(mean, None)
         direction, state = make_optimiser(setup.config).update(unflatten(clipped), self.optimiser)
+        if setup.config.critic_warmup:
+            free = self.update >= setup.config.critic_warmup
+            actor = {name: direction[name] for name in LAYERS if name in direction}
+            direction |= optax.tree.scale(free.astype(jnp.float32), actor)
         params = optax.tree.add_scale(self.params, -hparams.learning_rate, direction)
         return self._replace(params=params, optimiser=state)
 

@@ -16,6 +16,7 @@ from jax.sharding import PartitionSpec as Spec
 
 from rwojax.algorithms import analytic, ppo
 from rwojax.algorithms.config import Config
+from rwojax.algorithms.fine_tuning import with_actor_of
 from rwojax.algorithms.rollout import reset_envs
 from rwojax.algorithms.state import AXIS, MEMBERS, Hyperparams, Learner, Metrics, Setup, TrainState
 from rwojax.custom.source import make_source
@@ -38,6 +39,7 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     config = setup.config
     network_key, reset_key, stagger_key, rollout_key = jax.random.split(key, 4)
     params = setup.architecture.init(network_key, setup.example_inputs()[1])
+    params = with_actor_of(setup.earlier, params) if setup.earlier else params
     start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
     # First episodes are cut short at random, so that a window holds every stage of an episode.
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
@@ -94,7 +96,9 @@ def compiler_options(setup: Setup) -> dict[str, Any]:
     return {} if setup.accelerated else {"xla_backend_optimization_level": 1}
 
 
-def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup, Any]:
+def make_setup(
+    config: Config, expert: Controller | None = None, earlier: Policy | None = None
+) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = config.make_task()
     env, env_params = make_source(task, config)
@@ -106,7 +110,7 @@ def make_setup(config: Config, expert: Controller | None = None) -> tuple[Setup,
         return guide.act(jnp, guide.initial_memory(jnp), observation, 0.0)[1]
 
     task_steps = int(env_params.max_steps_in_episode)
-    return Setup(config, task, env, expert_move, task_steps=task_steps), env_params
+    return Setup(config, task, env, expert_move, task_steps=task_steps, earlier=earlier), env_params
 
 
 def policy_of(task: Task, config: Config, learner: Learner) -> Policy:
@@ -131,11 +135,15 @@ class Trainer:
     """
 
     def __init__(
-        self, config: Config, expert: Controller | None = None, members: Sequence[Config] = ()
+        self,
+        config: Config,
+        expert: Controller | None = None,
+        members: Sequence[Config] = (),
+        earlier: Policy | None = None,
     ) -> None:
         self.config, self._members = config, members
         self.devices = training_devices(config.devices, config.envs, config.minibatches)
-        setup, self._env_params = make_setup(config, expert)
+        setup, self._env_params = make_setup(config, expert, earlier)
         self.setup = dataclasses.replace(
             setup,
             axis=AXIS if len(self.devices) > 1 else None,

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from rwojax.algorithms import trainer
 from rwojax.algorithms.config import Config, command_for, resolve_for
 from rwojax.algorithms.experts import existing_expert, trained_expert
+from rwojax.algorithms.fine_tuning import earlier_policy, with_init_named
 from rwojax.algorithms.state import Hyperparams, Metrics, TrainState
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
@@ -26,6 +27,7 @@ from rwojax.runtime.devices import split_cpu
 
 _RUN_OPTIONS = {
     **dict.fromkeys(("out", "resume", "progress", "target"), "Use rwojax.train for that."),
+    "callback": "Its update returns the metrics.",
     **dict.fromkeys(("seeds", "sweep"), "Use jax.vmap over keys, or rwojax.train."),
 }
 
@@ -35,7 +37,8 @@ class PureTrainer:
 
     def __init__(self, config: Config, expert: Controller | None, command: str) -> None:
         self._config, self._command = config, command
-        self._setup, self._env_params = trainer.make_setup(config, expert)
+        earlier = earlier_policy(config.init, config.features) if config.init else None
+        self._setup, self._env_params = trainer.make_setup(config, expert, earlier)
         self.num_updates = config.updates
         self.steps_per_update = config.batch_size
         self._init = jax.jit(functools.partial(trainer.init, self._setup))
@@ -98,7 +101,7 @@ def make_trainer(
     for name, fix in _RUN_OPTIONS.items():
         if name in values:
             raise InputError(f"make_trainer takes no {name!r}. {fix}")
-    return _trainer_for(with_names(values))
+    return _trainer_for(with_names(with_init_named(values)))
 
 
 def _trainer_for(values: dict[str, Any]) -> PureTrainer:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, overload
 
+from rwojax.algorithms.fine_tuning import with_init_named
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
@@ -46,6 +47,7 @@ def train(
     progress: bool = True,
     seeds: int | None = None,
     sweep: Grid | None = None,
+    callback: Callable | None = None,
     **settings: Any,
 ) -> Policy | list[Policy] | Student:
     """Do what `rwo train` does, and return the policy. `policy.path.parent` is the run folder.
@@ -54,9 +56,13 @@ def train(
     override those of the TOML file `config`. With `seeds`, or a `sweep` such as
     `{"learning_rate": [1e-3, 3e-3]}`, it returns a list of policies, the seed varying fastest.
     With a `target`, it trains the pixel baseline there, and returns that as a student.
+
+    `init` is a policy to fine-tune, or its name or path. `callback` is given each row of
+    `metrics.jsonl` as a dict. If it raises, the run saves and then stops with that error.
     """
     values, runs = layered(config, settings, {"task": task}), Sweep.of(seeds, sweep)
-    folder = execute(training_run(with_names(values), runs), out, resume, progress)
+    values = with_names(with_init_named(values))
+    folder = execute(training_run(values, runs), out, resume, progress, callback)
     if "target" in values:
         return load_student(folder)
     if runs is None:
@@ -70,6 +76,8 @@ def training_run(values: Mapping[str, Any], sweep: Sweep | None) -> Run:
         return SweepRun(values, sweep) if sweep else SourceRun(values)
     if sweep:
         raise InputError("--seeds and --sweep are for the JAX source, and not for a --target.")
+    if "init" in values:
+        raise InputError("--init is for reward and state policies, and not for a --target.")
     settings = dict(values)
     task = get_task(str(settings.pop("task")))
     return PixelBaseline(task, ["train", task.name], settings)

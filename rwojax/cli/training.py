@@ -7,7 +7,17 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from rwojax.cli import output
-from rwojax.cli.options import AsJson, Assignments, ConfigFile, Out, Resume, Seed, Steps, gather
+from rwojax.cli.options import (
+    AsJson,
+    Assignments,
+    ConfigFile,
+    Features,
+    Out,
+    Resume,
+    Seed,
+    Steps,
+    gather,
+)
 from rwojax.core.errors import DiskError, InputError, Stopped
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
@@ -32,6 +42,10 @@ def train(
         str | None, Option(metavar="N", help="Train N seeds at once, from --seed up.")
     ] = None,
     steps: Steps = None,
+    init: Annotated[
+        str | None, Option(metavar="POLICY", help="Fine-tune this name, run folder or file.")
+    ] = None,
+    features: Features = None,
     out: Out = None,
     resume: Resume = False,
     config: ConfigFile = None,
@@ -55,7 +69,7 @@ def train(
     from rwojax.runtime.distributed import is_writer, joined
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
-    values = gather(config, assignments, **flags, target=target)
+    values = gather(config, assignments, **flags, target=target, init=init, features=features)
     runs = Sweep.of(seeds, _grid(sweep or []))
     if hosts is not None and "target" in values:
         raise InputError("--hosts is for the JAX source, and not for a --target.")

@@ -16,13 +16,20 @@ from rwojax.runtime import distributed
 _SIGPIPE = 13  # Windows has neither this nor SIGHUP
 
 
-def run_to_end(run: Run, begin: Callable[[], None], unread: Callable[[], bool]) -> None:
+def run_to_end(
+    run: Run,
+    begin: Callable[[], None],
+    unread: Callable[[], bool],
+    callback: Callable[[dict], object] | None = None,
+) -> None:
     """`begin` makes the first changes to the folder, once a chunk has shown that the run works.
 
     `unread` tells whether the terminal or pipe has gone, which stops the run as a signal does.
+    So does an error in the user's `callback`, which is raised once the run is saved.
     """
     steps, first, saved_step, stop = run.config.steps, run.step, run.step, 0
     latest: dict[str, float] = {}
+    failure: Exception | None = None
     started = saved_at = time.monotonic()
     with _deferred_stop() as received, Progress(steps, "steps", first, run.shown) as progress:
         while run.step < steps and not stop:
@@ -40,7 +47,13 @@ def run_to_end(run: Run, begin: Callable[[], None], unread: Callable[[], bool]) 
             row["steps_per_second"] = (run.step - before) / chunk_seconds
             if before == first:
                 begin()
-            run.write_row(row, time.monotonic() - started)
+            written = run.write_row(row, time.monotonic() - started)
+            if callback and written:
+                try:
+                    callback(written)
+                except Exception as error:  # the user's code fails in any way
+                    failure = error
+                    received.append(signal.SIGINT)
             latest |= row
             progress.update(run.step, latest.get("validation_return", latest.get("train_return")))
 
@@ -52,6 +65,9 @@ def run_to_end(run: Run, begin: Callable[[], None], unread: Callable[[], bool]) 
             if stop or save or run.step == steps:
                 run.save()
                 saved_step, saved_at = run.step, time.monotonic()
+    if failure:
+        failure.add_note(f"The callback failed, and {run.folder} is saved at step {run.step}.")
+        raise failure
     # A signal may also have come during the last save.
     if stop := stop or distributed.largest(next(iter(received), 0))[0]:
         raise Stopped(run.step, run.folder, stop)

@@ -6,7 +6,7 @@ import functools
 import os
 import shlex
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,13 @@ from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import prepare_jax
 
 
-def execute(run: Run, place: str | os.PathLike | None, resume: bool, shown: bool) -> Path:
+def execute(
+    run: Run,
+    place: str | os.PathLike | None,
+    resume: bool,
+    shown: bool,
+    callback: Callable[[dict], object] | None = None,
+) -> Path:
     """Check all that can be checked, and only then touch the folder and learn. Returns it."""
     out = None if place is None else Path(place)
     if resume and out is None:
@@ -62,7 +68,8 @@ def execute(run: Run, place: str | os.PathLike | None, resume: bool, shown: bool
         if run.step < run.config.steps:
             run.prepare(stack)
             resumption = launch | {"step": run.step} if stored else None
-            run_to_end(run, functools.partial(_begin, run, run.step, resumption, stack), unread)
+            begin = functools.partial(_begin, run, run.step, resumption, stack)
+            run_to_end(run, begin, unread, callback)
         else:  # a kill may have come between the last checkpoint and the products
             with distributed.together():
                 run.save_products()

@@ -66,11 +66,14 @@ class Run:
         """In the process that writes, get ready for the rows after `step`."""
         self._metrics = stack.enter_context(closing(MetricsLog(self.folder, step)))
 
-    def write_row(self, row: dict[str, float], seconds: float) -> None:
-        """`seconds` have passed in this launch."""
+    def write_row(self, row: dict[str, float], seconds: float) -> dict[str, float] | None:
+        """`seconds` have passed in this launch. Returns the run's row, where it was written."""
         with distributed.together():
             for log, own in self._rows_by_log(row):
                 log.append(self.step, own | {"seconds": log.seconds_before + seconds})
+        if self._metrics is None:
+            return None
+        return {"step": self.step, **row, "seconds": self._metrics.seconds_before + seconds}
 
     def _rows_by_log(self, row: dict[str, float]) -> list[tuple[MetricsLog, dict[str, float]]]:
         return [(self._metrics, row)] if self._metrics else []

@@ -24,7 +24,7 @@ FORMAT = "rwojax-run"
 VERSION = 3
 
 CURVE_FILE = "curve.png"
-EXPERT_FILE = "expert.npz"
+EXPERT_FILE, INIT_FILE = "expert.npz", "init.npz"
 
 _LOCK_FILE = ".lock"
 _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
@@ -182,8 +182,9 @@ def recorded(folder: Path, record: Mapping[str, Any]) -> Iterator[None]:
         yield
     except Exception:
         with contextlib.suppress(OSError):
-            if {entry.name for entry in folder.iterdir()} <= {_LOCK_FILE, RUN_FILE, EXPERT_FILE}:
-                for name in (EXPERT_FILE, RUN_FILE):
+            names = EXPERT_FILE, INIT_FILE, RUN_FILE
+            if {entry.name for entry in folder.iterdir()} <= {_LOCK_FILE, *names}:
+                for name in names:
                     (folder / name).unlink(missing_ok=True)
         raise
 

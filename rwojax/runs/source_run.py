@@ -12,6 +12,7 @@ import jax
 
 from rwojax.algorithms.config import Config, admit_stored, command_for, resolve_for
 from rwojax.algorithms.experts import existing_expert, trained_expert
+from rwojax.algorithms.fine_tuning import earlier_policy
 from rwojax.algorithms.trainer import Trainer, compiler_options
 from rwojax.algorithms.validation import make_validation, validation_count, validation_return
 from rwojax.core.errors import Stopped
@@ -22,7 +23,7 @@ from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
 from rwojax.runs import footprint, lifecycle, run_folder
 from rwojax.runs.run import Run
-from rwojax.runs.run_folder import EXPERT_FILE
+from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
 from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import all_devices, training_devices
 from rwojax.tasks.custom import is_custom
@@ -83,6 +84,11 @@ class SourceRun(Run):
         if config.needs_trained_expert:
             kept = out / EXPERT_FILE if out else None
             self._expert = read_policy(kept) if kept and kept.exists() else existing_expert(config)
+        self._earlier: Policy | None = None
+        if config.init:
+            copy = out / INIT_FILE if out else None
+            source = str(copy) if copy and copy.exists() else config.init
+            self._earlier = earlier_policy(source, config.features)
         wanted = (
             _fitting_devices(config) if stored and "devices" not in self._values else config.devices
         )
@@ -90,13 +96,15 @@ class SourceRun(Run):
         footprint.require_for_training(config, self.devices, len(self._members) or 1)
 
     def start(self, stack: ExitStack) -> None:
+        if self._earlier and distributed.is_writer() and not (self.folder / INIT_FILE).exists():
+            save_policy(self._earlier, self.folder / INIT_FILE)  # the original may change
         if self.config.needs_trained_expert:
             self._expert = self._expert or trained_expert(self.config, self._train_expert, self.log)
             # So that a resumed run has the same one.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
         config = dataclasses.replace(self.config, devices=len(self.devices))
-        trainer = self._trainer = Trainer(config, self._expert, self._members)
+        trainer = self._trainer = Trainer(config, self._expert, self._members, self._earlier)
         self._state: Any = (
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
         )

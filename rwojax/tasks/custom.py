@@ -9,7 +9,7 @@ from rwojax.core import user_code
 from rwojax.core.errors import InputError
 from rwojax.tasks import features
 from rwojax.tasks.profile import Profile
-from rwojax.tasks.registry import get_task
+from rwojax.tasks.registry import OWN_FEATURES, get_task
 from rwojax.tasks.task import Recipe, Task
 
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
@@ -31,6 +31,10 @@ class CustomTask(Task):
         limit = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
         self.largest_reward = max(Task.largest_reward, limit)
         self.feature_maps = {features.GENERIC: self.feature_map(features.GENERIC)}
+
+    def feature_map(self, name: str) -> features.FeatureMap:
+        """A policy that began on a built-in task keeps that task's features."""
+        return OWN_FEATURES.get(name) or super().feature_map(name)
 
     def centred(self, observation: Array) -> Array:
         if observation.shape[-1] != len(self.state_scale):

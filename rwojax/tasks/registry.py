@@ -25,8 +25,8 @@ _CLASSES: list[type[Task]] = [
 TASKS = {task.name: task for each in _CLASSES for task in each.examples()}
 TARGETS = {name: target for each in _CLASSES for name, target in each.targets.items()}
 TARGET_OF_ID = {known.env_id: name for each in _CLASSES for name, known in each.targets.items()}
-_OWN_FEATURES = dict.fromkeys(name for each in _CLASSES for name in each.feature_maps)
-FEATURE_NAMES = ["raw", *MEASURED, *_OWN_FEATURES]
+OWN_FEATURES = {name: found for each in _CLASSES for name, found in each.feature_maps.items()}
+FEATURE_NAMES = ["raw", *MEASURED, *OWN_FEATURES]
 
 
 def _merged(kinds: Iterable[type]) -> type:
