@@ -15,10 +15,11 @@ from rwojax.core.ranges import largest, smallest
 from rwojax.core.settings import choice, number
 from rwojax.custom import functions
 from rwojax.custom.lookup import named_task, profile_of
+from rwojax.custom.simulator import import_registrar
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.runtime.devices import split_cpu
-from rwojax.tasks.custom import CustomTask, is_custom, stored_task
+from rwojax.tasks.custom import CustomTask, GymnasiumTask, is_custom, stored_task
 from rwojax.tasks.delays import DELAYS
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED, MEASURED
 from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
@@ -84,6 +85,7 @@ class Config(RunSettings, TrainingSettings):
     anneal_share: float = number(0.8, 1e-9, 1)
 
     devices: int = number(0, high=1 << 16)
+    workers: int = number(0, high=256)
     matmul_precision: str = choice("highest", "high", "default")
     validation_episodes: int = number(32, high=4096)
 
@@ -137,7 +139,7 @@ def resolve_for(
     if "profile" in given:
         raise InputError("The profile is measured, and cannot be set.")
     _admit_code(given)
-    task = named_task(given.get("task", ""))
+    task = named_task(given.get("task", ""), given.get("workers", 0))
     refuse_foreign(task, given)
     init, features = given.get("init"), given.get("features", "")
     earlier = fine_tuning.earlier_policy(init, features) if init else None
@@ -154,6 +156,8 @@ def resolve_for(
     noisy |= task.features_span_one_step and given.get("action_repeat", 1) > 1
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
     small |= task.standard_sensor
+    if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices
+        small, devices, accelerator = small | task.sizes(given.get("envs")), 1, False
     if (recipe, observe, noisy) == (task.default_recipe, "reward", False):
         small |= task.feature_recipes.get(given.get("features", small["features"]), {})
     large = small | task.large_batch_recipe(recipe, observe, noisy)
@@ -228,6 +232,7 @@ def admit_stored(config: Config, values: Mapping[str, Any]) -> None:
             )
     if user_code.names_function(config.task):
         user_code.admit("task", config.task)
+    import_registrar(config.task)
     _admit_code(settings.checked(Config, values))
     _check_features(config, config.make_task())
 

@@ -11,6 +11,7 @@ from rwojax.algorithms.config import Config
 from rwojax.algorithms.validation import validation_return
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
+from rwojax.custom.simulator import simulator_of
 from rwojax.evaluation.baselines import Idle
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
@@ -61,7 +62,10 @@ def expert_settings(config: Config) -> dict[str, Any]:
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
     devices = {"devices": config.devices} if config.devices else {}
     validation = {} if config.validation_episodes else {"validation_episodes": 0}
-    return shared | steps | devices | validation | _unusual_physics(config)
+    # There may be only so many copies of a Gymnasium environment.
+    pooled = simulator_of(config.make_task())
+    copies = {"envs": config.envs, "workers": config.workers} if pooled else {}
+    return shared | steps | devices | validation | copies | _unusual_physics(config)
 
 
 def _score(controller: Controller, config: Config, name: str) -> float:

@@ -7,7 +7,15 @@ import jax.numpy as jnp
 
 from rwojax.algorithms import losses
 from rwojax.algorithms.auxiliary import auxiliary_loss
-from rwojax.algorithms.rollout import Trajectory, draw, episode_metrics, next_value, rollout
+from rwojax.algorithms.rollout import (
+    Draws,
+    Trajectory,
+    draw,
+    episode_metrics,
+    next_value,
+    rollout,
+    split_each,
+)
 from rwojax.algorithms.state import Hyperparams, Learner, Metrics, Setup, TrainState
 
 _WHOLE_STEPS, _PIECE_STEPS = 4096, 1024  # a larger minibatch than the first is cut to the second
@@ -115,13 +123,18 @@ def learn(
     return learner, jax.tree.map(jnp.mean, metrics)
 
 
+def update_draws(setup: Setup, keys: jax.Array) -> tuple[Draws, jax.Array]:
+    """The randomness of an update's window, and the keys [N, 2] that deal out its minibatches."""
+    rollout_keys, shuffle_keys = split_each(keys)
+    return draw(setup, rollout_keys), shuffle_keys
+
+
 def update(
     setup: Setup, env_params: Any, hparams: Hyperparams, state: TrainState, keys: jax.Array
 ) -> tuple[TrainState, Metrics]:
     """Collect a window, then learn from it. `keys` is [N, 2]."""
     params = state.learner.params
-    rollout_keys, shuffle_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
-    draws = draw(setup, rollout_keys)
+    draws, shuffle_keys = update_draws(setup, keys)
     after, trajectory = rollout(setup, env_params, params, hparams.dither, state.rollout, draws)
     last_value = next_value(setup, params, after)
     batch = make_batch(setup, hparams, params, state.rollout.memory, trajectory, last_value)

@@ -44,6 +44,11 @@ class Trajectory(NamedTuple):
     episode_return: jax.Array  # so far
 
 
+def split_each(keys: jax.Array) -> jax.Array:
+    """Two keys [2, N, 2] from each of `keys` [N, 2]."""
+    return jax.vmap(jax.random.split, out_axes=1)(keys)
+
+
 def draw(setup: Setup, keys: jax.Array) -> Draws:
     """A window's randomness from `keys` [N, 2]."""
     steps, move_size = setup.config.window, setup.task.move_size
@@ -60,6 +65,8 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
 def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any, Any]:
     """The observation, environment's state and sensor's lots after a reset with `keys` [N, 2]."""
     lots = jax.vmap(functools.partial(draw_lots, setup.config))(keys)
+    if setup.replays:
+        return env_params.start, jnp.zeros(len(keys), bool), lots
     observation, env_state = jax.vmap(setup.env.reset_env, (0, None))(keys, env_params)
     return observation, env_state, lots
 
@@ -130,6 +137,31 @@ def _valued_time_outs(
     return jax.lax.fori_loop(0, needed, value_next, (timed_out, end_value))[1]
 
 
+class Decision(NamedTuple):
+    state: RolloutState  # with the actor's next memory and summary
+    inputs: jax.Array
+    hidden: jax.Array
+    sample: jax.Array
+    log_prob: jax.Array
+    move: jax.Array
+
+
+def decide(
+    setup: Setup, params: Any, dither: jax.Array, state: RolloutState, noise: jax.Array
+) -> Decision:
+    """The actor's part of a step. `noise` [N, A] is standard normal."""
+    network = setup.network(params)
+    summary, inputs = setup.inputs(state)
+    memory, hidden = network.step(state.memory, inputs)
+    mean, std = network.gaussian(hidden, dither)
+    sample = mean + std * noise
+    # With no noise it is NaN, which a packed scan would let into `analytic`'s gradient.
+    log_prob = jax.lax.stop_gradient(losses.log_prob(sample, mean, std))
+    move = setup.features.move(jnp, state.history, sample, setup.config.sway)
+    decided = state._replace(memory=memory, summary=summary)
+    return Decision(decided, inputs, hidden, sample, log_prob, move)
+
+
 def rollout(
     setup: Setup,
     env_params: Any,
@@ -157,20 +189,19 @@ def rollout(
         return jax.lax.cond(any_done, restart, lambda state: state, state)
 
     def step(before: RolloutState, row: tuple) -> tuple[RolloutState, tuple]:
-        draws, starts = row
-        network, history = setup.network(params), before.history
-        summary, inputs = setup.inputs(before)
-        memory, hidden = network.step(before.memory, inputs)
-        mean, std = network.gaussian(hidden, dither)
-        sample = mean + std * draws.action_noise
-        move = on_move(setup.features.move(jnp, history, sample, config.sway))
-        decided = before._replace(memory=memory, summary=summary)
+        draws, starts, played = row
+        decided, inputs, hidden, sample, log_prob, move = decide(
+            setup, params, dither, before, draws.action_noise
+        )
+        # The move that was really made: the features would magnify even a rounding error.
+        move, outcomes = (played.move, played.outcomes) if played else (on_move(move), None)
         moving = setup, env_params, decided, move, draws.step_key
         if config.action_repeat > 1:
-            after, reward, terminated = repeated_steps(*moving)
+            after, reward, terminated = repeated_steps(*moving, outcomes)
         else:
             faults = draws.reward_normal, draws.reward_uniform
-            after, reward, terminated = task_step(*moving, faults)
+            outcome = jax.tree.map(lambda leaf: leaf[0], outcomes)
+            after, reward, terminated = task_step(*moving, faults, outcome)
         timed_out = (after.steps_left == 0) & ~terminated
         done = terminated | timed_out
         trajectory = Trajectory(
@@ -178,9 +209,8 @@ def rollout(
             observation=before.observation,
             hidden=hidden,
             sample=sample,
-            # With no noise it is NaN, which a packed scan would let into `analytic`'s gradient.
-            log_prob=jax.lax.stop_gradient(losses.log_prob(sample, mean, std)),
-            action_scale=setup.features.action_scale(jnp, history),
+            log_prob=log_prob,
+            action_scale=setup.features.action_scale(jnp, before.history),
             reward=reward,
             tracking_error=task.tracking_error(jnp, after.observation),
             done=done,
@@ -188,14 +218,18 @@ def rollout(
             episode_return=after.episode_return,
         )
         # The memory's output is left out, since the trajectory holds it as `hidden`.
-        rest = memory and memory._replace(output=None)
-        ending = after.history, summary, after.observation, rest
+        rest = after.memory and after.memory._replace(output=None)
+        ending = after.history, after.summary, after.observation, rest
         return reset(after, draws.reset_key, starts, done), (trajectory, ending, timed_out)
 
-    starts = _starts_ahead(setup, env_params, draws.reset_key) if setup.accelerated else None
+    played, starts = env_params if setup.replays else None, None
+    if played:
+        starts = jax.vmap(functools.partial(_starts, setup))(played, draws.reset_key)
+    elif setup.accelerated:
+        starts = _starts_ahead(setup, env_params, draws.reset_key)
     scan: Callable = packed_scan if setup.accelerated else jax.lax.scan
     state, (trajectory, (history, summary, observation, memory), timed_out) = scan(
-        step, state, (draws, starts)
+        step, state, (draws, starts, played)
     )
     endings = {
         "feedback": Feedback(None, history),

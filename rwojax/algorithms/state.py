@@ -16,6 +16,7 @@ from rwojax.algorithms.config import Config
 from rwojax.algorithms.optimisers import make_optimiser, refresh_schedule
 from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
+from rwojax.custom.simulator import Simulator
 from rwojax.networks.actor import LAYERS
 from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.policies.policy import Policy
@@ -70,8 +71,15 @@ class Setup:
         """Whether the environment may time out before `episode_steps`, as a user's may."""
         return isinstance(self.task, CustomTask)
 
+    @property
+    def replays(self) -> bool:
+        """Whether `env` is stepped on the host. `env_params` is then what it has `Played`."""
+        return isinstance(self.env, Simulator)
+
     def steps_left(self, before: jax.Array, env_state: Any, env_params: Any) -> jax.Array:
         """`RolloutState.steps_left` [N] after the step that led to `env_state`."""
+        if self.replays:  # its state only tells whether it has timed out
+            return jnp.where(env_state, 0, before - 1)
         if self.times_itself_out:
             return jnp.where(self.env.is_truncated(env_state, env_params), 0, before - 1)
         return before - 1

@@ -1,6 +1,6 @@
 """Carry out one move in every environment: for a step of the task, or for `action_repeat`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,23 @@ from rwojax.core import trees
 Result = tuple[RolloutState, jax.Array, jax.Array]
 
 
+class Outcome(NamedTuple):
+    """What a Gymnasium environment's step returned. Shapes start with [N]."""
+
+    observation: Any
+    reward: Any
+    terminated: Any
+    truncated: Any
+
+
+class Played(NamedTuple):
+    """A move that the host has carried out. The rollout replays it in place of stepping."""
+
+    move: Any  # [N, A]
+    outcomes: Outcome  # [action_repeat, N]
+    start: Any  # [N, O]: where an episode ended, the first observation of the next
+
+
 def where(mask: jax.Array, chosen: Any, other: Any) -> Any:
     """`trees.where` for any pytree, as an environment's state may be."""
     arrays, structure = jax.tree.flatten(chosen)
@@ -20,13 +37,24 @@ def where(mask: jax.Array, chosen: Any, other: Any) -> Any:
 
 
 def task_step(
-    setup: Setup, env_params: Any, state: RolloutState, move: Any, keys: jax.Array, faults: tuple
+    setup: Setup,
+    env_params: Any,
+    state: RolloutState,
+    move: Any,
+    keys: jax.Array,
+    faults: tuple,
+    outcome: Outcome | None,
 ) -> Result:
     """One step with `move` [N, A]. `keys` is [N, 2], and `faults` are the sensor's draws."""
     config, task = setup.config, setup.task
-    observation, env_state, reward, terminated, _ = jax.vmap(setup.env.step_env, (0, 0, 0, None))(
-        keys, state.env_state, task.to_action(jnp, move), env_params
-    )
+    if outcome:
+        observation, reward, terminated, env_state = outcome
+    else:
+        step = jax.vmap(setup.env.step_env, (0, 0, 0, None))
+        action = task.to_action(jnp, move)
+        observation, env_state, reward, terminated, _ = step(
+            keys, state.env_state, action, env_params
+        )
     if config.cutoff:
         terminated |= task.tracking_error(jnp, observation) > config.cutoff
     after = state._replace(
@@ -40,7 +68,12 @@ def task_step(
 
 
 def repeated_steps(
-    setup: Setup, env_params: Any, state: RolloutState, move: jax.Array, keys: jax.Array
+    setup: Setup,
+    env_params: Any,
+    state: RolloutState,
+    move: jax.Array,
+    keys: jax.Array,
+    outcomes: Outcome | None,
 ) -> Result:
     """`action_repeat` steps with one `move`, or fewer where the episode ends.
 
@@ -62,7 +95,7 @@ def repeated_steps(
 
     nothing = jnp.zeros_like(state.feedback.history.reward)
     start = state, nothing.astype(bool), nothing, nothing, nothing
-    draws = jax.vmap(draw, out_axes=1)(keys)
+    draws = *jax.vmap(draw, out_axes=1)(keys), outcomes
     after, terminated, steps, rewards, readings = jax.lax.scan(step, start, draws)[0]
     after = after._replace(decisions=state.history.extended(readings / steps, move))
     # The steps that a termination cuts off earn 0, while those past a time-out are unknown.

@@ -17,8 +17,18 @@ from jax.sharding import PartitionSpec as Spec
 from rwojax.algorithms import analytic, ppo
 from rwojax.algorithms.config import Config
 from rwojax.algorithms.fine_tuning import with_actor_of
-from rwojax.algorithms.rollout import reset_envs
-from rwojax.algorithms.state import AXIS, MEMBERS, Hyperparams, Learner, Metrics, Setup, TrainState
+from rwojax.algorithms.rollout import reset_envs, split_each
+from rwojax.algorithms.state import (
+    AXIS,
+    MEMBERS,
+    Hyperparams,
+    Learner,
+    Metrics,
+    RolloutState,
+    Setup,
+    TrainState,
+)
+from rwojax.custom.simulator import simulator_of
 from rwojax.custom.source import make_source
 from rwojax.evaluation.baselines import Scripted
 from rwojax.networks.actor import actor_weights
@@ -41,13 +51,19 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     params = setup.architecture.init(network_key, setup.example_inputs()[1])
     params = with_actor_of(setup.earlier, params) if setup.earlier else params
     start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
-    # First episodes are cut short at random, so that a window holds every stage of an episode.
+    keys = jax.random.split(rollout_key, config.envs)
+    return TrainState(Learner.of(config, params), staggered(setup, start, stagger_key), keys)
+
+
+def staggered(setup: Setup, start: RolloutState, key: jax.Array) -> RolloutState:
+    """First episodes are cut short at random, so that a window holds every stage of an episode."""
+    config, steps = setup.config, start.steps_left
+    if setup.replays:
+        steps = jnp.minimum(steps, setup.env.limits.usual)
     # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
     unit = config.window * config.action_repeat if config.recipe == "analytic" else 1
-    head_start = jax.random.randint(stagger_key, (config.envs,), 0, start.steps_left, jnp.int32)
-    start = start._replace(steps_left=start.steps_left - head_start // unit * unit)
-    keys = jax.random.split(rollout_key, config.envs)
-    return TrainState(Learner.of(config, params), start, keys)
+    head_start = jax.random.randint(key, (config.envs,), 0, steps, jnp.int32)
+    return start._replace(steps_left=steps - head_start // unit * unit)
 
 
 def update(
@@ -55,7 +71,7 @@ def update(
 ) -> tuple[TrainState, Metrics]:
     """One window of every environment, and the gradient steps that learn from it."""
     algorithm = analytic if setup.config.recipe == "analytic" else ppo
-    kept, spent = jax.vmap(jax.random.split, out_axes=1)(state.keys)
+    kept, spent = split_each(state.keys)
     with jax.default_matmul_precision(setup.config.matmul_precision):
         hparams = hparams.at(state.learner.update)
         state, metrics = algorithm.update(setup, env_params, hparams, state, spent)
@@ -101,7 +117,8 @@ def make_setup(
 ) -> tuple[Setup, Any]:
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = config.make_task()
-    env, env_params = make_source(task, config)
+    simulator = simulator_of(task, config.workers)
+    env, env_params = (simulator, None) if simulator else make_source(task, config)
     if config.recipe == "analytic":
         env = env.with_transition_gradients()
     guide = expert or Scripted(task)
@@ -109,7 +126,7 @@ def make_setup(
     def expert_move(observation: jax.Array) -> jax.Array:
         return guide.act(jnp, guide.initial_memory(jnp), observation, 0.0)[1]
 
-    task_steps = int(env_params.max_steps_in_episode)
+    task_steps = simulator.limits.longest if simulator else int(env_params.max_steps_in_episode)
     return Setup(config, task, env, expert_move, task_steps=task_steps, earlier=earlier), env_params
 
 
@@ -219,6 +236,9 @@ class Trainer:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""
         state, metrics = self._chunk(state, *self._arguments)
         return state, {name: value.tolist() for name, value in jax.device_get(metrics).items()}
+
+    def close(self) -> None:
+        """It holds no process, as a `PoolTrainer` does."""
 
     def steps_done(self, state: TrainState) -> int:
         return int(np.asarray(state.learner.update).max()) * self.config.batch_size

@@ -1,13 +1,18 @@
 """Whole episodes that a run plays now and then, since training may cut its own short."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
 
 import jax
+import numpy as np
 
 from rwojax.algorithms.config import Config
 from rwojax.algorithms.state import Setup
 from rwojax.core.seeds import validation_seeds
+from rwojax.custom.env_pool import Pool
+from rwojax.custom.simulator import simulator_of
+from rwojax.evaluation.pool_episodes import PoolEpisodes
 from rwojax.evaluation.source_episodes import SourceEpisodes
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
@@ -18,7 +23,12 @@ def validation_count(setup: Setup) -> int:
     """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
     if not setup.config.validation_episodes:
         return 0
-    return 4 if setup.accelerated else 20
+    return 10 if setup.replays else 4 if setup.accelerated else 20
+
+
+def copies_for(config: Config, episodes: int) -> int:
+    """How many copies of a Gymnasium environment play so many `episodes`."""
+    return min(episodes, config.envs)
 
 
 def make_validation(setup: Setup, policy: Policy) -> Callable[[Mapping[str, jax.Array]], jax.Array]:
@@ -35,9 +45,27 @@ def make_validation(setup: Setup, policy: Policy) -> Callable[[Mapping[str, jax.
     return mean_return
 
 
+def make_pool_validation(
+    setup: Setup, policy: Policy, pool: Pool, free: np.ndarray
+) -> Callable[[Mapping[str, jax.Array]], float]:
+    """`make_validation` for a Gymnasium task, in the copies `free` [N] of its `pool`."""
+
+    def actor(weights: Mapping[str, jax.Array]) -> Policy:
+        return dataclasses.replace(policy, weights=weights)
+
+    episodes = PoolEpisodes(setup.env, pool, free, setup.config, actor)
+    seeds = validation_seeds(setup.config.validation_episodes)
+    return lambda weights: episodes.returns(weights, seeds).mean()
+
+
 def validation_return(controller: Controller, config: Config, episodes: int = 0) -> float:
     """The mean return of an expert or a baseline, in the episodes that `make_validation` plays."""
     seeds = validation_seeds(episodes or config.validation_episodes)
-    source = SourceEpisodes(config.make_task(), config, seeds)
+    if simulator := simulator_of(task := config.make_task()):
+        free = np.ones(copies_for(config, len(seeds)), bool)
+        with contextlib.closing(simulator.pool(len(free), config.workers)) as pool:
+            played = PoolEpisodes(simulator, pool, free, config, lambda _: controller)
+            return float(played.returns(None, seeds).mean())
+    source = SourceEpisodes(task, config, seeds)
     play = jax.jit(lambda: source.outcomes(controller)["return"].mean(), compiler_options=LIGHT_USE)
     return float(play())

@@ -54,8 +54,8 @@ def check(task: str | Callable, *, features: str | Callable | None = None, seed:
 
 def _opened(name: str) -> tuple[Task, Explorer, Profile]:
     if is_custom(name):
-        own, explorer = measuring.measured(name)
-        return own, explorer, own.profile
+        with measuring.explored(name) as (own, explorer):
+            return own, explorer, own.profile
     task = get_task(name)
     profile, explorer = measuring.measured_builtin(task)
     return task, explorer, profile

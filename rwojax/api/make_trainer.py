@@ -19,6 +19,7 @@ from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
 from rwojax.core.user_code import with_names
+from rwojax.custom.simulator import simulator_of
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting import machine
@@ -107,6 +108,11 @@ def make_trainer(
 def _trainer_for(values: dict[str, Any]) -> PureTrainer:
     split_cpu()  # for any `train` that follows in this process
     resolved, fitted = resolve_for(values, 1, jax.default_backend() != "cpu")
+    if simulator_of(resolved.make_task()):
+        raise InputError(
+            f"{resolved.task} is a Gymnasium environment, which no pure function can step. "
+            "Use rwojax.train, with a callback for its metrics."
+        )
     footprint.require_for_training(resolved, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:

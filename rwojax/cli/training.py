@@ -27,7 +27,8 @@ def train(
     task: Annotated[
         str,
         Argument(
-            help="A name from `rwo list`, or your own: gymnax:ID, brax:NAME or module:function."
+            help="A name from `rwo list`, or your own: gymnasium:ID, gymnax:ID, brax:NAME, "
+            "playground:NAME or module:function."
         ),
     ],
     recipe: Annotated[
@@ -62,7 +63,7 @@ def train(
         ),
     ] = None,
 ) -> None:
-    """Train a policy on a JAX task, and print its run folder."""
+    """Train a policy, and print its run folder."""
     from rwojax.api.train import training_run
     from rwojax.runs.lifecycle import execute
     from rwojax.runs.sweep import Sweep

@@ -20,7 +20,8 @@ from typing import Any
 
 from rwojax.core.errors import InputError
 
-REGISTRIES = ("gymnax", "brax")
+REGISTRIES = ("gymnax", "brax", "playground", "gymnasium")
+GYMNASIUM = "gymnasium:"
 
 _NAME = re.compile(r"\w[\w.]*:[\w.<>]+")
 
@@ -29,8 +30,18 @@ _ADMITTED: dict[tuple[str, str], Callable] = {}
 
 
 def is_registered(text: str) -> bool:
-    """Whether `text` is `gymnax:ID` or `brax:NAME`."""
+    """Whether `text` is a name in one of the `REGISTRIES`, such as `gymnax:ID`."""
     return text.startswith(tuple(f"{registry}:" for registry in REGISTRIES))
+
+
+def registrar_of(text: str) -> str:
+    """The module in `gymnasium:module:Name-v0`, and "" for any other `text`."""
+    return text.removeprefix(GYMNASIUM).rpartition(":")[0] if text.startswith(GYMNASIUM) else ""
+
+
+def needs_no_import(text: str) -> bool:
+    """Whether `text` can be looked up in its registry without running any more of a user's code."""
+    return is_registered(text) and (not registrar_of(text) or registrar_of(text) in sys.modules)
 
 
 def names_function(text: str) -> bool:

@@ -9,31 +9,22 @@ import warnings
 
 import numpy as np
 
-from rwojax.core.trees import where
-from rwojax.custom.exploring import BATCH, Explorer
+from rwojax.custom.pool_exploring import AnyExplorer
 from rwojax.tasks.profile import FACTOR_POWERS
 
 _SIZES = np.array([0.25, 0.5, 0.75, 1.0])  # of the moves that are tried
-_WANDERING_STEPS = 50
 _LARGEST_MISFIT = 0.1
 _NOTABLE_COST = 0.05  # as a share of the reward
 
 
 def action_costs(
-    explorer: Explorer, rng: np.random.Generator, middle: np.ndarray, reach: np.ndarray
+    explorer: AnyExplorer, rng: np.random.Generator, middle: np.ndarray, reach: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Profile`'s `action_cost` [A] and `action_factor` [A, 3], or 0 on an axis that has none.
 
     A move's action is `middle` [A] + move · `reach` [A].
     """
-    state, keys = _varied_states(explorer, rng), explorer.keys(rng)
-
-    def rewards(move: np.ndarray) -> np.ndarray:
-        """[2, N]: for `move` [A], and for the middle move after it."""
-        moves = np.broadcast_to(move, (BATCH, explorer.move_size))
-        _, after, first, _, _ = explorer.step(keys, state, moves)
-        return np.array([first, explorer.step(keys, after, 0 * moves)[2]], float)
-
+    rewards = explorer.trials(rng)
     cost, factor = np.zeros(len(reach)), np.zeros((len(reach), len(FACTOR_POWERS)))
     still, still_later = rewards(np.zeros(len(reach)))
     for axis in np.flatnonzero(reach > 0):
@@ -55,26 +46,11 @@ def action_costs(
             factor[axis] = sign * multiplied[0]
         elif np.quantile(curvature[-1], 0.25) > _NOTABLE_COST * np.abs(still).mean():
             warnings.warn(
-                f"{explorer.env.name}'s reward has an action cost of a form that the generic "
+                f"{explorer.name}'s reward has an action cost of a form that the generic "
                 "features cannot undo. Your own features may do much better.",
                 stacklevel=1,
             )
     return cost, factor
-
-
-def _varied_states(explorer: Explorer, rng: np.random.Generator) -> object:
-    """A batch from various times of random episodes, since all starts may earn one reward."""
-    state = explorer.reset(explorer.keys(rng))[1]
-    steps = min(_WANDERING_STEPS, explorer.env.params.max_steps_in_episode - 1)
-    steps_left = rng.integers(0, steps + 1, BATCH)
-    drift = rng.uniform(-0.5, 0.5, (BATCH, explorer.move_size))
-    for step in range(steps):
-        move = drift + rng.uniform(-0.5, 0.5, drift.shape)
-        _, after, _, terminated, _ = explorer.step(explorer.keys(rng), state, move)
-        truncated = explorer.env.is_truncated(after, explorer.env.params)
-        steps_left[np.asarray(terminated | truncated)] = 0
-        state = where(np, step < steps_left, after, state)
-    return state
 
 
 def _fit(

@@ -11,7 +11,7 @@ from gymnax.environments.environment import Environment, EnvParams
 
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
-from rwojax.custom import interface, limits
+from rwojax.custom import interface, limits, spaces
 from rwojax.custom.brax_env import BraxEnv
 
 
@@ -31,7 +31,7 @@ class Adapter:
         self.name, self._env, self._params = name, env, params
         interface.check_methods(name, env)
         with blamed(f"{name}'s action_space"):
-            self.bounds = interface.action_bounds(name, env.action_space(params))
+            self.bounds = spaces.action_bounds(name, env.action_space(params))
         declared = interface.episode_steps(name, params)
         # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
         self._wrapped = any(

@@ -1,50 +1,59 @@
-"""Many copies of a target, shared between this process and spawned workers."""
+"""Many copies of a Gymnasium environment, in spawned workers and perhaps in this process."""
 
 import contextlib
 import dataclasses
-import json
+import functools
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from multiprocessing import Pipe
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rwojax.core.errors import InputError
-from rwojax.custom.env_worker import REFUSAL, STEP, WAIT, EnvWorker, order_type, report_type
+from rwojax.core.user_code import blamed
+from rwojax.custom.env_worker import REFUSAL, STEP, WAIT, EnvWorker, Job
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 
 PATIENCE_SECONDS = 300.0
-_GRACE_SECONDS = 5.0  # for a worker to close its targets
+_GRACE_SECONDS = 5.0  # for a worker to close its copies
 
 
 class _Process:
     """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
 
-    def __init__(self, spec: str, count: int, senses: ObservationSpec, state_size: int) -> None:
-        self._connection, theirs = Pipe()
+    def __init__(self, job: Job, count: int) -> None:
+        with blamed(f"Sending {job.name} to a worker"):
+            self.first_message = cloudpickle.dumps((job, count))
+        self._name, (self._connection, theirs) = job.name, Pipe()
+        # With -P, a file in the current folder cannot shadow a library, as it cannot in the run.
+        module = "-P", "-m", "rwojax.custom.env_worker"
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "rwojax.custom.env_worker", str(theirs.fileno())],
+            [sys.executable, *module, str(theirs.fileno()), str(os.getpid())],
             pass_fds=[theirs.fileno()],
             stdout=sys.__stderr__,
             env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
         )
         theirs.close()
-        self.send(json.dumps([spec, count, senses.to_json(), state_size]).encode())
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
         try:
             yield
         except (EOFError, ConnectionError) as error:
+            self.close()
+            code = self.process.returncode
+            how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise ChildProcessError(
-                "A worker that steps the target has died; its own message, if any, is above. "
-                "With workers=1 the target runs in this process."
+                f"A worker that steps {self._name} has died ({how}); its own message, if any, is "
+                "above. With workers=1 the environment runs in this process."
             ) from error
 
     def send(self, message: bytes) -> None:
@@ -54,19 +63,76 @@ class _Process:
     def receive(self) -> bytes:
         with self._alive():
             if not self._connection.poll(PATIENCE_SECONDS):
-                raise ChildProcessError(f"The target gave no answer for {PATIENCE_SECONDS:.0f} s.")
+                raise ChildProcessError(
+                    f"A worker that steps {self._name} gave no answer for {PATIENCE_SECONDS:.0f} s."
+                )
             answer = self._connection.recv_bytes()
         if answer.startswith(REFUSAL):
             raise InputError(answer[1:].decode())
         return answer[1:]
 
-    def close(self) -> None:
+    def hang_up(self) -> None:
         self._connection.close()
+
+    def close(self) -> None:
+        self.hang_up()
         try:
             self.process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
-            self.process.kill()
+            os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+
+
+class Pool:
+    """`count` copies, dealt out to `workers` processes, and to this one too if `here`.
+
+    The results do not depend on who steps them. No episode restarts by itself.
+    """
+
+    def __init__(self, job: Job, count: int, workers: int, here: bool) -> None:
+        shares = [np.s_[first :: workers + here] for first in range(workers + here)]
+        self._own_share, self._shares = shares[0], shares[here:]
+        self._orders, self._type = np.zeros(count, job.order_type), job.report_type
+        self.workers: list[_Process] = []
+        self._worker: EnvWorker | None = None
+        with contextlib.ExitStack() as failed:
+            failed.callback(self.close)
+            self.workers.extend(_Process(job, len(self._orders[each])) for each in self._shares)
+            for worker in self.workers:
+                worker.send(worker.first_message)
+            if here:
+                self._worker = EnvWorker(job, len(self._orders[self._own_share]))
+            for worker in self.workers:
+                worker.receive()  # once it has made its copies
+            failed.pop_all()
+
+    def step(self, actions: np.ndarray, chosen: np.ndarray | bool = True) -> np.ndarray:
+        """The reports [N] after the `chosen` [N] copies have taken their `actions` [N, ...]."""
+        self._orders["seed"], self._orders["action"] = np.where(chosen, STEP, WAIT), actions
+        return self._carry_out()
+
+    def reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
+        self._orders["seed"] = np.where(chosen, np.asarray(seeds, np.int64), WAIT)
+        return self._carry_out()
+
+    def _carry_out(self) -> np.ndarray:
+        reports = np.empty(len(self._orders), self._type)
+        for worker, share in zip(self.workers, self._shares, strict=True):
+            worker.send(self._orders[share].tobytes())
+        if self._worker:
+            reports[self._own_share] = self._worker.execute(self._orders[self._own_share])
+        for worker, share in zip(self.workers, self._shares, strict=True):
+            reports[share] = np.frombuffer(worker.receive(), self._type)
+        return reports
+
+    def close(self) -> None:
+        for worker in self.workers:  # so that they all close at once
+            worker.hang_up()
+        for worker in self.workers:
+            worker.close()
+        if self._worker:
+            self._worker.close()
 
 
 def _recipe(env: gym.Env) -> EnvSpec:
@@ -96,36 +162,12 @@ def process_count(env: gym.Env, count: int, workers: int) -> int:
     return min(workers or (core_count() if draws else 1), count)
 
 
-class EnvPool:
-    """`count` copies of `env`. The results do not depend on the number of `processes`."""
+class EnvPool(Pool):
+    """`count` copies of the target `env`, in so many `processes`, this one included."""
 
     def __init__(
         self, env: gym.Env, senses: ObservationSpec, count: int, processes: int, state_size: int
     ) -> None:
-        self._shares = np.array_split(np.arange(count), processes)
-        self._orders, self._type = np.zeros(count, order_type(env)), report_type(senses, state_size)
-        spec = _portable_spec(env) or ""
-        self.workers = [_Process(spec, len(each), senses, state_size) for each in self._shares[1:]]
-        envs = [gym.make(_recipe(env)) for _ in self._shares[0]]
-        self._worker = EnvWorker(envs, senses, state_size)
-
-    def step(self, actions: np.ndarray) -> np.ndarray:
-        """The reports [N] after `actions` [N, ...]. No episode restarts by itself."""
-        self._orders["seed"], self._orders["action"] = STEP, actions
-        return self._carry_out()
-
-    def reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
-        self._orders["seed"] = np.where(chosen, seeds, WAIT)
-        return self._carry_out()
-
-    def _carry_out(self) -> np.ndarray:
-        for worker, share in zip(self.workers, self._shares[1:], strict=True):
-            worker.send(self._orders[share].tobytes())
-        own = self._worker.execute(self._orders[self._shares[0]]).tobytes()
-        return np.frombuffer(b"".join([own, *map(_Process.receive, self.workers)]), self._type)
-
-    def close(self) -> None:
-        for worker in self.workers:
-            worker.close()
-        self._worker.close()
+        make, shape = functools.partial(gym.make, _recipe(env)), env.action_space.shape or ()
+        job = Job("the target", make, shape, senses, state_size)
+        super().__init__(job, count, processes - 1, here=True)

@@ -1,17 +1,21 @@
 """Episodes of random moves, from which an environment is measured."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from rwojax.core.errors import InputError
+from rwojax.core.trees import where
 from rwojax.core.user_code import blamed
 from rwojax.custom.adapter import Adapter
 
 BATCH = 256
+
+_WANDERING_STEPS = 50
 
 
 class Episodes(NamedTuple):
@@ -24,11 +28,29 @@ class Episodes(NamedTuple):
     live: np.ndarray
 
 
+def random_moves(rng: np.random.Generator, move_size: int, hold: int) -> Iterator[np.ndarray]:
+    """Each step's moves [N, A], made `hold` times each.
+
+    Episodes range from gentle to violent and from jittery to smooth, since it is not known which
+    kind a good policy is.
+    """
+    size = np.exp(rng.uniform(np.log(0.05), 0, (BATCH, 1)))
+    smoothness = rng.uniform(0, 0.9, (BATCH, 1))
+
+    def moves(wave: np.ndarray) -> Iterator[np.ndarray]:
+        while True:
+            wave = smoothness * wave + np.sqrt(1 - smoothness**2) * rng.standard_normal(wave.shape)
+            yield from [np.clip(size * wave, -1, 1).astype(np.float32)] * hold
+
+    return moves(rng.standard_normal((BATCH, move_size)))
+
+
 class Explorer:
     """Steps `BATCH` copies of `env`. `to_action` turns moves [N, A] into its actions."""
 
     def __init__(self, env: Adapter, to_action: Callable, move_size: int) -> None:
         self.env, self.to_action, self.move_size = env, to_action, move_size
+        self.name = env.name
         self._reset = jax.jit(jax.vmap(lambda key: env.reset_env(key, env.params)))
         self._step = jax.jit(jax.vmap(functools.partial(env.step_env, params=env.params)))
 
@@ -45,20 +67,10 @@ class Explorer:
             return self._step(keys, state, self.to_action(move.astype(np.float32)))
 
     def play(self, rng: np.random.Generator, steps: int, hold: int = 1) -> Episodes:
-        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times.
-
-        They range from gentle to violent and from jittery to smooth, since it is not known which
-        kind a good policy is.
-        """
-        size = np.exp(rng.uniform(np.log(0.05), 0, (BATCH, 1)))
-        smoothness = rng.uniform(0, 0.9, (BATCH, 1))
-        wave = rng.standard_normal((BATCH, self.move_size))
+        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times."""
+        moves = random_moves(rng, self.move_size, hold)
         state, live, rows = self.reset(self.keys(rng))[1], np.ones(BATCH, bool), []
-        for step in range(min(steps, self.env.params.max_steps_in_episode)):
-            if step % hold == 0:
-                fresh = rng.standard_normal(wave.shape)
-                wave = smoothness * wave + np.sqrt(1 - smoothness**2) * fresh
-            move = np.clip(size * wave, -1, 1).astype(np.float32)
+        for move in itertools.islice(moves, min(steps, self.env.params.max_steps_in_episode)):
             observation, state, reward, terminated, _ = self.step(self.keys(rng), state, move)
             ended = live & np.asarray(terminated)
             observation = np.where(live[:, None], observation, 0)
@@ -67,6 +79,37 @@ class Explorer:
         episodes = Episodes(*map(np.stack, zip(*rows, strict=True)))
         self._refuse_non_finite(episodes)
         return episodes
+
+    def trials(self, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+        """A function that tries a move [A] in the same N states each time.
+
+        It gives the rewards [2, N] of that move, and of the middle move after it.
+        """
+        state, keys = self._varied_states(rng), self.keys(rng)
+
+        def rewards(move: np.ndarray) -> np.ndarray:
+            moves = np.broadcast_to(move, (BATCH, self.move_size))
+            _, after, first, _, _ = self.step(keys, state, moves)
+            return np.array([first, self.step(keys, after, 0 * moves)[2]], float)
+
+        return rewards
+
+    def _varied_states(self, rng: np.random.Generator) -> Any:
+        """A batch from various times of random episodes, since all starts may earn one reward."""
+        state = self.reset(self.keys(rng))[1]
+        steps = min(_WANDERING_STEPS, self.env.params.max_steps_in_episode - 1)
+        steps_left = rng.integers(0, steps + 1, BATCH)
+        drift = rng.uniform(-0.5, 0.5, (BATCH, self.move_size))
+        for step in range(steps):
+            move = drift + rng.uniform(-0.5, 0.5, drift.shape)
+            _, after, _, terminated, _ = self.step(self.keys(rng), state, move)
+            truncated = self.env.is_truncated(after, self.env.params)
+            steps_left[np.asarray(terminated | truncated)] = 0
+            state = where(np, step < steps_left, after, state)
+        return state
+
+    def close(self) -> None:
+        """It holds no process, as a `PoolExplorer` does."""
 
     def _refuse_non_finite(self, episodes: Episodes) -> None:
         values = np.concatenate([episodes.reward[..., None], episodes.observation], axis=-1)

@@ -1,7 +1,6 @@
 """What an environment must be like, judged from its spaces and shapes. Each fault is named."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,56 +8,16 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.core.settings import checked_number
-from rwojax.tasks.custom import UNBOUNDED
-
-MAX_ACTIONS = 64
-MAX_OBSERVED = 4096
-MAX_EPISODE_STEPS = 100_000
-
-
-class Bounds(NamedTuple):
-    """The range in which policies act, in the action's own shape."""
-
-    low: np.ndarray
-    high: np.ndarray
-    assumed: bool  # whether the space left some of it open
+from rwojax.custom.spaces import MAX_EPISODE_STEPS, MAX_OBSERVED
 
 
 def check_methods(name: str, env: Any) -> None:
-    if any(kind.__module__.startswith("gymnasium.") for kind in type(env).__mro__):
-        raise InputError(
-            f"{name} gives a Gymnasium environment, but training needs a gymnax one, written in "
-            "JAX. A Gymnasium environment can be a target of `rwo eval`."
-        )
     for method in ("reset", "step", "action_space"):
         if isinstance(env, type) or not callable(getattr(env, method, None)):
             raise InputError(
-                f"{name} must return a gymnax environment, or one and its parameters, "
-                f"not {env!r:.60}."
+                f"{name} must return a gymnax environment (alone or with its parameters), or one "
+                f"of Gymnasium, Brax or MuJoCo Playground, not {env!r:.60}."
             )
-
-
-def action_bounds(name: str, space: Any) -> Bounds:
-    """An open side lies 2 from the other one, and an axis with no bounds runs from -1 to 1."""
-    boxed = hasattr(space, "low") and hasattr(space, "high")
-    if not boxed or not jnp.issubdtype(getattr(space, "dtype", float), jnp.floating):
-        kind = type(space).__name__
-        described = (
-            f"a discrete action space ({kind} of integers)" if boxed else f"a {kind} action space"
-        )
-        raise InputError(f"{name} has {described}. rwojax needs continuous actions: a float Box.")
-    shape = (space.shape,) if isinstance(space.shape, int) else tuple(space.shape)
-    if not 1 <= math.prod(shape) <= MAX_ACTIONS:
-        raise InputError(f"{name} has {math.prod(shape)} actions. It may have 1 to {MAX_ACTIONS}.")
-    low, high = (
-        np.broadcast_to(np.asarray(side, float), shape) for side in (space.low, space.high)
-    )
-    if not np.all((low <= high) & (low < UNBOUNDED) & (high > -UNBOUNDED)):
-        raise InputError(f"{name}'s action bounds run from {low} to {high}, which is no range.")
-    no_low, no_high = low <= -UNBOUNDED, high >= UNBOUNDED
-    low = np.where(no_low, np.where(no_high, -1, high - 2), low)
-    high = np.where(no_high, low + 2, high)
-    return Bounds(low.astype(np.float32), high.astype(np.float32), bool(np.any(no_low | no_high)))
 
 
 def episode_steps(name: str, params: Any) -> int:

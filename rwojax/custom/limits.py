@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rwojax.core.errors import InputError
-from rwojax.custom.interface import MAX_EPISODE_STEPS
+from rwojax.custom.spaces import MAX_EPISODE_STEPS
 
 _TRIALS = 4
 

@@ -7,7 +7,7 @@ from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
 
-def named_task(name: str) -> Task:
+def named_task(name: str, workers: int = 0) -> Task:
     """The task that the user has named. One of their own is imported and measured."""
     if not is_custom(name):
         return get_task(name)
@@ -15,7 +15,7 @@ def named_task(name: str) -> Task:
         user_code.admit("task", name)
     from rwojax.custom.measuring import measured  # inference must not import JAX
 
-    return measured(name)[0]
+    return measured(name, workers)
 
 
 def profile_of(task: Task, cutoff: float) -> Profile:

@@ -1,9 +1,10 @@
 """Measuring an environment's profile."""
 
+import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.custom import registries
+from rwojax.custom import registries, simulator
 from rwojax.custom.action_costs import action_costs
 from rwojax.custom.adapter import Adapter
 from rwojax.custom.exploring import Episodes, Explorer
+from rwojax.custom.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.custom.source import make_source
 from rwojax.runtime.devices import prepare_jax, split_cpu
-from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.custom import CustomTask, GymnasiumTask
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
@@ -27,17 +29,15 @@ _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
-def measured(name: str) -> tuple[CustomTask, Explorer]:
+@contextlib.contextmanager
+def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplorer]]:
     """The task that the user named. The seed is fixed, so all its runs share one profile."""
-    if user_code.is_registered(name):
-        return _measured_once(name, name)
-    # Not cached, since in a notebook the same function may now make another environment.
-    return _measured(name, user_code.admit("task", name))
-
-
-def _measured(name: str, maker: str | Callable) -> tuple[CustomTask, Explorer]:
     split_cpu()  # for the training that follows
-    env = registries.make_adapter(name, maker)
+    maker = name if user_code.is_registered(name) else user_code.admit("task", name)
+    env = simulator.opened(name, maker, workers)
+    if not isinstance(env, simulator.Simulator):
+        made = env
+        env = registries.make_adapter(name, (lambda: made) if callable(maker) else maker)
     low, high, assumed = env.bounds
     if assumed:
         warnings.warn(
@@ -45,9 +45,25 @@ def _measured(name: str, maker: str | Callable) -> tuple[CustomTask, Explorer]:
             "Give its action_space finite bounds if that is the wrong range.",
             stacklevel=2,
         )
-    ranged = CustomTask(name, _bare_profile(low, high), maker)
-    explorer = Explorer(env, functools.partial(ranged.to_action, np), low.size)
-    return CustomTask(name, measure(explorer, low, high), maker), explorer
+    to_action = functools.partial(CustomTask(name, _bare_profile(low, high), maker).to_action, np)
+    if isinstance(env, Adapter):
+        explorer = Explorer(env, to_action, low.size)
+        yield CustomTask(name, measure(explorer, low, high), maker), explorer
+        return
+    with contextlib.closing(PoolExplorer(env, to_action, workers)) as slow:
+        task = GymnasiumTask(name, measure(slow, low, high), maker)
+        yield task.replace(whole_state=slow.state_varies and not env.state.left_out), slow
+
+
+def measured(name: str, workers: int = 0) -> CustomTask:
+    """Only a library's own tasks are cached, since a user may change theirs in a notebook."""
+    fixed = user_code.is_registered(name) and simulator.is_standard(name)
+    return (_measured_once if fixed else _measured)(name, workers)
+
+
+def _measured(name: str, workers: int) -> CustomTask:
+    with explored(name, workers) as (task, _):
+        return task
 
 
 _measured_once = functools.lru_cache(maxsize=4)(_measured)
@@ -87,13 +103,13 @@ def _bare_profile(low: np.ndarray, high: np.ndarray, **known: np.ndarray) -> Pro
     return Profile.of(**unmeasured | known | {"action_low": low, "action_high": high})
 
 
-def measure(explorer: Explorer, low: np.ndarray, high: np.ndarray) -> Profile:
+def measure(explorer: AnyExplorer, low: np.ndarray, high: np.ndarray) -> Profile:
     """The profile of an environment whose moves span the actions from `low` to `high`."""
     rng = np.random.default_rng(0)
     episodes = explorer.play(rng, _STEPS)
     reward = episodes.reward[episodes.live].astype(float)
     if np.abs(reward).max() > _LARGEST_REWARD:
-        raise InputError(f"{explorer.env.name}'s rewards pass ±1e15. Scale them down.")
+        raise InputError(f"{explorer.name}'s rewards pass ±1e15. Scale them down.")
     observation = episodes.observation[episodes.live].astype(float)
 
     middle, reach = (high + low).ravel() / 2, (high - low).ravel() / 2
@@ -146,7 +162,7 @@ def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
     return np.where(change > rounding[1:] + rounding[:-1], change, 0)[episodes.live[1:]]
 
 
-def _changing_share(explorer: Explorer, rng: np.random.Generator) -> float:
+def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
     """How often a repeated move earns another reward. No action cost can bring that about."""
     episodes = explorer.play(rng, _STEPS // 4, hold=2)
     changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]

@@ -8,7 +8,6 @@ import numpy as np
 from envs_jax.precision import narrowed
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.core.user_code import name_of
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
@@ -34,13 +33,7 @@ def _adapted(task: CustomTask) -> Any:
             f"If you trust it, name it yourself: rwo eval POLICY --target {shlex.quote(task.name)} "
             "(in Python, pass the function as the target)."
         )
-    maker = task.environment
-    name = name_of(maker) if callable(maker) else maker
+    name, maker = task.name, task.environment
     env = make_adapter(name, maker)
-    (low, high), now = task.action_bounds, env.bounds
-    if now.low.shape != low.shape or not np.allclose([now.low, now.high], [low, high], atol=0):
-        raise InputError(
-            f"{name}'s actions run from {now.low} to {now.high}, but this policy's run from "
-            f"{low} to {high}."
-        )
+    env.bounds.require_same(name, *task.action_bounds)
     return env

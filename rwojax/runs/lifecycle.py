@@ -133,13 +133,14 @@ def _begin(run: Run, step: int, resumption: Mapping | None, stack: contextlib.Ex
 
 @contextlib.contextmanager
 def _way_on_noted(run: Run) -> Iterator[None]:
-    """Say, with a failure of the disk, what is kept."""
+    """Say, with a failure of the disk or of a worker, what is kept."""
     try:
         yield
-    except DiskError as error:
+    except (DiskError, ChildProcessError) as error:
         steps = checkpoint.saved_steps(run.folder / checkpoint.FOLDER)
         kept = f"The checkpoint of step {steps[-1]} is kept. " if steps else ""
         flags = f"--out {shlex.quote(str(run.folder))} --resume"
         # In place of the note of any run within this one, such as an expert's.
-        error.__notes__ = [f"{kept}Make room, then repeat the command with {flags}"]
+        first = "Make room, then" if isinstance(error, DiskError) else "To go on,"
+        error.__notes__ = [f"{kept}{first} repeat the command with {flags}"]
         raise

@@ -1,8 +1,8 @@
-"""Training one policy on the JAX source."""
+"""Training one policy on its task."""
 
 import dataclasses
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,10 +13,17 @@ import jax
 from rwojax.algorithms.config import Config, admit_stored, command_for, resolve_for
 from rwojax.algorithms.experts import existing_expert, trained_expert
 from rwojax.algorithms.fine_tuning import earlier_policy
+from rwojax.algorithms.pool_trainer import PoolTrainer
 from rwojax.algorithms.trainer import Trainer, compiler_options
-from rwojax.algorithms.validation import make_validation, validation_count, validation_return
-from rwojax.core.errors import Stopped
+from rwojax.algorithms.validation import (
+    make_pool_validation,
+    make_validation,
+    validation_count,
+    validation_return,
+)
+from rwojax.core.errors import InputError, Stopped
 from rwojax.core.user_code import as_stored, names_function
+from rwojax.custom.simulator import simulator_of
 from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
@@ -92,6 +99,15 @@ class SourceRun(Run):
         wanted = (
             _fitting_devices(config) if stored and "devices" not in self._values else config.devices
         )
+        self._pooled = simulator_of(config.make_task(), config.workers) is not None
+        if self._pooled and (config.devices > 1 or distributed.several()):
+            raise InputError(
+                f"{config.task} is stepped on this machine's cores, and learns on one device. "
+                "Leave out devices and --hosts. The setting workers says how many cores."
+            )
+        if "workers" in self._values and not self._pooled:
+            raise InputError(f"The setting 'workers' does not apply to {config.task}, a JAX task.")
+        wanted = 1 if self._pooled else wanted
         self.devices = training_devices(wanted, config.envs, config.minibatches)
         footprint.require_for_training(config, self.devices, len(self._members) or 1)
 
@@ -104,7 +120,9 @@ class SourceRun(Run):
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
         config = dataclasses.replace(self.config, devices=len(self.devices))
-        trainer = self._trainer = Trainer(config, self._expert, self._members, self._earlier)
+        kind = PoolTrainer if self._pooled else Trainer
+        trainer = self._trainer = kind(config, self._expert, self._members, self._earlier)
+        stack.callback(trainer.close)
         self._state: Any = (
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
         )
@@ -134,13 +152,18 @@ class SourceRun(Run):
             compiled = pool.submit(trainer.compile, trainer.lower())
             self._state = self._state or trainer.init()
             if validation_count(trainer.setup):
-                policy = trainer.policies(self._state)[0]
-                lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
-                self._mean_return = lowered.compile(compiler_options(trainer.setup) | LIGHT_USE)
+                self._mean_return = self._validation(trainer.policies(self._state)[0])
             compiled.result()
         with distributed.together():
             memory.require(trainer.memory_use, self.devices)
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
+
+    def _validation(self, policy: Policy) -> Callable:
+        trainer = self._trainer
+        if isinstance(trainer, PoolTrainer):
+            return make_pool_validation(trainer.setup, policy, trainer.pool, trainer.free)
+        lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
+        return lowered.compile(compiler_options(trainer.setup) | LIGHT_USE)
 
     def _advanced(self) -> dict[str, Any]:
         self._state, metrics = self._trainer.advance(self._state)

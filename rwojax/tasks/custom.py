@@ -1,5 +1,6 @@
 """A user's task, which is known only by its profile, and the recipes that serve any such task."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -78,6 +79,26 @@ class CustomTask(Task):
         }
 
 
+class GymnasiumTask(CustomTask):
+    """Its steps cost far more than learning from them does, so it takes fewer and reuses them.
+
+    Only a new run needs these recipes. A stored task is a plain `CustomTask`, of either kind.
+    """
+
+    whole_state = True  # whether all of the observation is read, and tells anything
+
+    def sizes(self, envs: int | None) -> Recipe:
+        """Updates are about equally large, however few copies there are."""
+        envs = envs or 32
+        window = max(32, 1024 // envs)
+        return {"envs": envs, "window": window, "minibatches": math.gcd(envs, 4), "devices": 1}
+
+    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        slow = {"steps": 3e5 if observe == "state" else 2e6, "epochs": 4, "validation_episodes": 16}
+        blind = {"guidance_weight": 0.0, "guidance_final": 0.0}
+        return super().recipe(name, observe, noisy) | slow | ({} if self.whole_state else blind)
+
+
 def is_custom(name: str) -> bool:
     return ":" in name
 
@@ -86,5 +107,5 @@ def stored_task(name: str, profile: str) -> Task:
     """The task that a file names. Nothing is imported."""
     if not is_custom(name):
         return get_task(name).replace(profile=Profile.from_json(profile) if profile else None)
-    maker = name if user_code.is_registered(name) else user_code.admitted("task", name)
+    maker = name if user_code.needs_no_import(name) else user_code.admitted("task", name)
     return CustomTask(name, Profile.from_json(profile), maker)

@@ -44,7 +44,7 @@ def get_task(name: str) -> Task:
     for each in _CLASSES:
         if task := each.named(name):
             return task.configured()
-    own = "Your own task is gymnax:ID, brax:NAME or module:function."
+    own = "Your own task is gymnasium:ID, gymnax:ID, brax:NAME, playground:NAME or module:function."
     raise InputError(f"{unknown('task', name, TASKS)} {own}")
 
 

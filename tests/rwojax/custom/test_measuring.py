@@ -17,7 +17,7 @@ import rwojax
 from rwojax.algorithms.config import resolve
 from rwojax.core.history import History
 from rwojax.core.user_code import with_names
-from rwojax.custom import interface
+from rwojax.custom.spaces import action_bounds
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import sample_history
 from rwojax.tasks.profile import Profile
@@ -89,7 +89,7 @@ FAULTS = {
     "Dict action space": lambda r: r.Rail(spaces.Dict({"a": spaces.Box(0.0, 1.0, ())})),
     "no range": lambda r: r.Rail(spaces.Box(1.0, -1.0, (1,))),
     "65 actions": lambda r: r.Rail(spaces.Box(0.0, 1.0, (65,))),
-    "Gymnasium environment": lambda _: gymnasium.make("Pendulum-v1"),
+    "not a vector": lambda _: gymnasium.make_vec("Pendulum-v1", 2),
     "must return a gymnax": lambda r: r.Rail,
     "max_steps_in_episode": lambda r: r.Rail(steps=1),
     "12,288 numbers": lambda r: r.Rail(observe=lambda place: jnp.zeros((64, 64, 3))),
@@ -140,7 +140,7 @@ PROFILE = (
     move=st.floats(-1, 1),
 )
 def test_moves_span_any_bounds_and_come_back(shape, low, width, move):
-    low, high, _ = interface.action_bounds("task", spaces.Box(low, low + width, shape))
+    low, high, _ = action_bounds("task", spaces.Box(low, low + width, shape))
     task = CustomTask("a:b", Profile.of(**PROFILE | {"action_low": low, "action_high": high}), None)
     moves = np.full((5, task.move_size), move, np.float32)
     actions = task.to_action(np, moves)
