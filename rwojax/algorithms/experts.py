@@ -19,6 +19,7 @@ from rwojax.policies.policy_file import find_policy, shipped_policies
 from rwojax.tasks.custom import is_custom
 
 ATTEMPTS = 4  # each is twice as long as the one before
+_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 150_000  # on a Gymnasium task
 _JUDGING_EPISODES = 64
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
@@ -87,7 +88,10 @@ def trained_expert(
         return train(0, settings)
     idle = _score(Idle(config.make_task()), config, "doing nothing")
     experts, scores, improving = [], [], False
-    for attempt in range(1 if config.expert_steps else ATTEMPTS):
+    attempts = ATTEMPTS
+    if simulator_of(config.make_task()):
+        attempts, settings = _SLOW_ATTEMPTS, {"steps": _SLOW_FIRST_STEPS} | settings
+    for attempt in range(1 if config.expert_steps else attempts):
         experts.append(train(attempt, settings))
         scores.append(_score(experts[-1], config, "its state-based expert"))
         steps = experts[-1].provenance["step"]

@@ -1,4 +1,4 @@
-"""A Brax environment behind gymnax's interface."""
+"""An environment of Brax or MuJoCo Playground, behind gymnax's interface."""
 
 import copy
 import math
@@ -34,8 +34,9 @@ class BraxEnv(environment.Environment):
 
     @property
     def default_params(self) -> environment.EnvParams:
-        if self._length is None:
-            return environment.EnvParams(max_steps_in_episode=EPISODE_STEPS)
+        if self._length is None:  # Playground leaves its limit to a wrapper, but has it in a config
+            steps = getattr(getattr(self._env, "_config", None), "episode_length", EPISODE_STEPS)
+            return environment.EnvParams(max_steps_in_episode=steps)
         # Brax's length counts every repeat of an action.
         steps = math.ceil(self._length / getattr(self._env, "action_repeat", 1))
         return environment.EnvParams(max_steps_in_episode=steps)

@@ -17,6 +17,7 @@ from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
+from rwojax.runs.run_folder import EXPERT_FILE
 from rwojax.runtime.devices import all_devices
 
 Work = Run | Score
@@ -89,6 +90,7 @@ class Lab:
 
     def _score(self, score: Score) -> dict[str, Any]:
         policy = score.policy if isinstance(score.policy, str) else self.run_folder(score.policy)
+        policy = Path(policy, EXPERT_FILE) if score.expert else policy
         estimator = self.run_folder(score.estimator) if score.estimator else None
         summary = rwojax.evaluate(policy, estimator=estimator, progress=True, **score.settings)
         return {key: value for key, value in summary.to_dict().items() if key != "returns"}

@@ -7,9 +7,11 @@ from typing import Any
 
 from rwojax.algorithms.config import resolve
 from rwojax.algorithms.target_config import BaselineConfig, DistillConfig, EstimateConfig
+from rwojax.tasks.custom import is_custom
 
 # Steps a second on one core, roughly, only for telling the cost beforehand.
 _SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 70_000, 1_200, 150
+_CUSTOM_STEPS, _CUSTOM_RATE = 2e6, 4_000  # with its expert
 _COMPILING_SECONDS = 15
 
 
@@ -37,6 +39,8 @@ class Run:
 
     @property
     def seconds(self) -> float:
+        if is_custom(self.subject):  # its recipe is known only once it has been measured
+            return _COMPILING_SECONDS + self.settings.get("steps", _CUSTOM_STEPS) / _CUSTOM_RATE
         if "target" not in self.settings:
             # Raw features spare measuring the task, and leave the paper's recipe as long.
             raw = {"features": "raw"} if self.settings.get("recipe") == "paper" else {}
@@ -54,11 +58,13 @@ class Score:
     policy: Run | str
     settings: Mapping[str, Any]
     estimator: Run | None = None
+    expert: bool = False  # whether to score the run's state-based expert, in place of its policy
 
     @property
     def name(self) -> str:
         policy = self.policy if isinstance(self.policy, str) else self.policy.name
-        return _slug(policy, "eval", *["estimated"] * bool(self.estimator), **self.settings)
+        marks = ["estimated"] * bool(self.estimator) + ["expert"] * self.expert
+        return _slug(policy, "eval", *marks, **self.settings)
 
     @property
     def runs(self) -> list[Run]:

@@ -27,7 +27,9 @@ def collect(experiment: Experiment, lab: Lab, quick: bool) -> dict[str, Any]:
     def entry(score: Score) -> dict[str, Any]:
         policy = score.policy
         made: dict[str, Any] = {"policy": policy}
-        if isinstance(policy, Run):
+        if isinstance(policy, Run) and score.expert:
+            made = {"policy": f"the expert of {policy.name}"}
+        elif isinstance(policy, Run):
             made = {"name": policy.name, "run": lab.result(policy)}
         estimator = {"estimator": lab.result(score.estimator)} if score.estimator else {}
         return {**made, **estimator, "score": lab.result(score)}

@@ -94,9 +94,14 @@ class GymnasiumTask(CustomTask):
         return {"envs": envs, "window": window, "minibatches": math.gcd(envs, 4), "devices": 1}
 
     def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        slow = {"steps": 3e5 if observe == "state" else 2e6, "epochs": 4, "validation_episodes": 16}
-        blind = {"guidance_weight": 0.0, "guidance_final": 0.0}
-        return super().recipe(name, observe, noisy) | slow | ({} if self.whole_state else blind)
+        recipe = super().recipe(name, observe, noisy)
+        recipe |= {"steps": 1e6, "epochs": 4, "validation_episodes": 16}
+        if observe == "state":
+            return recipe
+        if name == "ppo":  # imitation needs far fewer steps than PPO, which then has the last word
+            recipe |= {"guidance_weight": 10.0, "guidance_final": 0.0, "anneal_share": 0.6}
+        unguided = {"guidance_weight": 0.0, "guidance_final": 0.0}
+        return recipe if self.whole_state else recipe | unguided
 
 
 def is_custom(name: str) -> bool:
