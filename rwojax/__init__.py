@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rwojax.api.check import check
+    from rwojax.api.compare import compare
     from rwojax.api.distill import distill, estimate
     from rwojax.api.evaluate import evaluate
     from rwojax.api.export import export
@@ -22,6 +23,7 @@ __all__ = [
     "DivergedError",
     "InputError",
     "check",
+    "compare",
     "distill",
     "estimate",
     "evaluate",

@@ -28,6 +28,7 @@ AXIS = "envs"  # the mesh axis over which environments are sharded
 MEMBERS = "members"  # the axis over which the runs of a sweep are vmapped
 _WARM_UP_SHARE = 0.02
 _FINAL_RATE_SHARE = 0.01
+_CATCH_UP = 5e-3  # the learning rate during `critic_warmup`
 
 Metrics = dict[str, jax.Array]
 
@@ -188,10 +189,15 @@ class Learner(NamedTuple):
         mean = setup.mean_of_devices(flat)
         clipped, _ = optax.clip_by_global_norm(hparams.max_grad_norm).update(mean, None)
         direction, state = make_optimiser(setup.config).update(unflatten(clipped), self.optimiser)
-        if setup.config.critic_warmup:
-            free = self.update >= setup.config.critic_warmup
-            actor = {name: direction[name] for name in LAYERS if name in direction}
-            direction |= optax.tree.scale(free.astype(jnp.float32), actor)
+        if setup.config.critic_warmup:  # the actor waits, while the new heads catch up at speed
+            warm, haste = (
+                self.update >= setup.config.critic_warmup,
+                _CATCH_UP / hparams.learning_rate,
+            )
+            direction = {
+                name: optax.tree.scale(jnp.where(warm, 1, 0 if name in LAYERS else haste), layer)
+                for name, layer in direction.items()
+            }
         params = optax.tree.add_scale(self.params, -hparams.learning_rate, direction)
         return self._replace(params=params, optimiser=state)
 

@@ -45,13 +45,14 @@ def _shipped(*names: str) -> list[str]:
 @checked_arguments
 def distill(
     policy: PolicySource,
-    target: str,
+    target: str | Callable,
     *,
     features: Features = None,
     out: Place = None,
     resume: bool = False,
     config: Place = None,
     progress: bool = True,
+    callback: Callable | None = None,
     **settings: Any,
 ) -> Student:
     """Do what `rwo distill` does, and return the student. `student.path.parent` is the run folder.
@@ -64,15 +65,15 @@ def distill(
             f"The teacher must be a reward policy, and {_name(policy)} is state-based."
         )
     expert = next(map(_trained, _shipped(f"{teacher.task.name}-state")), None)
-    values = layered(config, {"target": target}, settings)
+    values = layered(config, user_code.with_names({"target": target}), settings)
     run = Distillation(teacher, expert, ["distill", _name(policy)], values)
-    return load_student(execute(run, out, resume, progress))
+    return load_student(execute(run, out, resume, progress, callback))
 
 
 @checked_arguments
 def estimate(
     task: str,
-    target: str,
+    target: str | Callable,
     *,
     samples: int | str | None = None,
     drivers: Sequence[PolicySource] = (),
@@ -81,6 +82,7 @@ def estimate(
     resume: bool = False,
     config: Place = None,
     progress: bool = True,
+    callback: Callable | None = None,
     **settings: Any,
 ) -> Path:
     """Do what `rwo estimate` does, and return the folder, which `evaluate` takes as `estimator`.
@@ -104,7 +106,7 @@ def estimate(
         raise InputError(f"Each --driver must be a {name} policy, and one is for {strays[0]}.")
 
     words = ["estimate", name, *(word for each in given for word in ("--driver", _name(each)))]
-    values = layered(
-        config, {"target": target}, settings, {} if samples is None else {"steps": samples}
-    )
-    return execute(Estimation(policies, bool(given), words, values), out, resume, progress)
+    named = user_code.with_names({"target": target})
+    values = layered(config, named, settings, {} if samples is None else {"steps": samples})
+    run = Estimation(policies, bool(given), words, values)
+    return execute(run, out, resume, progress, callback)

@@ -11,108 +11,226 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rwojax.api.load_policy import load_policy
+from rwojax.api.load_policy import find_controller
+from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
-from rwojax.core.conditions import SENSOR_SETTINGS
+from rwojax.core.calls import Call
+from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
 from rwojax.core.settings import checked, checked_number
-from rwojax.core.user_code import name_of
-from rwojax.evaluation import host_episodes, targets
+from rwojax.custom.lookup import named_task
+from rwojax.evaluation import host_episodes, places, targets
+from rwojax.evaluation.baselines import GENERAL_BASELINES, get_baseline
+from rwojax.evaluation.own_controller import OwnController, Steppable
 from rwojax.evaluation.results import Evaluation
-from rwojax.evaluation.targets import LOOKS, TargetSettings
+from rwojax.evaluation.seekers import Seeker
+from rwojax.evaluation.targets import LOOKS, SOURCE, TargetSettings
+from rwojax.evaluation.trace import Trace, beliefs, save_trace, trace_files
 from rwojax.evaluation.training_sensor import warn_if_untrained_for
+from rwojax.evaluation.tuning import tuned
 from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
 from rwojax.policies.vision_model import Estimator, Student, VisionModel
-from rwojax.reporting.progress import Progress
+from rwojax.reporting.progress import Progress, say
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.registry import refuse_foreign
+from rwojax.tasks.task import Task
 
 MAX_EPISODES = 10_000
+
+Contender = Controller | str | os.PathLike | Steppable
+Target = str | Callable | Steppable | tuple | None
 
 
 @checked_arguments
 def evaluate(
-    policy: Controller | str | os.PathLike,
-    target: str | Callable | None = None,
+    policy: Contender,
+    target: Target = None,
     *,
     episodes: int = 50,
     seed: int = 0,
     video: str | os.PathLike | None = None,
+    trace: str | os.PathLike | None = None,
     estimator: str | os.PathLike | None = None,
     features: str | Callable | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
-    """Do what `rwo eval` does. `video` films the first episode.
+    """Do what `rwo eval` does. `video` films the first episode, and `trace` saves and plots it.
 
-    `target` defaults to the JAX source, or to where a student or the `estimator` learned. For a
-    policy of the user's own task, it may be any JAX environment, named as for `train`.
+    `policy` may be the user's own controller: its `reset()` and `step(reward)` return actions.
+    `target` defaults to the source, or to where a student or the `estimator` learned. It may be a
+    name, a task, a Gymnasium or JAX environment, or a function that makes one.
     `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
+    Another person's target is given all but the sensor's as keyword arguments.
     Conditions are the standard ones unless they are set here, whatever the policy trained under.
     """
-    controller = _loaded(policy, features)
-    reader = None if estimator is None else _estimator_for(controller, estimator)
-    model = controller if isinstance(controller, Student) else reader
-    task, named = controller.task, None
-    if target and (environment := targets.custom_environment(target, task)):
-        named, target = name_of(target) if callable(target) else target, targets.SOURCE
-        task = task.replace(environment=environment)
-    target = targets.canonical_name(str(target or _home_of(model)))
-    if model and target == targets.SOURCE:
-        raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
-    settings = {key: each for key, each in settings.items() if each is not None}
-    looks = model.looks if model and model.target == target else {}
-    given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **settings})
-    given = {key: value for key, value in given.items() if value is not False}
-    refuse_foreign(task, given)
-    task.check_evaluation(target, given)
-    given = {**task.standard_sensor, **given} if target == targets.SOURCE else given
-    chosen = TargetSettings(**given)
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
+    loaded = load_contender(policy, features, target)
+    known = loaded if isinstance(loaded, Controller) else None
+    reader = None if estimator is None else _estimator_for(known, estimator)
+    model = loaded if isinstance(loaded, Student) else reader
+    if target is None or (isinstance(target, str) and not target):
+        target = _home_of(model)
+    target, kwargs, settings = _sorted_out(target, settings)
     film = None if video is None else Path(video)
-    if film and target == targets.SOURCE and not task.drawable:
-        raise InputError(
-            f"The JAX source of {task.name} cannot be filmed. A Gymnasium --target can."
-        )
     if film:
         check_video_path(film)
-    if reader is None:  # an estimator is a sensor of its own
-        ours = target == targets.SOURCE or target in targets.TARGETS
-        warn_if_untrained_for(
-            controller, chosen, [k for k in SENSOR_SETTINGS if ours or k in given]
-        )
+    files, steps = (None, None) if trace is None else (trace_files(Path(trace)), Trace())
 
-    controller = dataclasses.replace(controller, task=task.configured(chosen))  # type: ignore[type-var]
-    options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
-    seeds = episode_seeds(seed, episodes)
-    if target == targets.SOURCE:
-        targets.refuse_options(task, target, options, task.source_options)
-        from rwojax.evaluation import source_episodes  # a host target needs no JAX
+    with contextlib.ExitStack() as stack:
+        place = places.Finder(known and known.task, bool(film), stack).find(target, kwargs)
+        controller = known or OwnController(place.world or places.unmeasured_task("own"), loaded)  # type: ignore[arg-type]
+        given = _checked_settings(controller, place, model, bool(film), settings)
+        chosen = TargetSettings(**given)
+        if reader is None:  # an estimator is a sensor of its own
+            ours = place.env is None or place.name in (SOURCE, controller.task.name)
+            compared = [key for key in SENSOR_SETTINGS if ours or key in given]
+            warn_if_untrained_for(controller, chosen, compared)
+        if isinstance(controller, Seeker) and controller.gains is None:
+            controller = _tuned_for(controller, given, progress)
+        controller = dataclasses.replace(controller, task=controller.task.configured(chosen))  # type: ignore[type-var]
 
-        outcomes = source_episodes.play(controller, chosen, seeds, film)
-    else:
-        observe = "pixels" if model else controller.observe
-        env = targets.open_target(target, controller.task, options, observe, bool(film))
-        with contextlib.closing(env), targets.missing_parts_reported():
-            if model:
-                model.observation_spec.check_fits(env.observation_space, target)
+        seeds = episode_seeds(seed, episodes)
+        if place.world:
+            from rwojax.evaluation import source_episodes  # a host target needs no JAX
+
+            world = place.world.configured(chosen)
+            outcomes = source_episodes.play(controller, world, chosen, seeds, film, steps)
+        else:
+            env = _host_env(place, controller, model, given, bool(film), stack)
             play = functools.partial(host_episodes.play, env, controller, chosen, estimator=reader)
-            rate = env.metadata.get("render_fps") or controller.task.steps_per_second
-            first = functools.partial(_play_on_film, play, env, rate, film) if film else play
+            first: Callable = functools.partial(play, trace=steps)
+            if film:
+                rate = env.metadata.get("render_fps") or controller.task.steps_per_second
+                first = functools.partial(_play_on_film, first, env, rate, film)
             outcomes = _play_all(first, play, seeds, progress)
-    return Evaluation(controller.task.name, named or target, seed, given, outcomes)
+    if files and steps:
+        _save(steps, controller, f"The first episode on {place.name}, from seed {seed}", files)
+    name = controller.task.name if known or place.world else place.name
+    gains = controller.gains if isinstance(controller, Seeker) else None
+    return Evaluation(name, place.name, seed, given | kwargs, outcomes, dict(gains or {}) or None)
 
 
-def _loaded(policy: Controller | str | os.PathLike, features: str | Callable | None) -> Controller:
-    if isinstance(policy, Controller):
+def load_contender(
+    policy: Contender, features: str | Callable | None, target: Target
+) -> Controller | Steppable:
+    """A baseline that is named without its task is that of the `target`."""
+    if not isinstance(policy, str | os.PathLike):
+        if isinstance(policy, type | gym.Env):
+            raise InputError(f"policy must be a policy or a controller's instance, not {policy}.")
         return policy
-    return load_student(policy) if is_student(policy) else load_policy(policy, features=features)
+    if is_bare_baseline(policy):
+        return get_baseline(task_of_target(target, str(policy)), str(policy))
+    return load_student(policy) if is_student(policy) else find_controller(policy, features)
 
 
-def _estimator_for(controller: Controller, folder: str | os.PathLike) -> Estimator:
+def is_bare_baseline(policy: Any) -> bool:
+    return isinstance(policy, str) and policy in GENERAL_BASELINES and not Path(policy).exists()
+
+
+def task_of_target(target: Target, baseline: str) -> Task:
+    if callable(target):
+        return named_task(user_code.with_names({"task": target})["task"])
+    name = Call.of(target).name if isinstance(target, str) else ""
+    if targets.canonical_name(name) in ("", SOURCE, *targets.TARGETS):
+        raise InputError(
+            f"The baseline {baseline} needs a task. Write TASK:{baseline}, or give a target that "
+            "can be made again: a task, a Gymnasium id or a function."
+        )
+    is_task = targets.is_built_in(name) or user_code.is_registered(name)
+    return named_task(name if is_task or targets.factory_named(name) else f"gymnasium:{name}")
+
+
+def _sorted_out(target: Any, settings: dict[str, Any]) -> tuple[Any, dict, dict]:
+    """The target itself, its keyword arguments, and our own settings."""
+    foreign, written = places.takes_kwargs(target), {}
+    if isinstance(target, str):
+        name, kwargs = Call.of(target)
+        target, written = targets.canonical_name(name), dict(kwargs)
+    # None and False leave a setting of ours alone, but may mean something to another's target.
+    ours = {field.name for field in dataclasses.fields(TargetSettings)}
+    given = {
+        key: value
+        for key, value in settings.items()
+        if (foreign and key not in ours) or not (value is None or (foreign and value is False))
+    }
+    if not foreign:
+        return target, {}, written | given
+    sensor = {key: given.pop(key) for key in SENSOR_SETTINGS if key in given}
+    return target, written | given, sensor
+
+
+def _checked_settings(
+    controller: Controller, place: places.Place, model: VisionModel | None, film: bool, given: dict
+) -> dict[str, Any]:
+    task, world = place.world or controller.task, place.world
+    if model and world:
+        raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
+    looks = model.looks if model and model.target == place.name else {}
+    given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **given})
+    given = {key: value for key, value in given.items() if value is not False}
+    refuse_foreign(task, given)
+    task.check_evaluation(SOURCE if world else place.name, given)
+    if world is None:
+        return given
+    if film and not world.drawable:
+        raise InputError(
+            f"The JAX source of {world.name} cannot be filmed. A Gymnasium --target can."
+        )
+    options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
+    targets.refuse_options(world, place.name, options, world.source_options)
+    return {**world.standard_sensor, **given}
+
+
+def _tuned_for(seeker: Seeker, given: dict[str, Any], progress: bool) -> Seeker:
+    """A policy would be trained for the sensor and the physics that are set, so this is too."""
+    if progress:
+        say(f"Tuning {seeker.name} on {seeker.task.name} ...")
+    conditions = {key: value for key, value in given.items() if hasattr(Conditions, key)}
+    return tuned(seeker, Conditions(**{**seeker.task.standard_sensor, **conditions}))
+
+
+def _host_env(
+    place: places.Place,
+    controller: Controller,
+    model: VisionModel | None,
+    given: dict[str, Any],
+    film: bool,
+    stack: contextlib.ExitStack,
+) -> gym.Env:
+    task, env, observe = controller.task, place.env, "pixels" if model else controller.observe
+    stack.enter_context(targets.missing_parts_reported())
+    if env is None:
+        options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
+        env = targets.open_target(place.name, task, options, observe, film)
+        stack.callback(env.close)
+    elif not isinstance(controller, OwnController):
+        if observe == "state" and isinstance(task, CustomTask):
+            env = places.flattened(env, place.name)
+        targets.require_fit(env, place.name, task, observe)
+    if model:
+        model.observation_spec.check_fits(env.observation_space, place.name)
+    return env
+
+
+def _save(trace: Trace, controller: Controller, title: str, files: tuple[Path, Path]) -> None:
+    arrays = trace.arrays()
+    if isinstance(controller, Policy):
+        from rwojax.runs.belief_head import kept_belief_head  # which needs Orbax, and so JAX
+
+        if head := kept_belief_head(controller):
+            arrays["belief"] = beliefs(controller, head, arrays["reading"], arrays["action"])
+    save_trace(arrays, controller.task.belief_fields, title, files)
+
+
+def _estimator_for(controller: Controller | None, folder: str | os.PathLike) -> Estimator:
+    if controller is None:
+        raise InputError("An estimator feeds a policy of its task, and not your own controller.")
     if isinstance(controller, Student):
         raise InputError("A student reads the pictures itself, so it takes no estimator.")
     estimator = load_estimator(folder, controller.observe)
@@ -125,7 +243,7 @@ def _estimator_for(controller: Controller, folder: str | os.PathLike) -> Estimat
 
 def _home_of(model: VisionModel | None) -> str:
     if model is None:
-        return targets.SOURCE
+        return SOURCE
     if model.target not in targets.TARGETS:  # making it could import a module that a file names
         raise InputError(f"Name the target with --target. It learned on {model.target!r}.")
     return model.target

@@ -6,9 +6,12 @@ from pathlib import Path
 
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
+from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.custom.lookup import named_task
 from rwojax.evaluation.baselines import get_baseline
+from rwojax.evaluation.seekers import Seeker
+from rwojax.evaluation.tuning import tuned
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy_file import find_policy
 
@@ -18,7 +21,16 @@ def load_policy(source: str | os.PathLike, *, features: str | Callable | None = 
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
 
     A policy that was trained with the user's own `features` needs that function again.
+    `TASK:spsa` and `TASK:extremum-seeking` are first tuned on the task, which takes a while.
     """
+    found = find_controller(source, features)
+    if isinstance(found, Seeker):
+        return tuned(found, Conditions(**found.task.standard_sensor))
+    return found
+
+
+def find_controller(source: str | os.PathLike, features: str | Callable | None) -> Controller:
+    """`load_policy`, but with no tuning."""
     path, (task, _, baseline) = Path(source), str(source).rpartition(":")
     if task and not path.exists():
         if task in user_code.REGISTRIES:

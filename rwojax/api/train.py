@@ -26,7 +26,7 @@ Grid = Mapping[str, Iterable[float]]
 
 
 @overload
-def train(task: str | Callable, *, target: str, **options: Any) -> Student: ...
+def train(task: str | Callable, *, target: str | Callable, **options: Any) -> Student: ...
 @overload
 def train(
     task: str | Callable, *, seeds: None = None, sweep: None = None, **options: Any

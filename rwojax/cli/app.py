@@ -41,6 +41,7 @@ def _reporting_stops(command: Callable) -> Callable:
 _COMMANDS: dict[str, Callable] = {
     "train": training.train,
     "eval": transfer.evaluate,
+    "compare": transfer.compare,
     "distill": transfer.distill,
     "estimate": transfer.estimate,
     "check": tools.check,

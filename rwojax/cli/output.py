@@ -6,20 +6,12 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rwojax.evaluation.baselines import baselines_of
+from rwojax.evaluation.baselines import GENERAL_BASELINES, baselines_of
+from rwojax.evaluation.results import MEANS, SHARES
 from rwojax.evaluation.targets import SOURCE
 from rwojax.policies.policy_file import read_policy, shipped_policies
 from rwojax.policies.vision_file import load_student, shipped_students
 from rwojax.tasks.registry import TARGETS, TASKS
-
-_SHARES = {"completed": "finished", "upright": "pole stayed up", "collided": "touched a wall"}
-_MEANS = {
-    "mean_length": "steps",
-    "mean_distance": "distance",
-    "mean_laps": "laps",
-    "mean_route_metres": "route (m)",
-    "mean_route_error_metres": "off route (m)",
-}
 
 
 @contextlib.contextmanager
@@ -50,16 +42,18 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
             f"  (95% CI {interval[0]:.2f} to {interval[1]:.2f}; sd {summary['std_return']:.2f})"
         )
     rows = [("return", score)]
-    rows += [(label, f"{summary[key]:.2f}") for key, label in _MEANS.items() if key in summary]
+    rows += [(label, f"{summary[key]:.2f}") for key, label in MEANS.items() if key in summary]
     if "mean_reward_error" in summary:
         rows.append(("estimate's rms error", f"{summary['mean_reward_error']:.2g}"))
     step_limited = "lap" not in summary["settings"] and "mean_route_metres" not in summary
-    for key, label in _SHARES.items():
+    for key, label in SHARES.items():
         if key == "completed" and summary.get(key) == 0 and step_limited:
             rows.append((label, "none within the step limit; --lap drives whole laps"))
         elif key in summary:
             low, high = summary[f"{key}_ci95"]
             rows.append((label, f"{summary[key]:.1%}  (95% CI {low:.1%} to {high:.1%})"))
+    if tuned := summary.get("tuned"):
+        rows.append(("tuned to", ", ".join(f"{key}={value:g}" for key, value in tuned.items())))
     settings = "".join(f", {key}={value}" for key, value in summary["settings"].items())
     runs = f"{summary['episodes']} episodes from seed {summary['seed']}"
     return _table(f"{policy} on {summary['target']}: {runs}{settings}", rows)
@@ -97,8 +91,8 @@ def catalogue() -> str:
         "Baselines, for `rwo eval TASK:BASELINE`": [
             (task.name, ", ".join(baselines_of(task))) for task in tasks
         ]
-        + [("your own", "idle, random")],
-        "Targets, for `rwo eval --target` (also any Gymnasium id)": [
+        + [("your own", ", ".join(GENERAL_BASELINES))],
+        "Targets, for `rwo eval --target` (also any task, Gymnasium id or module:function)": [
             (SOURCE, "the JAX environment that training uses"),
             *((name, target.summary) for name, target in TARGETS.items()),
         ],

@@ -1,7 +1,9 @@
 """The commands that work on targets."""
 
+import itertools
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,19 +19,39 @@ from rwojax.cli.options import (
     Steps,
     gather,
 )
+from rwojax.core.calls import literal
+from rwojax.core.errors import InputError
 from rwojax.core.json_text import json_text
 from rwojax.core.settings import checked
 from rwojax.reporting.progress import say
 
-_TARGET = "A name from `rwo list`, or a Gymnasium id."
+_TARGET = "A name from `rwo list`, a Gymnasium id or module:function, with any (KEY=VALUE, ...)."
+_OPTIONS = "policy policies target episodes seed video trace estimator features progress out"
 _ERROR_KEYS = ("rms_error", "spread")
+
+Target = Annotated[
+    str | None,
+    Option(help=f"{_TARGET} --set also gives those. Or any task. [default: source]"),
+]
+
+
+def _settings_for(target: str | None, values: dict[str, Any]) -> dict[str, Any]:
+    """Another person's target has settings of its own, whose types only their spelling tells."""
+    from rwojax.evaluation.places import takes_kwargs
+    from rwojax.evaluation.targets import TargetSettings
+
+    if not takes_kwargs(target):
+        return checked(TargetSettings, values)
+    for key in set(values).intersection(_OPTIONS.split()):
+        raise InputError(f"To give the target {key!r}, write --target '{target}({key}=...)'.")
+    return {
+        key: literal(value) if isinstance(value, str) else value for key, value in values.items()
+    }
 
 
 def evaluate(
     policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
-    target: Annotated[
-        str | None, Option(help=f"{_TARGET} Or your own task. [default: source]")
-    ] = None,
+    target: Target = None,
     episodes: int = 50,
     seed: int = 0,
     lap: Annotated[bool | None, Option("--lap", help="Drive a lap, with no step limit.")] = None,
@@ -41,20 +63,54 @@ def evaluate(
     features: Features = None,
     assignments: Assignments = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film the first episode.")] = None,
+    trace: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.csv|FILE.npz", help="Save the first episode, and plot it as FILE.png."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a policy on episodes that training never saw."""
     from rwojax.api.evaluate import evaluate
-    from rwojax.evaluation.targets import TargetSettings
+    from rwojax.evaluation.trace import named_files
 
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
-    settings = checked(TargetSettings, gather(None, assignments, **flags))
-    settings |= {"video": video, "estimator": estimator, "features": features, "progress": True}
+    settings = _settings_for(target, gather(None, assignments, **flags))
+    settings |= {"video": video, "trace": trace, "estimator": estimator, "features": features}
     with output.stdout_kept_clean():
-        summary = evaluate(policy, target, episodes=episodes, seed=seed, **settings).to_dict()
-    if video:
-        say(f"Wrote {video}")
+        result = evaluate(policy, target, episodes=episodes, seed=seed, progress=True, **settings)
+    for path in filter(None, (video, *(named_files(trace) if trace else ()))):
+        say(f"Wrote {path}")
+    summary = result.to_dict()
     print(json_text({"policy": policy, **summary}) if as_json else output.scores(policy, summary))
+
+
+def compare(
+    policies: Annotated[
+        list[str], Argument(help="Runs, sweeps, policies, and baselines such as spsa or TASK:idle.")
+    ],
+    target: Target = None,
+    episodes: int = 50,
+    seed: int = 0,
+    features: Features = None,
+    assignments: Assignments = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.png", help="The figure. [default: new, under runs/]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score several policies in the same episodes, show how they differ, and draw their curves."""
+    from rwojax.api.compare import compare
+
+    settings = _settings_for(target, gather(None, assignments))
+    names = (Path(f"runs/comparison-{count}.png") for count in itertools.count(1))
+    out = out or next(path for path in names if not os.path.lexists(path))
+    settings |= {"out": out, "features": features, "progress": True}
+    with output.stdout_kept_clean():
+        comparison = compare(policies, target, episodes=episodes, seed=seed, **settings)
+    say(f"Wrote {out}")
+    print(json_text(comparison.to_dict() | {"figure": str(out)}) if as_json else comparison)
 
 
 def distill(

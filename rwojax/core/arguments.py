@@ -24,6 +24,8 @@ _WORDS: dict[Any, str] = {
     os.PathLike: "a path",
     Callable: "a function",
     Mapping: "a dict",
+    list: "a list",
+    tuple: "a tuple",
     collections.abc.Sequence: "a list",
     types.NoneType: "None",
 }
@@ -46,14 +48,21 @@ def _check(name: str, value: Any, annotation: Any) -> None:
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     kinds = parts if origin in (types.UnionType, typing.Union) else (annotation,)
     if not any(_fits(value, kind) for kind in kinds):
-        kinds = tuple(typing.get_origin(kind) or kind for kind in kinds)
-        wanted = " or ".join(_WORDS.get(kind, "a loaded policy") for kind in kinds)
+        wanted = " or ".join(dict.fromkeys(map(_word_for, kinds)))
         raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")
     if isinstance(value, str | os.PathLike) and "\0" in os.fspath(value):
         raise InputError(f"{name} must hold no null character, unlike {value!r}.")
-    if origin is collections.abc.Sequence and isinstance(value, list | tuple):
-        for each in value:
-            _check(f"Each of {name}", each, parts[0])
+    for kind in kinds:
+        if typing.get_origin(kind) is collections.abc.Sequence and isinstance(value, list | tuple):
+            for each in value:
+                _check(f"Each of {name}", each, typing.get_args(kind)[0])
+
+
+def _word_for(kind: Any) -> str:
+    kind = typing.get_origin(kind) or kind
+    if kind.__name__ == "Steppable":
+        return "an object with reset and step"
+    return _WORDS.get(kind, "a loaded policy")
 
 
 def _fits(value: Any, kind: Any) -> bool:

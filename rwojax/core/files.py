@@ -5,9 +5,21 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from rwojax.core.errors import DISK_FAULTS, DiskError
+from rwojax.core.errors import DISK_FAULTS, DiskError, InputError, unwritable
 
 PARTIAL_PREFIX = ".partial-"
+
+
+def check_new(path: Path) -> None:
+    """Refuse, before any work, a file that exists or could not be written."""
+    try:
+        if path.exists():
+            raise InputError(f"{path} already exists. Choose another name, or delete it.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        path.unlink()
+    except OSError as error:
+        raise unwritable(path, error) from error
 
 
 @contextlib.contextmanager

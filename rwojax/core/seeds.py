@@ -6,7 +6,7 @@ MAX_SEED = 2**32 - 1
 
 # Streams 0 and 1 belong to the targets' physics and to the training tracks.
 _AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
-_TARGET_STREAM = 6
+_TARGET_STREAM, _TUNING_STREAM = 6, 7
 
 
 def episode_seeds(seed: int, count: int) -> np.ndarray:
@@ -16,6 +16,15 @@ def episode_seeds(seed: int, count: int) -> np.ndarray:
 
 def validation_seeds(count: int) -> np.ndarray:
     return np.random.SeedSequence(0, spawn_key=_VALIDATION_STREAM).generate_state(count)
+
+
+def tuning_seeds(count: int) -> np.ndarray:
+    """For the episodes on which a baseline is tuned."""
+    return np.random.SeedSequence(0, spawn_key=(_TUNING_STREAM,)).generate_state(count)
+
+
+def tuning_generator() -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(1, spawn_key=(_TUNING_STREAM,)))
 
 
 def agent_generator(seed: int) -> np.random.Generator:

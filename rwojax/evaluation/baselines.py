@@ -5,6 +5,7 @@ from typing import Any
 
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.errors import unknown
+from rwojax.evaluation.seekers import SEEKERS
 from rwojax.policies.controller import Controller
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
@@ -56,10 +57,14 @@ class HandDesigned(_Baseline):
         return self.task.reward_baselines[self.name](xp, memory, seen)
 
 
+GENERAL_BASELINES = ("idle", "random", *SEEKERS)  # which every task has
+
+
 def baselines_of(task: Task) -> dict[str, Controller]:
     found: dict[str, Controller] = {"idle": Idle(task), "random": Random(task)}
     if not isinstance(task, CustomTask):
         found["scripted"] = Scripted(task)
+    found |= {name: kind(task) for name, kind in SEEKERS.items()}  # which `tuning.py` must tune
     return found | {name: HandDesigned(task, name) for name in task.reward_baselines}
 
 

@@ -8,8 +8,12 @@ import numpy as np
 
 from rwojax.core.conditions import Conditions
 from rwojax.custom import stepping
+from rwojax.custom.spaces import FlatState
+from rwojax.evaluation.own_controller import OwnAgent, OwnController
+from rwojax.evaluation.trace import Trace
 from rwojax.policies.controller import Controller, RewardAgent
 from rwojax.policies.vision_model import Estimator, ModelStream
+from rwojax.tasks.custom import CustomTask
 
 # What our targets put in the last `info` of an episode. Others mean other things by these.
 _REPORTED = ("distance", "laps", "completed", "collided", "route_metres", "route_error_metres")
@@ -23,6 +27,7 @@ def play(
     on_step: Callable[[int], None] | None = None,
     estimator: Estimator | None = None,
     episode: int = 1,
+    trace: Trace | None = None,
 ) -> dict[str, float]:
     """One episode's return, length and task-specific results. `on_step` gets the step count.
 
@@ -30,9 +35,7 @@ def play(
     `episode` is its number, for messages.
     """
     task, from_reward = controller.task, controller.observe == "reward"
-    agent: Any = (
-        RewardAgent(controller, seed, conditions) if from_reward else controller.agent(seed)
-    )
+    agent = _agent(controller, env, seed, conditions)
     stream, ours = estimator and ModelStream(estimator), stepping.is_ours(env)
     now = stepping.reset(env, seed)
     with stepping.during(episode, 0):
@@ -46,6 +49,7 @@ def play(
         if on_step:
             on_step(length)
         length += 1
+        before = trace and (_true_state(env, now, controller), np.array(action))
         with stepping.during(episode, length):
             now = stepping.step(env, action)
             observation, reward = now.observation, stepping.checked_reward(now.reward)
@@ -57,6 +61,8 @@ def play(
                     errors.append(float(reward) - now.reward)
             action = agent.step(reward if from_reward else observation)
         total += now.reward
+        if trace and before:
+            trace.add(*before, now.reward, agent.reading if from_reward else None)
         if ours and (state := stepping.told_state(now.info, task.state_scale.size)) is not None:
             holding = task.held(np, state)
             held = {name: held.get(name, True) and bool(holds) for name, holds in holding.items()}
@@ -64,3 +70,21 @@ def play(
     if errors:
         reported["reward_error"] = np.sqrt(np.mean(np.square(errors)))
     return {"return": total, "length": length, **held, **reported}
+
+
+def _agent(controller: Controller, env: gym.Env, seed: int, sensor: Conditions) -> Any:
+    if isinstance(controller, OwnController):
+        return OwnAgent(controller, env.action_space, seed, sensor)
+    if controller.observe == "reward":
+        return RewardAgent(controller, seed, sensor)
+    return controller.agent(seed)
+
+
+def _true_state(env: gym.Env, now: stepping.Step, controller: Controller) -> np.ndarray | None:
+    """The task's state [O], if the target tells it. Of a user's task, that is its observation."""
+    task, size = controller.task, controller.task.state_scale.size
+    if (state := stepping.told_state(now.info, size)) is None and isinstance(task, CustomTask):
+        flat = FlatState("The target", getattr(env, "observation_space", None))
+        if flat.variables and (flat.size == size or isinstance(controller, OwnController)):
+            return flat.flat(now.observation)
+    return state

@@ -7,6 +7,22 @@ import numpy as np
 
 from rwojax.reporting.statistics import mean_interval, share_interval
 
+# What tables call the entries of `Evaluation.to_dict`.
+MEANS = {
+    "mean_length": "steps",
+    "mean_distance": "distance",
+    "mean_laps": "laps",
+    "mean_route_metres": "route (m)",
+    "mean_route_error_metres": "off route (m)",
+    "mean_steps_to_90": "steps to 90%",
+}
+SHARES = {
+    "completed": "finished",
+    "upright": "pole stayed up",
+    "collided": "touched a wall",
+    "coupled": "reached 90%",
+}
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -17,6 +33,7 @@ class Evaluation:
     seed: int
     settings: dict[str, Any]
     per_episode: dict[str, np.ndarray] = dataclasses.field(repr=False)
+    tuned: dict[str, float] | None = None  # the gains of a baseline that has any
 
     @property
     def returns(self) -> np.ndarray:
@@ -58,4 +75,5 @@ class Evaluation:
                 summary |= {name: float(values.mean()), f"{name}_ci95": share_interval(values)}
             elif name != "return":
                 summary[f"mean_{name}"] = float(values.mean())
+        summary |= {"tuned": self.tuned} if self.tuned else {}
         return summary | {"returns": self.returns.tolist()}

@@ -1,21 +1,30 @@
 """Whole episodes on the JAX source, side by side in one compiled loop."""
 
+import collections
+import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from envs_jax.render import draw
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
 from rwojax.custom.source import make_source
 from rwojax.custom.stepping import checked_reward, during
+from rwojax.evaluation.own_controller import OwnController
+from rwojax.evaluation.seekers import Seeker
 from rwojax.evaluation.targets import TargetSettings
+from rwojax.evaluation.trace import Trace
+from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
 from rwojax.reporting.video import frame_stride, video_writer
 from rwojax.runtime.devices import prepare_jax
 from rwojax.runtime.scanning import packed_scan
@@ -44,12 +53,12 @@ def draw_lots(sensor: Conditions, reset_key: jax.Array) -> jax.Array | None:
 
 
 class SourceEpisodes:
-    """One episode for each of `seeds`."""
+    """One episode for each of `seeds`, for a controller of `task` or of one with its actions."""
 
     def __init__(self, task: Task, conditions: Conditions, seeds: np.ndarray) -> None:
         self._task, self._conditions, self._seeds = task, conditions, seeds
         self.env, self._params = make_source(task, conditions, seeds)
-        self._step_limit = int(self._params.max_steps_in_episode)
+        self.step_limit = int(self._params.max_steps_in_episode)
 
     def params_of(self, index: Any) -> Any:
         return self._task.episode_params(jnp, self._params, index)
@@ -58,6 +67,11 @@ class SourceEpisodes:
         task, params = self._task, self.params_of(index)
         key, reset_key = jax.random.split(jax.random.key(jnp.asarray(self._seeds)[index]))
         observation, env_state = self.env.reset_env(reset_key, params)
+        if controller.observe == "state" and observation.shape != controller.task.state_scale.shape:
+            raise InputError(
+                f"The environment's observation has {observation.size} numbers, but this "
+                f"{controller.task.name} policy reads {controller.task.state_scale.size}."
+            )
         action = jnp.asarray(task.action_bounds[0])
         info = jax.eval_shape(self.env.step_env, key, env_state, action, params)[-1]
         lots = draw_lots(self._conditions, reset_key)
@@ -65,7 +79,7 @@ class SourceEpisodes:
             key=key,
             env_state=env_state,
             observation=observation,
-            feedback=Feedback.initial(jnp, self._conditions, task.move_size, lots=lots),
+            feedback=Feedback.initial(jnp, self._conditions, controller.task.move_size, (), lots),
             memory=controller.initial_memory(jnp),
             done=jnp.bool_(False),
             outcome={
@@ -77,7 +91,12 @@ class SourceEpisodes:
         )
 
     def step(self, controller: Controller, index: Any, episode: Episode) -> Episode:
-        task, params = self._task, self.params_of(index)
+        return self._rewarded_step(controller, index, episode)[0]
+
+    def _rewarded_step(
+        self, controller: Controller, index: Any, episode: Episode
+    ) -> tuple[Episode, jax.Array]:
+        task, params = controller.task, self.params_of(index)
         key, step_key, normal_key, uniform_key = jax.random.split(episode.key, 4)
         normal = jax.random.normal(normal_key, (task.move_size + 1,), jnp.float32)
         seen = episode.feedback.history if controller.observe == "reward" else episode.observation
@@ -87,8 +106,8 @@ class SourceEpisodes:
             step_key, episode.env_state, task.to_action(jnp, move), params
         )
         draws = normal[0], jax.random.uniform(uniform_key, dtype=jnp.float32)
-        held = task.held(jnp, observation)
-        return Episode(
+        held = self._task.held(jnp, observation)
+        after = Episode(
             key=key,
             env_state=env_state,
             observation=observation,
@@ -102,16 +121,20 @@ class SourceEpisodes:
                 **{name: episode.outcome[name] & holds for name, holds in held.items()},
             },
         )
+        return after, reward
+
+    def outcome(self, controller: Controller, index: Any, horizon: int = 0) -> dict[str, jax.Array]:
+        """One episode's return, length and task-specific results. A `horizon` cuts it short."""
+
+        def goes_on(episode: Episode) -> jax.Array:
+            return ~episode.done & (not horizon or episode.outcome["length"] < horizon)
+
+        step = functools.partial(self.step, controller, index)
+        return jax.lax.while_loop(goes_on, step, self.start(controller, index)).outcome
 
     def outcomes(self, controller: Controller) -> dict[str, jax.Array]:
-        """Each episode's return, length and task-specific results, all [episodes]. Jittable."""
-
-        def play(index: jax.Array) -> dict[str, jax.Array]:
-            step = functools.partial(self.step, controller, index)
-            start = self.start(controller, index)
-            return jax.lax.while_loop(lambda episode: ~episode.done, step, start).outcome
-
-        return jax.vmap(play)(jnp.arange(len(self._seeds)))
+        """`outcome` for every seed, each [episodes]. Jittable."""
+        return jax.vmap(functools.partial(self.outcome, controller))(jnp.arange(len(self._seeds)))
 
     def returns_in_lockstep(self, controller: Controller) -> jax.Array:
         """The returns of `outcomes`, from a loop that always runs to the step limit.
@@ -127,33 +150,87 @@ class SourceEpisodes:
             return after._replace(done=before.done | after.done, outcome=outcome), None
 
         starts = jax.vmap(functools.partial(self.start, controller))(indices)
-        return packed_scan(step, starts, length=self._step_limit)[0].outcome["return"]
+        return packed_scan(step, starts, length=self.step_limit)[0].outcome["return"]
 
-    def frames(self, controller: Controller, stride: int, palette: str) -> Iterator[np.ndarray]:
-        """Pictures [size, size, 3] of the first episode, one every `stride` steps."""
-        step = jax.jit(functools.partial(self.step, controller, 0))
-        picture = jax.jit(lambda state: draw(state, self.params_of(0), palette, _VIDEO_SIZE))
-        episode = jax.jit(functools.partial(self.start, controller, 0))()
-        while not episode.done:
-            if int(episode.outcome["length"]) % stride == 0:
-                yield np.asarray(picture(episode.env_state))
-            episode = step(episode)
+    def stepper(self, controller: Controller) -> Callable[[int, Trace | None], Iterator[Episode]]:
+        """What yields the episode of an index before each step and at its end, from the host."""
+        start = jax.jit(functools.partial(self.start, controller), compiler_options=LIGHT_USE)
+        step = jax.jit(functools.partial(self._rewarded_step, controller))
+        task, space = controller.task, gym.spaces.Box(*controller.task.action_bounds)
+
+        def episode_at(index: int, trace: Trace | None) -> Iterator[Episode]:
+            yield (now := start(index))
+            while not now.done:
+                if isinstance(controller, OwnController):
+                    steps, reading, *_ = now.feedback.history
+                    with during(index + 1, int(steps)):
+                        action = controller.action(float(reading) if steps else None, space)
+                    now = now._replace(memory=task.to_move(np, action))
+                state, (now, reward) = now.observation, step(index, now)
+                if trace:
+                    seen = jax.device_get(now.feedback.history)
+                    read = seen.reward if controller.observe == "reward" else None
+                    trace.add(state, task.to_action(np, seen.move), reward, read)
+                yield now
+
+        return episode_at
+
+
+def candidate_returns(
+    seeker: Seeker, conditions: Conditions, seeds: np.ndarray, horizon: int
+) -> tuple[Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray], int]:
+    """`tuning.Returns` for `seeker`'s source, and the most steps of an episode."""
+    prepare_jax()
+    source = SourceEpisodes(seeker.task, conditions, seeds)
+
+    def play_one(gains: Mapping[str, jax.Array], index: jax.Array) -> jax.Array:
+        return source.outcome(dataclasses.replace(seeker, gains=gains), index, horizon)["return"]
+
+    compiled = jax.jit(jax.vmap(play_one))
+    return lambda *batch: np.asarray(compiled(*batch)), min(source.step_limit, horizon)
+
+
+def _compiled_outcomes(source: SourceEpisodes, controller: Controller) -> dict[str, np.ndarray]:
+    """Weights are arguments, so that policies of one shape share a compiled program."""
+    if not isinstance(controller, Policy):
+        return jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
+    play = jax.jit(lambda each: source.outcomes(dataclasses.replace(controller, weights=each)))
+    return jax.device_get(play(dict(controller.weights)))
+
+
+def _film(
+    source: SourceEpisodes, episodes: Iterator[Episode], rate: int, palette: str, path: Path
+) -> Iterator[Episode]:
+    """The `episodes` that pass through, as pictures [size, size, 3] in a video."""
+    picture = jax.jit(lambda state: draw(state, source.params_of(0), palette, _VIDEO_SIZE))
+    with video_writer(path, rate) as append:
+        for episode in episodes:
+            if not episode.done and int(episode.outcome["length"]) % frame_stride(rate) == 0:
+                append(np.asarray(picture(episode.env_state)))
+            yield episode
 
 
 def play(
-    controller: Controller, settings: TargetSettings, seeds: np.ndarray, film: Path | None
+    controller: Controller,
+    world: Task,
+    settings: TargetSettings,
+    seeds: np.ndarray,
+    film: Path | None,
+    trace: Trace | None,
 ) -> dict[str, np.ndarray]:
-    """`outcomes`, compiled and brought to the host. The first episode goes on `film`."""
+    """The `outcomes` in `world`, on the host. The first episode goes on `film` and in `trace`."""
     prepare_jax()  # for any training that follows in this process
-    source, rate = (
-        SourceEpisodes(controller.task, settings, seeds),
-        controller.task.steps_per_second,
-    )
-    if film:
-        with video_writer(film, rate) as append:
-            for frame in source.frames(controller, frame_stride(rate), settings.palette):
-                append(frame)
-    outcomes = jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
+    source, own = SourceEpisodes(world, settings, seeds), isinstance(controller, OwnController)
+    episode_at, rows = source.stepper(controller), []
+    for index in range(len(seeds) if own else bool(film or trace)):
+        episodes = episode_at(index, None if index else trace)
+        if film and not index:
+            episodes = _film(source, episodes, world.steps_per_second, settings.palette, film)
+        rows.append(jax.device_get(collections.deque(episodes, 1)[0].outcome))
+    if own:
+        outcomes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    else:
+        outcomes = _compiled_outcomes(source, controller)
     # Such a reward ends its episode, so the length tells the step.
     for index in np.flatnonzero(~np.isfinite(outcomes["return"])).tolist():
         with during(index + 1, outcomes["length"][index]):

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from envs_jax.render.palettes import PALETTES
 from rwojax.core import user_code
+from rwojax.core.calls import Call
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.settings import choice
@@ -35,21 +38,28 @@ def canonical_name(target: str) -> str:
     return TARGET_OF_ID.get(env_id, target) if package == "rwojax_bridges" else target
 
 
-def custom_environment(target: str | Callable, task: Task) -> str | Callable | None:
-    """What makes `target` if it is a JAX environment, and None if it is for Gymnasium."""
-    if callable(target) or user_code.is_registered(target):
-        if not isinstance(task, CustomTask):
-            raise InputError(f"The only JAX target of a {task.name} policy is {SOURCE}.")
-        return target
-    if not (isinstance(task, CustomTask) and user_code.names_function(target)):
+def is_built_in(name: str) -> bool:
+    """Whether it names a task of ours."""
+    return any(type(task).named(name) for task in TASKS.values())
+
+
+def factory_named(target: str) -> Callable | None:
+    """The user's function, if `target` is `module:function` and no Gymnasium id."""
+    if function := user_code.admitted("target", target):
+        return function
+    if not user_code.names_function(target):
         return None
     # `module:Name` may also be a Gymnasium id without a version, which the module registers.
     try:
         function = user_code.admit("task", target)
     except InputError:
-        if target.partition(":")[2] not in gym.registry:
+        if not _is_id(target.partition(":")[2]):
             raise
-    return None if target.partition(":")[2] in gym.registry else function
+    return None if _is_id(target.partition(":")[2]) else function
+
+
+def _is_id(name: str) -> bool:
+    return any(name in (known, known.rpartition("-v")[0]) for known in gym.registry)
 
 
 def refuse_options(task: Task, target: str, given: Mapping[str, Any], taken: Any) -> None:
@@ -99,22 +109,48 @@ def _open_ours(name: str, task: Task, options: Mapping, observe: str, film: bool
         raise InputError(str(error)) from error
 
 
-def _open_foreign(env_id: str, film: bool) -> gym.Env:
-    if ":" in env_id:
+def open_foreign(env_id: str, kwargs: Mapping[str, Any], film: bool) -> gym.Env:
+    """Another person's environment, by its Gymnasium id."""
+    if ":" in (env_id := env_id.removeprefix(user_code.GYMNASIUM)):
         user_code.search_current_folder()
-    options: dict[str, Any] = {"render_mode": "rgb_array"} if film else {}
+    # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
+    options = {"disable_env_checker": True} | ({"render_mode": "rgb_array"} if film else {})
     try:
-        # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
-        env = gym.make(env_id, disable_env_checker=True, **options)
-    except gym.error.DependencyNotInstalled:
-        raise
+        return limited(gym.make(env_id, **{**options, **kwargs}))
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(str(error)) from error
     except (gym.error.Error, ImportError, ValueError, TypeError) as error:
-        if env_id.rpartition(":")[2] in gym.registry:
+        if _is_id(env_id.rpartition(":")[2]):
             raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
-        known = unknown("target", env_id, [SOURCE, *TARGETS])
+        known = unknown("target", env_id, [SOURCE, *TARGETS, *TASKS])
         raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
-    limited = env.spec is not None and env.spec.max_episode_steps is not None
-    return env if limited else gym.wrappers.TimeLimit(env, MAX_FOREIGN_STEPS)
+
+
+def limited(env: gym.Env) -> gym.Env:
+    """`env`, with a time limit if it has none."""
+    has_one = env.spec is not None and env.spec.max_episode_steps is not None
+    return env if has_one else gym.wrappers.TimeLimit(env, MAX_FOREIGN_STEPS)
+
+
+class _Remakeable(gym.Wrapper):
+    """What the user's `factory` makes, with a spec by which a run makes more copies."""
+
+    def __init__(self, name: str, factory: Callable[[], Any]) -> None:
+        with user_code.blamed(f"Making {name}"):
+            env = factory()
+        if not isinstance(env, gym.Env):
+            raise InputError(f"{name} must make a Gymnasium environment, not {env!r:.60}.")
+        super().__init__(limited(env))
+        self._remake = functools.partial(_Remakeable, name, factory)
+
+    @property
+    def spec(self) -> EnvSpec:  # type: ignore[override]
+        return EnvSpec("Target-v0", self._remake, order_enforce=False, disable_env_checker=True)
+
+
+def require_fit(env: gym.Env, name: str, task: Task, observe: str) -> None:
+    if misfit := _misfit(env, task, observe):
+        raise InputError(f"This {task.name} policy does not fit {name}: {misfit}.")
 
 
 def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
@@ -141,13 +177,20 @@ def open_target(
 
     Ours draw only for pixels, or to `film`.
     """
-    with missing_parts_reported():
+    name, kwargs = Call.of(name)
+    if name in TARGETS and kwargs:
+        raise InputError(f"Give the settings of {name} with --set, or in Python as keywords.")
+    with missing_parts_reported(), contextlib.ExitStack() as failed:
         if name in TARGETS:
             env = _open_ours(name, task, options, observe, film)
         else:
             refuse_options(task, name, options, ())
-            env = _open_foreign(name, film)
-    if misfit := _misfit(env, task, observe):
-        env.close()
-        raise InputError(f"This {task.name} policy does not fit {name}: {misfit}.")
+            factory = factory_named(name)
+            if factory:
+                env = _Remakeable(name, functools.partial(factory, **kwargs))
+            else:
+                env = open_foreign(name, kwargs, film)
+        failed.callback(env.close)
+        require_fit(env, name, task, observe)
+        failed.pop_all()
     return env

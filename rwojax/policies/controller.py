@@ -79,6 +79,11 @@ class RewardAgent(_Agent):
         super().__init__(controller, seed)
         self._sensor, self._sensor_rng = sensor, sensor_generator(self._seed)
 
+    @property
+    def reading(self) -> float:
+        """What the sensor made of the last reward."""
+        return float(self._feedback.history.reward)
+
     def reset(self) -> np.ndarray:
         """The first action of a new episode."""
         lots = self._sensor_rng.random(self._sensor.lot_count, np.float32)

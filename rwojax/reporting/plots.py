@@ -1,7 +1,10 @@
-"""The learning curve of a run."""
+"""The learning curve of a run, and the trace of an episode."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rwojax.core.files import replacing
 
@@ -11,6 +14,7 @@ _CURVES = {
 }
 _REFERENCES = {"expert": "--", "idle": ":"}  # in the last row of a run with a trained expert
 _ERRORS = ("reward_error", "state_error")  # in the rows of an estimator's run
+_MOST_BELIEFS, _MOST_LABELS = 12, 8  # that a trace's plot shows
 
 
 def save_learning_curve(rows: Sequence[dict], title: str, path: Path) -> None:
@@ -36,3 +40,32 @@ def save_learning_curve(rows: Sequence[dict], title: str, path: Path) -> None:
     axes.legend()
     with replacing(path) as partial:
         figure.savefig(partial)
+
+
+def trace_figure(columns: Mapping[str, np.ndarray], title: str) -> Any:
+    """The rewards, the actions, and each belief beside its true state. `columns` are all [T]."""
+    from matplotlib.figure import Figure
+
+    believed = [name for name in columns if name.startswith("belief_")][:_MOST_BELIEFS]
+    rows = [["reward"] * 2, ["action"] * 2]
+    rows += [[*believed, "."][at : at + 2] for at in range(0, len(believed), 2)]
+    figure = Figure(figsize=(8, 0.8 + 1.7 * len(rows)), dpi=100, layout="constrained")
+    panels, steps = figure.subplot_mosaic(rows, sharex=True), columns["step"]
+    if not np.allclose(columns.get("reading", columns["reward"]), columns["reward"]):
+        panels["reward"].plot(steps, columns["reading"], "C1.", markersize=3, label="as read")
+    panels["reward"].plot(steps, columns["reward"], "C0", label="true")
+    actions = [name for name in columns if name.startswith("action_")]
+    for name in actions:
+        panels["action"].plot(steps, columns[name], linewidth=1, label=name.rpartition("_")[2])
+    for name in believed:
+        if (state := name.replace("belief", "state")) in columns:
+            panels[name].plot(steps, columns[state], "k", label="true")
+        panels[name].plot(steps, columns[name], "C3", linewidth=1, label="belief")
+    for name, axes in panels.items():
+        axes.set(ylabel=name.replace("belief_", "state "))
+        axes.grid(alpha=0.3)
+        if name in ("reward", *believed[:1]) or (name == "action" and len(actions) <= _MOST_LABELS):
+            axes.legend(ncols=_MOST_LABELS, fontsize="small")
+    figure.suptitle(title, parse_math=False)
+    figure.supxlabel("step", fontsize="medium")
+    return figure

@@ -1,4 +1,4 @@
-"""Markdown tables."""
+"""Tables, in Markdown and for a terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +11,15 @@ def markdown(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
             raise ValueError(f"The row {row!r} has {len(row)} cells, not {len(header)}.")
         lines.append(_line(row))
     return "\n".join(lines)
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Columns of plain text. The first is flush left, and the others flush right."""
+    table = [header, *rows]
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
+    )
 
 
 def _line(cells: Sequence[object]) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rwojax.core.errors import DISK_FAULTS, DiskError, InputError, missing_extra, unwritable
-from rwojax.core.files import replacing
+from rwojax.core.errors import DISK_FAULTS, DiskError, InputError, missing_extra
+from rwojax.core.files import check_new, replacing
 
 MAX_FRAME_RATE = 25
 _CODECS = {
@@ -27,18 +27,11 @@ def check_video_path(path: Path) -> None:
     """Refuse, before any work, a video that could not be written."""
     if path.suffix.lower() not in _CODECS:
         raise InputError(f"A video's name must end in .mp4 or .gif, unlike {path}.")
-    if path.exists():
-        raise InputError(f"{path} already exists. Choose another name, or delete it.")
     try:
         importlib.import_module("imageio_ffmpeg")
     except ImportError as error:
         raise missing_extra("A video", "video", error) from error
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        path.unlink()
-    except OSError as error:
-        raise unwritable(path, error) from error
+    check_new(path)
 
 
 def frame_stride(steps_per_second: float) -> int:

@@ -13,6 +13,7 @@ CALLS = {
     "make_trainer": {"task": "pointmass"},
     "check": {"task": "pointmass"},
     "evaluate": {"policy": "pointmass"},
+    "compare": {"policies": ["pointmass"]},
     "distill": {"policy": "pointmass", "target": "pixels"},
     "estimate": {"task": "pointmass", "target": "pixels"},
     "export": {"policy": "pointmass", "out": "copy.npz"},
@@ -46,6 +47,8 @@ def test_an_argument_of_the_wrong_type_is_named(function):
 def test_so_is_a_setting():
     for field in dataclasses.fields(Config):
         for wrong in [*ALWAYS_WRONG, None, {}, np.ones(3)]:
+            if field.name == "init" and wrong is None:  # which is to train from scratch
+                continue
             with pytest.raises(rwojax.InputError, match=rf"^{field.name} must be"):
                 rwojax.train(**{"task": "pointmass", field.name: wrong})
 

@@ -1,0 +1,153 @@
+"""Several controllers' scores in the same episodes, as tables and as a figure."""
+
+import dataclasses
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rwojax.evaluation.results import MEANS, SHARES, Evaluation
+from rwojax.reporting.statistics import mean_interval
+from rwojax.reporting.tables import aligned
+
+# These say how a run was carried out or recorded, and not what it learned.
+_INCIDENTAL = ("profile", "devices", "workers", "checkpoint_seconds", "validation_episodes")
+_LONGEST_NAME = 40  # characters, in a figure
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Row:
+    """One contender. The runs of a sweep that differ only in their seeds are one."""
+
+    name: str
+    evaluations: Sequence[Evaluation]
+    config: Mapping[str, Any]  # of its training, if it had any
+    curves: Sequence[np.ndarray]  # each [2, K]: steps and returns
+
+    @property
+    def mean_return(self) -> float:
+        return statistics.fmean(each.mean_return for each in self.evaluations)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Of 95%: over the seeds, or over the episodes of a single one."""
+        means = np.array([each.mean_return for each in self.evaluations])
+        return mean_interval(means if len(means) > 1 else self.evaluations[0].returns)
+
+    def to_dict(self) -> dict[str, Any]:
+        summaries = [each.to_dict() for each in self.evaluations]
+        shared = [key for key in (*MEANS, *SHARES) if all(key in each for each in summaries)]
+        return {
+            "name": self.name,
+            **{key: summaries[0][key] for key in ("task", "target", "settings")},
+            "seeds": len(summaries),
+            "mean_return": self.mean_return,
+            "return_ci95": self.interval,
+            "seed_returns": [each["mean_return"] for each in summaries],
+            **{key: statistics.fmean(each[key] for each in summaries) for key in shared},
+            **({"tuned": summaries[0]["tuned"]} if "tuned" in summaries[0] else {}),
+        }
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """`print` it for the tables. `rows` are in the order given."""
+
+    rows: Sequence[Row]
+
+    def differences(self) -> dict[str, dict[str, Any]]:
+        """For each setting in which the trained rows differ, its value in each that has it."""
+        keys = dict.fromkeys(key for row in self.rows for key in row.config)
+        values = {
+            key: {row.name: row.config[key] for row in self.rows if key in row.config}
+            for key in keys
+            if key not in _INCIDENTAL
+        }
+        return {
+            key: by_row
+            for key, by_row in values.items()
+            if any(each != next(iter(by_row.values())) for each in by_row.values())
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `rwo compare --json` prints."""
+        first = self.rows[0].evaluations[0]
+        rows = [row.to_dict() for row in self.rows]
+        played = {"episodes": first.episodes, "seed": first.seed}
+        return played | {"rows": rows, "differences": self.differences()}
+
+    def _title(self) -> str:
+        played = [row.evaluations[0] for row in self.rows]
+        places = dict.fromkeys(e.task if e.target == "source" else e.target for e in played)
+        return f"{played[0].episodes} episodes from seed {played[0].seed}, on {', '.join(places)}"
+
+    def __repr__(self) -> str:
+        rows = [row.to_dict() for row in self.rows]
+        extras = {
+            key: label
+            for key, label in (MEANS | SHARES).items()
+            if any(key in row for row in rows)
+            and (key != "mean_length" or len({row[key] for row in rows}) > 1)
+        }
+        header = ["", "return", "95% CI", "over", *extras.values()]
+        tables = [self._title(), aligned(header, [_cells(row, extras) for row in rows])]
+        if differences := self.differences():
+            names = [row.name for row in self.rows if row.config]
+            lines = [[key, *(_text(by.get(n)) for n in names)] for key, by in differences.items()]
+            tables.append(aligned(["Settings that differ", *names], lines))
+        return "\n\n".join(tables)
+
+    def figure(self) -> Any:
+        """A Matplotlib figure of the scores, under the learning curves if any row has one."""
+        from matplotlib.figure import Figure  # slow, and a table does not need it
+
+        heights = [3.4] * any(row.curves for row in self.rows) + [0.7 + 0.26 * len(self.rows)]
+        figure = Figure(figsize=(8, sum(heights) + 0.5), dpi=100, layout="constrained")
+        *curves, scores = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+        for index, row in enumerate(self.rows):
+            low, high = row.interval or (row.mean_return,) * 2
+            scores.errorbar(row.mean_return, index, xerr=(high - low) / 2, fmt=f"C{index % 10}o")
+        names = [row.name[-_LONGEST_NAME:] for row in self.rows]
+        scores.set_yticks(range(len(names)), names, parse_math=False)
+        scores.set(xlabel="return, with its 95% interval", ylim=(len(names) - 0.5, -0.5))
+        scores.set_title(self._title(), parse_math=False)
+        scores.grid(alpha=0.3)
+        for axes in curves:
+            self._draw_curves(axes)
+        return figure
+
+    def _draw_curves(self, axes: Any) -> None:
+        """In the colours of the scores. A band spans the seeds, and the untrained are level."""
+        from matplotlib.ticker import EngFormatter
+
+        for index, row in enumerate(self.rows):
+            colour = f"C{index % 10}"
+            if not row.curves:
+                axes.axhline(row.mean_return, color=colour, linestyle=":")
+                continue
+            steps = row.curves[0][0]
+            returns = np.array([np.interp(steps, *curve) for curve in row.curves])
+            axes.plot(steps, returns.mean(axis=0), color=colour, marker=".")
+            axes.fill_between(steps, returns.min(0), returns.max(0), color=colour, alpha=0.2, lw=0)
+        axes.set(title="Learning curves, each on its own task", xlim=0)
+        axes.set(xlabel="environment steps", ylabel="return")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.grid(alpha=0.3)
+
+
+def _number(value: float) -> str:
+    return f"{value:.2f}" if value == 0 or 1 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def _cells(row: Mapping[str, Any], extras: Mapping[str, str]) -> list[str]:
+    interval = " to ".join(map(_number, row["return_ci95"] or ())) or "-"
+    over = f"{row['seeds']} seeds" if row["seeds"] > 1 else "episodes"
+    rest = [format(row[k], ".0%" if k in SHARES else ".2f") if k in row else "-" for k in extras]
+    return [row["name"], _number(row["mean_return"]), interval, over, *rest]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):  # a range
+        return "..".join(map(str, value))
+    return "-" if value is None or value == "" else str(value)

@@ -1,0 +1,142 @@
+"""Where an evaluation is played, from a target in any form that a user may have it."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rwojax.core import user_code
+from rwojax.core.calls import Call
+from rwojax.core.errors import InputError
+from rwojax.custom.lookup import named_task
+from rwojax.custom.simulator import simulator_of
+from rwojax.custom.spaces import FlatState
+from rwojax.evaluation import targets
+from rwojax.evaluation.targets import SOURCE, is_built_in
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.profile import Profile
+from rwojax.tasks.registry import TARGETS
+from rwojax.tasks.task import Task
+
+
+class Place(NamedTuple):
+    """A JAX task, or a Gymnasium environment. With neither, it is one of our targets."""
+
+    name: str
+    world: Task | None = None
+    env: gym.Env | None = None
+
+
+def takes_kwargs(target: Any) -> bool:
+    """Whether `target` is another person's, so that we do not know what settings it has."""
+    if not isinstance(target, str):
+        return target is not None
+    name = targets.canonical_name(Call.of(target).name)
+    return not (name in ("", SOURCE, *TARGETS) or is_built_in(name))
+
+
+def unmeasured_task(name: str, low: Any = -1, high: Any = 1, maker: Any = None) -> CustomTask:
+    """A task of which only the actions are known."""
+    fields = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
+    known = {"action_low": low, "action_high": high, "state_spread": [1]}
+    return CustomTask(name, Profile.of(**fields | known), maker)
+
+
+@dataclasses.dataclass(frozen=True)
+class Finder:
+    """For a controller of `task`, which is None for the user's own. `stack` closes what is made."""
+
+    task: Task | None
+    film: bool
+    stack: contextlib.ExitStack
+
+    def find(self, target: Any, kwargs: Mapping[str, Any]) -> Place:
+        if isinstance(target, str):
+            return self._named(target, kwargs)
+        if callable(target):
+            return self._made(user_code.name_of(target), target, kwargs)
+        if kwargs:
+            raise InputError(
+                f"The setting {next(iter(kwargs))!r} does not apply to an environment that is "
+                "already made. Give the function that makes it, or set that yourself."
+            )
+        made = getattr(target, "unwrapped", target)
+        name = getattr(getattr(made, "spec", None), "id", None) or type(made).__name__
+        return self._holding(name, target)
+
+    def _named(self, target: str, kwargs: Mapping[str, Any]) -> Place:
+        task = self.task
+        if task is not None and not kwargs and target in (SOURCE, task.name):
+            if target != SOURCE and isinstance(task, CustomTask):  # the user vouches for its code
+                maker = user_code.names_function(target) and user_code.admit("task", target)
+                task = task.replace(environment=maker or target)
+            return self._source(target, task)
+        if task is None and target in (SOURCE, *TARGETS):
+            raise InputError(
+                f"Your own controller belongs to no task, so it has no target {target!r}. Give an "
+                "environment, a function that makes one, a Gymnasium id, or a task's name."
+            )
+        if target in TARGETS:
+            return Place(target)
+        if is_built_in(target):
+            return self._built_in(target)
+        if user_code.is_registered(target) and not target.startswith(user_code.GYMNASIUM):
+            return self._holding(target, Call(target, kwargs))
+        if function := targets.factory_named(target):
+            return self._made(target, function, kwargs)
+        env = targets.open_foreign(target, kwargs, self.film)
+        return Place(target, env=self.stack.enter_context(contextlib.closing(env)))
+
+    def _source(self, name: str, task: Task) -> Place:
+        if simulator := simulator_of(task):
+            env = self.stack.enter_context(contextlib.closing(simulator.open(self.film)))
+            return Place(name, env=env)
+        return Place(name, world=task)
+
+    def _built_in(self, name: str) -> Place:
+        world = named_task(name)
+        if self.task and not np.array_equal(world.action_bounds, self.task.action_bounds):
+            ours, theirs = (" to ".join(map(str, t.action_bounds)) for t in (self.task, world))
+            raise InputError(
+                f"This {self.task.name} policy does not fit {name}: its actions run from {ours}, "
+                f"and the target's from {theirs}."
+            )
+        return Place(name, world=world)
+
+    def _made(self, name: str, factory: Callable, kwargs: Mapping[str, Any]) -> Place:
+        if isinstance(self.task, CustomTask) and not kwargs and name == self.task.name:
+            return self._source(name, self.task.replace(environment=factory))
+        with user_code.blamed(f"Making {name}"):
+            made = factory(**kwargs)
+        if isinstance(made, gym.Env | gym.vector.VectorEnv):
+            self.stack.callback(made.close)
+        return self._holding(name, made)
+
+    def _holding(self, name: str, made: Any) -> Place:
+        if isinstance(made, gym.vector.VectorEnv):
+            raise InputError(f"The target {name} must be one environment, and not a vector.")
+        if isinstance(made, gym.Env):
+            if self.film and made.render_mode != "rgb_array":
+                raise InputError(f"To be filmed, {name} needs render_mode='rgb_array'.")
+            return Place(name, env=targets.limited(made))
+        maker = functools.partial(_itself, made)
+        if self.task is None:  # only measuring it tells its actions
+            world = named_task(user_code.with_names({"task": maker})["task"])
+        else:
+            world = unmeasured_task(name, *self.task.action_bounds, maker)
+        return Place(name, world=world.replace(name=name))
+
+
+def _itself(made: Any) -> Any:
+    return made
+
+
+def flattened(env: gym.Env, name: str) -> gym.Env:
+    """`env`, observing the numbers that training takes for its state."""
+    state = FlatState(name, env.observation_space)
+    space = gym.spaces.Box(-np.inf, np.inf, (state.size,), np.float32)
+    return gym.wrappers.TransformObservation(env, state.flat, space)

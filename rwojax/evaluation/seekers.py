@@ -1,0 +1,166 @@
+"""SPSA and extremum seeking: what laboratories steer a scalar signal with today.
+
+Both probe around a set point, and move it up the reward's estimated gradient. Where actions add
+up, as a motor's steps do, a move is the way to the next probe; elsewhere it is the probe itself.
+`tuning.py` finds which, along with the gains.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from envs_jax.arrays import Array, Namespace
+from rwojax.core.history import History
+from rwojax.policies.controller import Controller
+from rwojax.tasks.task import Task
+
+
+class Span(NamedTuple):
+    """The values that a search tries for one gain."""
+
+    low: float
+    high: float
+    logarithmic: bool = True
+    whole: bool = False
+
+    def at(self, share: np.ndarray) -> np.ndarray:
+        """The values [...] at `share` [...] of the way from `low` to `high`."""
+        if self.logarithmic:
+            value = self.low * (self.high / self.low) ** share
+        else:
+            value = self.low + (self.high - self.low) * share
+        return np.float32(np.round(value) if self.whole else value)
+
+
+# At iteration k, the probe and the gain are divided by (1 + k / stability) ^ their decay.
+_SHARED = {
+    "actions_add_up": Span(0, 1, logarithmic=False, whole=True),
+    "probe": Span(0.01, 3),
+    "probe_decay": Span(0, 1.5, logarithmic=False),
+    "gain": Span(1e-3, 1e3),
+    "gain_decay": Span(0, 1.5, logarithmic=False),
+    "stability": Span(1, 300),
+    "largest_step": Span(0.003, 3),
+}
+
+
+class Search(NamedTuple):
+    set_point: Array  # [..., A]
+    position: Array  # [..., A]: the sum of the moves, if actions add up
+    direction: Array  # [..., A]: SPSA's perturbation, or extremum seeking's filtered gradient
+    level: Array  # [..., 1]: the reading that the next one is compared with
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Seeker(Controller):
+    """`gains` holds a number for each of `spans`, or an array [N] to run N at once."""
+
+    task: Task
+    gains: Mapping[str, Any] | None = None  # until it is tuned
+    observe = "reward"
+    name: ClassVar[str]
+    spans: ClassVar[Mapping[str, Span]]
+
+    def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Search:
+        zeros = xp.zeros((*batch, self.task.move_size), xp.float32)
+        return Search(zeros, zeros, zeros, zeros[..., :1])
+
+    def act(self, xp: Namespace, memory: Search, seen: History, noise: Array) -> tuple[Any, Array]:
+        assert self.gains is not None
+        gains = {name: xp.asarray(each, xp.float32)[..., None] for name, each in self.gains.items()}
+        steps = xp.asarray(seen.steps, xp.float32)[..., None]
+        unit = self.task.profile.signal_spread if self.task.profile else 1
+        reading = xp.asarray(seen.reward / unit, xp.float32)[..., None]
+        slowing = 1 + self._iteration(xp, gains, steps) / gains["stability"]
+        probe = gains["probe"] / slowing ** gains["probe_decay"]
+        memory, rise, offset = self._probed(xp, gains, memory, steps, reading, noise)
+
+        step = gains["gain"] / slowing ** gains["gain_decay"] * rise / probe
+        set_point = memory.set_point + xp.clip(step, -gains["largest_step"], gains["largest_step"])
+        adds_up = gains["actions_add_up"]
+        set_point = xp.where(adds_up > 0, set_point, xp.clip(set_point, -1.0, 1.0))
+        rest = self.task.to_move(xp, xp.zeros_like(self.task.action_bounds[0]))
+        position = memory.position + adds_up * (steps > 0) * (seen.move - rest)
+        move = xp.clip(adds_up * rest + set_point + probe * offset - position, -1.0, 1.0)
+        return memory._replace(set_point=set_point, position=position), move
+
+    def _iteration(self, xp: Namespace, gains: Mapping, steps: Array) -> Array:
+        return steps
+
+    def _probed(
+        self,
+        xp: Namespace,
+        gains: Mapping,
+        memory: Search,
+        steps: Array,
+        reading: Array,
+        noise: Any,
+    ) -> tuple[Search, Array, Array]:
+        """The next memory, the gradient times the probe's size, and the next probe of size 1."""
+        raise NotImplementedError
+
+
+class Spsa(Seeker):
+    """Spall's two-sided SPSA: a reading on each side of the set point, along random signs."""
+
+    name = "spsa"
+    # `hold` is the steps for which each side is held, so that a slow plant or sensor can follow.
+    spans: ClassVar = _SHARED | {"hold": Span(0.51, 16, whole=True)}
+
+    def _iteration(self, xp: Namespace, gains: Mapping, steps: Array) -> Array:
+        return steps // (2 * gains["hold"])
+
+    def _probed(
+        self,
+        xp: Namespace,
+        gains: Mapping,
+        memory: Search,
+        steps: Array,
+        reading: Array,
+        noise: Any,
+    ) -> tuple[Search, Array, Array]:
+        phase = steps % (2 * gains["hold"])
+        rise = xp.where(phase == 0, (memory.level - reading) / 2 * memory.direction, 0.0)
+        direction = xp.where(phase == 0, xp.sign(noise), memory.direction)
+        level = xp.where(phase == gains["hold"], reading, memory.level)
+        offset = xp.where(phase < gains["hold"], direction, -direction)
+        return memory._replace(direction=direction, level=level), rise, offset
+
+
+class ExtremumSeeking(Seeker):
+    """A sinusoid on each axis. The reward is high-passed, demodulated, low-passed and integrated.
+
+    Two axes share a frequency, a quarter of a turn apart.
+    """
+
+    name = "extremum-seeking"
+    spans: ClassVar = _SHARED | {
+        "frequency": Span(0.05, 3.1),  # of the first pair, in radians a step
+        "frequency_spread": Span(0.1, 1, logarithmic=False),  # by which the others lie below it
+        "phase_lag": Span(-np.pi / 2, 3 * np.pi / 2, logarithmic=False),
+        "high_pass": Span(0.02, 1),  # the share of a new value that each filter takes
+        "low_pass": Span(0.02, 1),
+    }
+
+    def _probed(
+        self,
+        xp: Namespace,
+        gains: Mapping,
+        memory: Search,
+        steps: Array,
+        reading: Array,
+        noise: Any,
+    ) -> tuple[Search, Array, Array]:
+        pair, second = np.float32(np.divmod(np.arange(self.task.move_size), 2))
+        frequency = gains["frequency"] * (1 - gains["frequency_spread"] * pair / (pair[-1] + 1))
+        phase = frequency * steps + np.pi / 2 * second
+        level = xp.where(steps > 1, memory.level, reading)
+        demodulated = 2 * (reading - level) * xp.sin(phase - frequency - gains["phase_lag"])
+        rise = memory.direction + gains["low_pass"] * (demodulated - memory.direction)
+        level = level + gains["high_pass"] * (reading - level)
+        return memory._replace(direction=rise, level=level), rise, xp.sin(phase)
+
+
+SEEKERS: dict[str, type[Seeker]] = {kind.name: kind for kind in (Spsa, ExtremumSeeking)}

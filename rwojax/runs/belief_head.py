@@ -1,0 +1,37 @@
+"""A policy's belief head. Only training needs it, so it is in the run's checkpoint alone."""
+
+import warnings
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.evaluation.trace import Head
+from rwojax.policies.policy import Policy
+from rwojax.runs import checkpoint
+
+
+def kept_belief_head(policy: Policy) -> Head | None:
+    """None if the run trained none, or if the policy has been taken out of its folder."""
+    config, step = policy.provenance.get("config", {}), policy.provenance.get("step")
+    if policy.path is None or policy.observe != "reward" or not config.get("belief_weight"):
+        return None
+    # The runs of a sweep share the checkpoint of the folder above.
+    folders = [each / checkpoint.FOLDER for each in policy.path.absolute().parents[:2]]
+    saved = next((each for each in folders if step in checkpoint.saved_steps(each)), None)
+    if saved is None:
+        return None
+    try:
+        arrays = checkpoint.read(saved, step)
+    except InputError as error:
+        warnings.warn(f"{error} The trace has no belief.", stacklevel=2)
+        return None
+    names = "mean-kernel", "belief_out-kernel", "belief_out-bias"
+    mean, kernel, bias = (arrays.get(f"learner-params-{name}") for name in names)
+    if mean is None or kernel is None or bias is None:
+        return None
+    if mean.ndim == 2:
+        mean, kernel, bias = mean[None], kernel[None], bias[None]
+    own = policy.weights["mean.kernel"]
+    return next(
+        ((kernel[i], bias[i]) for i in range(len(mean)) if np.array_equal(mean[i], own)), None
+    )
