@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rwojax.api.load_policy import load_policy
+from rwojax.api.load_policy import find_controller
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
@@ -26,9 +26,7 @@ Place = str | os.PathLike | None
 
 
 def _trained(source: PolicySource, features: Features = None) -> Policy:
-    policy = (
-        load_policy(source, features=features) if isinstance(source, str | os.PathLike) else source
-    )
+    policy = find_controller(source, features) if isinstance(source, str | os.PathLike) else source
     if not isinstance(policy, Policy):
         raise InputError(f"Only a trained policy can teach or drive, which {source} is not.")
     return policy

@@ -11,11 +11,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rwojax.api.load_policy import find_controller
+from rwojax.api.load_policy import find_controller, tuned_for
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.calls import Call
-from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.core.conditions import SENSOR_SETTINGS
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
 from rwojax.core.settings import checked, checked_number
@@ -28,7 +28,6 @@ from rwojax.evaluation.seekers import Seeker
 from rwojax.evaluation.targets import LOOKS, SOURCE, TargetSettings
 from rwojax.evaluation.trace import Trace, beliefs, save_trace, trace_files
 from rwojax.evaluation.training_sensor import warn_if_untrained_for
-from rwojax.evaluation.tuning import tuned
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
@@ -92,7 +91,9 @@ def evaluate(
             compared = [key for key in SENSOR_SETTINGS if ours or key in given]
             warn_if_untrained_for(controller, chosen, compared)
         if isinstance(controller, Seeker) and controller.gains is None:
-            controller = _tuned_for(controller, given, progress)
+            if progress:
+                say(f"Tuning {controller.name} on {controller.task.name} ...")
+            controller = tuned_for(controller, given)
         controller = dataclasses.replace(controller, task=controller.task.configured(chosen))  # type: ignore[type-var]
 
         seeds = episode_seeds(seed, episodes)
@@ -185,14 +186,6 @@ def _checked_settings(
     options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
     targets.refuse_options(world, place.name, options, world.source_options)
     return {**world.standard_sensor, **given}
-
-
-def _tuned_for(seeker: Seeker, given: dict[str, Any], progress: bool) -> Seeker:
-    """A policy would be trained for the sensor and the physics that are set, so this is too."""
-    if progress:
-        say(f"Tuning {seeker.name} on {seeker.task.name} ...")
-    conditions = {key: value for key, value in given.items() if hasattr(Conditions, key)}
-    return tuned(seeker, Conditions(**{**seeker.task.standard_sensor, **conditions}))
 
 
 def _host_env(

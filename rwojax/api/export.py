@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from rwojax.api.load_policy import load_policy
+from rwojax.api.load_policy import find_controller
 from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError, missing_extra, unwritable
 from rwojax.core.files import replacing
@@ -51,7 +51,7 @@ def _loaded(source: Controller | str | os.PathLike, features: str | Callable | N
     if is_student(source):
         return load_student(source)
     estimator = None if source in shipped_policies() else estimator_at(source)
-    return estimator or load_policy(source, features=features)
+    return estimator or find_controller(source, features)
 
 
 def _save_npz(policy: Policy | VisionModel, path: Path) -> None:

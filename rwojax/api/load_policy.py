@@ -1,8 +1,9 @@
 """Finding a trained policy or a baseline by name."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
@@ -11,7 +12,6 @@ from rwojax.core.errors import InputError
 from rwojax.custom.lookup import named_task
 from rwojax.evaluation.baselines import get_baseline
 from rwojax.evaluation.seekers import Seeker
-from rwojax.evaluation.tuning import tuned
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy_file import find_policy
 
@@ -24,9 +24,15 @@ def load_policy(source: str | os.PathLike, *, features: str | Callable | None = 
     `TASK:spsa` and `TASK:extremum-seeking` are first tuned on the task, which takes a while.
     """
     found = find_controller(source, features)
-    if isinstance(found, Seeker):
-        return tuned(found, Conditions(**found.task.standard_sensor))
-    return found
+    return tuned_for(found, {}) if isinstance(found, Seeker) else found
+
+
+def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
+    """A policy would be trained for the sensor and the physics in `settings`, so this is too."""
+    from rwojax.evaluation.tuning import tuned  # inference must not import JAX
+
+    conditions = {key: value for key, value in settings.items() if hasattr(Conditions, key)}
+    return tuned(seeker, Conditions(**{**seeker.task.standard_sensor, **conditions}))
 
 
 def find_controller(source: str | os.PathLike, features: str | Callable | None) -> Controller:

@@ -14,6 +14,7 @@ import numpy as np
 from envs_jax.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.policies.controller import Controller
+from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 
@@ -71,7 +72,7 @@ class Seeker(Controller):
         assert self.gains is not None
         gains = {name: xp.asarray(each, xp.float32)[..., None] for name, each in self.gains.items()}
         steps = xp.asarray(seen.steps, xp.float32)[..., None]
-        unit = self.task.profile.signal_spread if self.task.profile else 1
+        unit = self.task.profile.signal_spread if isinstance(self.task, CustomTask) else 1
         reading = xp.asarray(seen.reward / unit, xp.float32)[..., None]
         slowing = 1 + self._iteration(xp, gains, steps) / gains["stability"]
         probe = gains["probe"] / slowing ** gains["probe_decay"]

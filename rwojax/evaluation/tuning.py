@@ -17,6 +17,7 @@ from rwojax.core.seeds import tuning_generator, tuning_seeds
 from rwojax.custom.env_pool import Pool
 from rwojax.custom.simulator import Simulator, simulator_of
 from rwojax.evaluation.seekers import Seeker
+from rwojax.evaluation.source_episodes import candidate_returns
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.registry import get_task
 
@@ -89,8 +90,6 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
             play = functools.partial(_pool_returns, simulator, pool, seeker, conditions, seeds)
             yield play, _GYMNASIUM_STEPS / min(simulator.limits.usual, HORIZON)
         return
-    from rwojax.evaluation.source_episodes import candidate_returns  # Gymnasium needs no JAX
-
     play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
     yield play, _JAX_STEPS / steps
 

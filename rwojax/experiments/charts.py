@@ -93,7 +93,7 @@ def panels(results: Results, lab: Lab) -> Figure:
     return figure
 
 
-def _draw_curves(axes: Any, row: dict[str, Seeds | str]) -> None:
+def draw_curves(axes: Any, row: dict[str, Seeds | str]) -> None:
     """The validation returns of each column's runs, and a level line for what was not trained."""
     measured = {column: cell for column, cell in row.items() if not isinstance(cell, str)}
     for index, (column, seeds) in enumerate(measured.items()):
@@ -116,7 +116,7 @@ def curves(results: Results, lab: Lab) -> Figure:
     figure = titled(results, max(3.8 * len(rows), 8), 3.8)
     grid = figure.subplots(1, len(rows), squeeze=False)[0]
     for axes, (name, row) in zip(grid, rows.items(), strict=True):
-        _draw_curves(axes, row)
+        draw_curves(axes, row)
         axes.set_title(name)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
@@ -127,7 +127,7 @@ def log_curves(results: Results, lab: Lab) -> Figure:
     """The first row's learning curves, on a logarithmic axis."""
     figure = titled(results, 7, 4)
     axes = figure.subplots()
-    _draw_curves(axes, next(iter(results["table"].values())))
+    draw_curves(axes, next(iter(results["table"].values())))
     axes.set(xscale="log", xlabel="target steps", ylim=0)
     axes.legend()
     return figure

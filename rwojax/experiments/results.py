@@ -77,6 +77,8 @@ def _cell_text(cell: Seeds | str, reference: Seeds | None) -> str:
         notes.insert(0, f"{mean / summary(reference).mean:.1%}")
     if "upright" in scores[0]:
         notes.append(f"{average('upright'):.0%} upright")
+    if "mean_steps_to_90" in scores[0]:
+        notes.append(f"{average('mean_steps_to_90'):.1f} steps to 90%")
     if scores[0]["settings"].get("lap") or "mean_route_metres" in scores[0]:
         notes.append(f"{average('completed'):.0%} finished")
     elif "mean_laps" in scores[0]:
