@@ -54,7 +54,8 @@ class BenchTask(FibreTask):
     differentiable = False
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return super()._ppo_recipe(noisy) | {"privileged_critic": False, "belief_weight": 0.0}
+        blind = {"privileged_critic": False, "belief_weight": 0.0}
+        return super()._ppo_recipe(noisy) | blind | {"episode_steps": 100}  # or it drifts later
 
 
 TASKS = [FibreTask, BenchTask]
