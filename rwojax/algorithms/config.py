@@ -129,17 +129,18 @@ def resolve(values: Mapping[str, Any]) -> Config:
 
 
 def resolve_for(
-    values: Mapping[str, Any], devices: int, accelerator: bool
+    values: Mapping[str, Any], devices: int, accelerator: bool, measured: Task | None = None
 ) -> tuple[Config, dict[str, int]]:
     """`resolve`, with the sizes that the user left alone fitted to the machine.
 
     Also returns those sizes, with which `values` give the same config on any machine.
+    `measured` is the task, if `rwo check` has it already.
     """
     given = settings.checked(Config, values)
     if "profile" in given:
         raise InputError("The profile is measured, and cannot be set.")
     _admit_code(given)
-    task = named_task(given.get("task", ""), given.get("workers", 0))
+    task = measured or named_task(given.get("task", ""), given.get("workers", 0))
     refuse_foreign(task, given)
     init, features = given.get("init"), given.get("features", "")
     earlier = fine_tuning.earlier_policy(init, features) if init else None
@@ -192,7 +193,12 @@ def resolve_for(
         config = dataclasses.replace(config, profile=profile.to_json(), features=features)
     _warn_of_far_sensor(config)
     _try_code(config)
-    if isinstance(task, CustomTask) and observe == "reward" and task.profile.sparse:
+    if (
+        isinstance(task, CustomTask)
+        and observe == "reward"
+        and task.profile.sparse
+        and not measured
+    ):
         warnings.warn(
             f"{task.name}'s reward is sparse, so a policy can learn little from it. "
             f"See `rwo check {task.name}`.",

@@ -20,7 +20,7 @@ from rwojax.tasks.custom import is_custom
 
 ATTEMPTS = 4  # each is twice as long as the one before
 _SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 150_000  # on a Gymnasium task
-_JUDGING_EPISODES = 64
+_JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
 
@@ -70,7 +70,10 @@ def expert_settings(config: Config) -> dict[str, Any]:
 
 
 def _score(controller: Controller, config: Config, name: str) -> float:
-    if not np.isfinite(score := validation_return(controller, config, _JUDGING_EPISODES)):
+    episodes = _JUDGING_EPISODES
+    if simulator := simulator_of(config.make_task()):
+        episodes = min(max(_SLOW_JUDGING_STEPS // simulator.limits.usual, 8), episodes)
+    if not np.isfinite(score := validation_return(controller, config, episodes)):
         raise InputError(f"{config.task} pays {name} a reward that is NaN or infinite.")
     return score
 

@@ -18,12 +18,17 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 
+_SLOW_SHARE = 0.2  # of a Gymnasium run's steps, which it may play again to validate
+
 
 def validation_count(setup: Setup) -> int:
     """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
     if not setup.config.validation_episodes:
         return 0
-    return 10 if setup.replays else 4 if setup.accelerated else 20
+    if setup.replays:  # where a step of validation costs as much as one of training
+        each = setup.config.validation_episodes * setup.env.limits.usual
+        return min(max(int(_SLOW_SHARE * setup.config.steps / each), 1), 10)
+    return 4 if setup.accelerated else 20
 
 
 def copies_for(config: Config, episodes: int) -> int:

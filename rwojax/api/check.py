@@ -1,124 +1,79 @@
 """`rwo check`: finding out whether a task suits the method, before training on it."""
 
+import contextlib
+import dataclasses
+import os
+import warnings
 from collections.abc import Callable
+from typing import Any
 
-import jax
 import numpy as np
 
+from rwojax.algorithms.config import Config, resolve_for
+from rwojax.core import settings as schemas
 from rwojax.core import user_code
 from rwojax.core.arguments import checked_arguments
+from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.core.seeds import MAX_SEED
-from rwojax.core.settings import checked_number
-from rwojax.custom import measuring
-from rwojax.custom.adapter import Adapter
-from rwojax.custom.exploring import BATCH, Explorer
-from rwojax.custom.functions import try_features
-from rwojax.custom.reconstruction import reconstruction_errors
-from rwojax.custom.report import Finding, Report, Variable, reconstruction_finding
+from rwojax.custom import findings, measuring, reconstruction
+from rwojax.custom.report import Report, Variable, state_finding
+from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
-from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
-from rwojax.tasks.task import Task
 
-_LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
+_READ = (
+    *(field.name for field in dataclasses.fields(Conditions)),
+    *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe"),
+)
 
 
 @checked_arguments
-def check(task: str | Callable, *, features: str | Callable | None = None, seed: int = 0) -> Report:
-    """Do what `rwo check` does. A fault that would stop training raises `InputError`."""
-    seed = checked_number("seed", seed, int, 0, MAX_SEED)
-    names = user_code.with_names({"task": task, "features": features})
-    custom_features = user_code.admit("features", features) if features else None
-    found, explorer, profile = _opened(names["task"])
-    feature_name = names["features"] or next(iter(found.feature_maps))
-    found = found.replace(custom_features=custom_features)
-    if custom_features:
-        try_features(found, feature_name)
-    findings = [
-        *_spaces(explorer.env),
-        *_behaviour(explorer, np.random.default_rng(seed)),
-        *_reward(profile),
-    ]
-    errors = reconstruction_errors(explorer, found.feature_map(feature_name), seed)
-    if not np.isfinite(errors).all():
-        raise InputError(f"The features {feature_name} are NaN or infinite for some rewards.")
+def check(
+    task: str | Callable,
+    *,
+    features: str | Callable | None = None,
+    seed: int | None = None,
+    config: str | os.PathLike | None = None,
+    **settings: Any,
+) -> Report:
+    """Do what `rwo check` does. A fault that would stop training raises `InputError`.
+
+    `settings` and `config` are as for `train`. The sensor, the physics, `features`, `cutoff` and
+    `action_repeat` change what is measured.
+    """
+    named = {"task": task, "features": features or None, "seed": seed}
+    values = schemas.layered(config, settings, {k: v for k, v in named.items() if v is not None})
+    given = schemas.checked(Config, user_code.with_names(values))
+    if given.get("observe") == "state":
+        raise InputError("The check is of a reward-only policy. Leave out observe=state.")
+    prepare_jax()
+    with contextlib.ExitStack() as stack:
+        if is_custom(given["task"]):
+            own = measuring.explored(given["task"], given.get("workers", 0))
+            found, explorer = stack.enter_context(own)
+            chosen, profile = resolve_for(given, 1, False, found)[0], found.profile
+        else:
+            chosen = resolve_for(given, 1, False, get_task(given["task"]))[0]
+            profile, explorer = measuring.measured_builtin(
+                chosen.make_task(), given.get("cutoff", 0.0), chosen
+            )
+        if unread := sorted(given.keys() - {*_READ, *chosen.make_task().settings}):
+            warnings.warn(f"The check does not depend on {', '.join(unread)}.", stacklevel=3)
+        rng, repeat = np.random.default_rng(chosen.seed), chosen.action_repeat
+        facts = [*findings.of_environment(explorer, rng), *findings.of_reward(profile, chosen)]
+        episodes = reconstruction.played(explorer, rng, repeat)
+
+    feature_map = chosen.make_task().feature_map(chosen.features)
+    inputs = reconstruction.policy_inputs(episodes, feature_map, chosen, repeat, chosen.seed)
+    if not np.isfinite(inputs).all():
+        raise InputError(f"The features {chosen.features} are NaN or infinite for some rewards.")
+    decisions = reconstruction.by_decision(episodes, repeat)
+    errors, direction = reconstruction.reconstruction(decisions, inputs, profile, chosen.seed)
     variables = [
         Variable(name, float(both), float(1 - (both / mean) ** 2), float(1 - (blind / mean) ** 2))
-        for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=True)
+        for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=False)
         if mean > _CONSTANT
     ]
-    return Report(found.name, [*findings, reconstruction_finding(variables)], variables)
-
-
-def _opened(name: str) -> tuple[Task, Explorer, Profile]:
-    if is_custom(name):
-        with measuring.explored(name) as (own, explorer):
-            return own, explorer, own.profile
-    task = get_task(name)
-    profile, explorer = measuring.measured_builtin(task)
-    return task, explorer, profile
-
-
-def _spaces(env: Adapter) -> list[Finding]:
-    low, high, assumed = env.bounds
-    sizes = f"{len(env.variables)} observed numbers, {env.usual_steps} steps an episode"
-    actions = f"from {low} to {high}" + ", which is assumed: give it finite bounds" * assumed
-    return [
-        Finding("interface", True, f"shapes and dtypes hold under jit and vmap; {sizes}"),
-        Finding("actions", not assumed, actions),
-    ]
-
-
-def _behaviour(explorer: Explorer, rng: np.random.Generator) -> list[Finding]:
-    """Replay a batch's first episode alone. That traces it anew, and so shows hidden randomness."""
-    env, keys = explorer.env, explorer.keys(rng)
-    move = rng.uniform(-1, 1, (BATCH, explorer.move_size)).astype(np.float32)
-    start, state = explorer.reset(keys)
-    observation, _, reward, _, _ = explorer.step(keys, state, move)
-
-    def alone(key: jax.Array, action: jax.Array) -> tuple:
-        start, state = env.reset_env(key, env.params)
-        observation, _, reward, _, _ = env.step_env(key, state, action, env.params)
-        return start, observation, reward
-
-    with user_code.blamed(f"{env.name} under jit"):
-        replayed = jax.jit(alone)(keys[0], explorer.to_action(move)[0])
-    batched = map(np.asarray, (start, observation, reward))
-    repeats = all(
-        np.allclose(again, first[0], rtol=1e-3, atol=1e-3 * np.abs(first).max())
-        for again, first in zip(replayed, batched, strict=True)
-    )
-    varied = bool(np.ptp(np.asarray(start), axis=0).any())
-    return [
-        Finding("determinism", True, "a key gives the same step, alone and in a batch")
-        if repeats
-        else Finding(
-            "determinism",
-            False,
-            "one key gave two results. Draw only from the key: jit freezes NumPy's random numbers",
-        ),
-        Finding("starts", True, "each key gives another start")
-        if varied
-        else Finding(
-            "starts", False, "every episode starts alike, so a policy may learn it by rote"
-        ),
-    ]
-
-
-def _reward(profile: Profile) -> list[Finding]:
-    kind = "sparse" if profile.sparse else "dense"
-    text = (
-        f"{kind}: it changes in {profile.changing_share:.0%} of steps, with a mean of "
-        f"{profile.reward_centre:.3g}"
-    )
-    if profile.has_action_cost:
-        text += "; its action cost is taken out"
-    findings = [Finding("reward", not profile.sparse, text)]
-    resolution = np.spacing(np.abs(profile.reward_centre))
-    if profile.changing_share and profile.change_spread < _LEAST_RESOLUTION * resolution:
-        lost = f"float32 rounds this reward to {resolution:.2g}, and it changes by about "
-        lost += f"{profile.change_spread:.2g} a step. Take its constant part off"
-        findings.append(Finding("precision", False, lost))
-    return findings
+    facts.append(state_finding(variables, direction))
+    return Report(chosen.task, facts, variables, direction if variables else None)

@@ -16,6 +16,7 @@ _EXTRAS = {
     "dm-control": ["rwojax_bridges.dm_control"],
     "building": ["rwojax_bridges.building.stretch", "rwojax_bridges.building.scene"],
     "brax": ["brax.envs"],
+    "playground": ["mujoco_playground"],
     "onnx": ["onnx"],
 }
 

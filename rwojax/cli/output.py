@@ -77,9 +77,11 @@ def catalogue() -> str:
             (task.name, f"trains by the {task.default_recipe} recipe{task.note}") for task in tasks
         ],
         "Your own tasks, for `rwo check` and `rwo train`": [
+            ("gymnasium:ID", "a Gymnasium environment with continuous actions, such as Reacher-v5"),
             ("gymnax:ID", "a gymnax environment with continuous actions, such as Pendulum-v1"),
             ("brax:NAME", "a Brax environment, such as reacher"),
-            ("module:function", "a function of yours that returns a gymnax environment"),
+            ("playground:NAME", "one of MuJoCo Playground, such as CartpoleBalance"),
+            ("module:function", "a function of yours that returns any of those"),
         ],
         "Shipped policies, for `rwo eval`, and the commands that made them": [
             (name, read_policy(path).provenance["command"])

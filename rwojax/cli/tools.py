@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from rwojax.cli import output
-from rwojax.cli.options import AsJson, Features
+from rwojax.cli.options import AsJson, Assignments, ConfigFile, Features, Seed, gather
 from rwojax.core.errors import InputError, missing_extra
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
@@ -42,17 +42,20 @@ def doctor() -> None:
 
 
 def check(
-    task: Annotated[str, Argument(help="gymnax:ID, brax:NAME, module:function or a built-in.")],
+    task: Annotated[str, Argument(help="Any that `rwo train` takes.")],
     features: Features = None,
-    seed: int = 0,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a task's interface, and measure how much its reward tells about its state."""
     from rwojax.api.check import check
 
+    values = gather(config, assignments, task=task, features=features, seed=seed)
     say(f"Playing {task} at random, and fitting a predictor of its state ...")
     with output.stdout_kept_clean():
-        report = check(task, features=features, seed=seed)
+        report = check(**values)
     print(json_text(report.to_dict()) if as_json else report)
 
 

@@ -29,6 +29,7 @@ class Adapter:
 
     def __init__(self, name: str, env: Any, params: Any) -> None:
         self.name, self._env, self._params = name, env, params
+        self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
         interface.check_methods(name, env)
         with blamed(f"{name}'s action_space"):
             self.bounds = spaces.action_bounds(name, env.action_space(params))

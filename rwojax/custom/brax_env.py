@@ -10,7 +10,16 @@ import numpy as np
 from gymnax.environments import environment, spaces
 
 EPISODE_STEPS = 1000  # Brax's own default
+_PLAYGROUND = "mujoco_playground._src.mjx_env"  # the module of its base class
 _TIME_OUT_FLAGS = ("truncation", "time_out")  # in a state's info; `done` is then set as well
+
+
+def is_brax_like(env: Any) -> bool:
+    return _descends(env, "brax.envs.base") or _descends(env, _PLAYGROUND)
+
+
+def _descends(env: Any, module: str) -> bool:
+    return any(kind.__module__ == module for kind in type(env).__mro__)
 
 
 def _without_auto_reset(env: Any) -> Any:
@@ -31,6 +40,7 @@ class BraxEnv(environment.Environment):
     def __init__(self, brax_env: Any) -> None:
         self._env = _without_auto_reset(brax_env)
         self._length = getattr(brax_env, "episode_length", None)
+        self.playground_seconds = float(brax_env.dt) if _descends(brax_env, _PLAYGROUND) else 0.0
 
     @property
     def default_params(self) -> environment.EnvParams:

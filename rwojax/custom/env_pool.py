@@ -22,6 +22,7 @@ from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 
 PATIENCE_SECONDS = 300.0
+_ORDERS_AT_ONCE = 40  # a message costs more than a step, but must be answered in that time
 _GRACE_SECONDS = 5.0  # for a worker to close its copies
 
 
@@ -115,6 +116,20 @@ class Pool:
         """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
         self._orders["seed"] = np.where(chosen, np.asarray(seeds, np.int64), WAIT)
         return self._carry_out()
+
+    def episode(self, seed: int, actions: np.ndarray) -> np.ndarray:
+        """In a pool of one: the reports of a reset, and of each of `actions` until the end."""
+        orders, reports = np.zeros(len(actions) + 1, self._orders.dtype), []
+        orders["seed"], orders["seed"][0], orders["action"][1:] = STEP, seed, actions
+        for some in np.split(orders, range(_ORDERS_AT_ONCE, len(orders), _ORDERS_AT_ONCE)):
+            if self._worker:
+                reports.append(self._worker.execute(some))
+            else:
+                self.workers[0].send(some.tobytes())
+                reports.append(np.frombuffer(self.workers[0].receive(), self._type))
+            if reports[-1]["terminated"][-1] or reports[-1]["truncated"][-1]:
+                break
+        return np.concatenate(reports)
 
     def _carry_out(self) -> np.ndarray:
         reports = np.empty(len(self._orders), self._type)

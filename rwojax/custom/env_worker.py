@@ -72,15 +72,23 @@ class EnvWorker:
         self._action_type = self._envs[0].action_space.dtype
 
     def execute(self, orders: np.ndarray) -> np.ndarray:
-        """Step, reset or leave each copy, and return the latest report of each."""
-        actions = orders["action"].astype(self._action_type)
+        """Step, reset or leave each copy, and return the latest report of each.
+
+        A lone copy may be given several orders. It reports on each, until its episode ends.
+        """
+        actions, earlier = orders["action"].astype(self._action_type), []
         with blamed(f"Stepping {self._job.name}"):
-            for index, seed in enumerate(orders["seed"].tolist()):
+            for number, seed in enumerate(orders["seed"].tolist()):
+                if number >= len(self._envs):
+                    if self._reports["terminated"][0] or self._reports["truncated"][0]:
+                        break
+                    earlier.append(self._reports.tobytes())
+                index = number % len(self._envs)
                 if seed == STEP:
-                    self._report(index, stepping.step(self._envs[index], actions[index, ...]))
+                    self._report(index, stepping.step(self._envs[index], actions[number, ...]))
                 elif seed != WAIT:
                     self._report(index, stepping.reset(self._envs[index], seed))
-        return self._reports
+        return np.frombuffer(b"".join([*earlier, self._reports.tobytes()]), self._reports.dtype)
 
     def _report(self, index: int, now: stepping.Step) -> None:
         senses, size = self._job.senses, self._job.state_size

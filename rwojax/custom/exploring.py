@@ -66,8 +66,11 @@ class Explorer:
         with blamed(f"{self.env.name}'s step under jit and vmap"):
             return self._step(keys, state, self.to_action(move.astype(np.float32)))
 
-    def play(self, rng: np.random.Generator, steps: int, hold: int = 1) -> Episodes:
-        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times."""
+    def play(self, rng: np.random.Generator, steps: int, hold: int, budget: float) -> Episodes:
+        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times.
+
+        They are so cheap that they need no `budget` of steps.
+        """
         moves = random_moves(rng, self.move_size, hold)
         state, live, rows = self.reset(self.keys(rng))[1], np.ones(BATCH, bool), []
         for move in itertools.islice(moves, min(steps, self.env.params.max_steps_in_episode)):

@@ -19,12 +19,13 @@ from rwojax.custom.exploring import Episodes, Explorer
 from rwojax.custom.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.custom.source import make_source
 from rwojax.runtime.devices import prepare_jax, split_cpu
-from rwojax.tasks.custom import CustomTask, GymnasiumTask
+from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
 _STEPS = 200
+_SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
 _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EPSILON = float(np.finfo(np.float32).eps)
 
@@ -48,11 +49,13 @@ def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplo
     to_action = functools.partial(CustomTask(name, _bare_profile(low, high), maker).to_action, np)
     if isinstance(env, Adapter):
         explorer = Explorer(env, to_action, low.size)
-        yield CustomTask(name, measure(explorer, low, high), maker), explorer
+        known = name, measure(explorer, low, high), maker
+        seconds = env.playground_seconds
+        yield PlaygroundTask(*known, seconds) if seconds else CustomTask(*known), explorer
         return
     with contextlib.closing(PoolExplorer(env, to_action, workers)) as slow:
         task = GymnasiumTask(name, measure(slow, low, high), maker)
-        yield task.replace(whole_state=slow.state_varies and not env.state.left_out), slow
+        yield task.replace(has_state=slow.state_varies, has_pictures=bool(env.state.left_out)), slow
 
 
 def measured(name: str, workers: int = 0) -> CustomTask:
@@ -69,13 +72,13 @@ def _measured(name: str, workers: int) -> CustomTask:
 _measured_once = functools.lru_cache(maxsize=4)(_measured)
 
 
-def measured_builtin(task: Task, cutoff: float = 0.0) -> tuple[Profile, Explorer]:
+def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Profile, Explorer]:
     """A built-in task's profile, whose actions are its moves.
 
     Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
     """
     prepare_jax()  # for any training that follows in this process
-    env = Adapter(task.name, *make_source(task, Conditions()))
+    env = Adapter(task.name, *make_source(task, physics))
     explorer = _CuttingExplorer(env, task, cutoff or np.inf)
     full = np.ones(task.move_size, np.float32)
     return measure(explorer, -full, full), explorer
@@ -83,7 +86,7 @@ def measured_builtin(task: Task, cutoff: float = 0.0) -> tuple[Profile, Explorer
 
 @functools.cache
 def builtin_profile(name: str, cutoff: float) -> Profile:
-    return measured_builtin(get_task(name), cutoff)[0]
+    return measured_builtin(get_task(name), cutoff, Conditions())[0]
 
 
 class _CuttingExplorer(Explorer):
@@ -106,7 +109,7 @@ def _bare_profile(low: np.ndarray, high: np.ndarray, **known: np.ndarray) -> Pro
 def measure(explorer: AnyExplorer, low: np.ndarray, high: np.ndarray) -> Profile:
     """The profile of an environment whose moves span the actions from `low` to `high`."""
     rng = np.random.default_rng(0)
-    episodes = explorer.play(rng, _STEPS)
+    episodes = explorer.play(rng, _STEPS, 1, _SLOW_BUDGET)
     reward = episodes.reward[episodes.live].astype(float)
     if np.abs(reward).max() > _LARGEST_REWARD:
         raise InputError(f"{explorer.name}'s rewards pass ±1e15. Scale them down.")
@@ -164,6 +167,6 @@ def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
 
 def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
     """How often a repeated move earns another reward. No action cost can bring that about."""
-    episodes = explorer.play(rng, _STEPS // 4, hold=2)
+    episodes = explorer.play(rng, _STEPS // 4, 2, _SLOW_BUDGET // 2)
     changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
     return changed.mean() if changed.size else 0.0

@@ -9,9 +9,7 @@ from rwojax.core.seeds import MAX_SEED
 from rwojax.custom.exploring import BATCH, Episodes, Explorer, random_moves
 from rwojax.custom.simulator import Simulator
 
-_BUDGET = 32 * BATCH  # steps, after which `play` starts no more episodes
 _TRIAL_STATES, _WANDERING_STEPS = 12, 12
-_ONE = np.ones(1, bool)
 
 
 class PoolExplorer:
@@ -25,25 +23,23 @@ class PoolExplorer:
 
     def episode(self, seed: int, moves: np.ndarray) -> np.ndarray:
         """The reports of a reset, and of as many of `moves` [T, A] as the episode lasts for."""
-        reports = [self._pool.reset(_ONE, np.array([seed]))]
-        for action in self.to_action(moves[: self._longest].astype(np.float32)):
-            reports.append(self._pool.step(action))
-            if reports[-1]["terminated"][0] or reports[-1]["truncated"][0]:
-                break
+        reports = self._pool.episode(
+            seed, self.to_action(moves[: self._longest].astype(np.float32))
+        )
         try:
-            return self.env.checked(np.concatenate(reports))
+            return self.env.checked(reports)
         except InputError as error:
             raise InputError(f"Under random actions, {error}") from error
 
-    def play(self, rng: np.random.Generator, steps: int, hold: int = 1) -> Episodes:
-        """Up to `steps` of `BATCH` episodes. Those past a budget of steps are never `live`."""
+    def play(self, rng: np.random.Generator, steps: int, hold: int, budget: float) -> Episodes:
+        """Up to `steps` of `BATCH` episodes. Those past a `budget` of steps are never `live`."""
         steps = min(steps, self._longest)
         draws = random_moves(rng, self.move_size, hold)
         moves = np.stack([next(draws) for _ in range(steps)])
         reports = np.zeros((steps, BATCH), self.episode(0, moves[:0, 0]).dtype)
         live = np.zeros((steps, BATCH), bool)
         for index, seed in enumerate(rng.integers(MAX_SEED, size=BATCH)):
-            if hold * live.sum() < _BUDGET:
+            if live.sum() < budget:
                 played = self.episode(seed, moves[:, index])[1:]
                 reports[: len(played), index], live[: len(played), index] = played, True
         self.state_varies |= bool(np.ptp(reports["vector"][live], axis=0).any())

@@ -12,9 +12,7 @@ from rwojax.core.calls import Call
 from rwojax.core.errors import missing_extra, unknown
 from rwojax.core.user_code import blamed
 from rwojax.custom.adapter import Adapter
-from rwojax.custom.brax_env import BraxEnv
-
-_BRAX_LIKE = ("brax.envs.base", "mujoco_playground._src.mjx_env")  # their base classes' modules
+from rwojax.custom.brax_env import BraxEnv, is_brax_like
 
 
 def make_adapter(name: str, maker: str | Callable) -> Adapter:
@@ -24,7 +22,7 @@ def make_adapter(name: str, maker: str | Callable) -> Adapter:
         if isinstance(made, Call):
             registry, _, entry = made.name.partition(":")
             made = _LOOKUPS[registry](entry, **made.kwargs)
-        if any(kind.__module__ in _BRAX_LIKE for kind in type(made).__mro__):
+        if is_brax_like(made):
             made = BraxEnv(made)
         if not (isinstance(made, tuple) and len(made) == 2):
             made = made, getattr(made, "default_params", None)

@@ -4,11 +4,11 @@ import dataclasses
 import textwrap
 from typing import Any, NamedTuple
 
-import numpy as np
-
 RECOVERED = 0.7  # the R² from which a variable counts as known
 
-_USEFUL_GAIN = 0.1  # the share of the unexplained variance that the reward should explain
+# These are held against real training in docs/your-own-task.md.
+_ENOUGH_DIRECTION = 0.4
+_LEAST_EFFECT = 0.02  # below it, the direction is only noise
 
 
 class Finding(NamedTuple):
@@ -26,13 +26,25 @@ class Variable(NamedTuple):
     r2_from_actions: float
 
 
-def reconstruction_finding(variables: list[Variable]) -> Finding:
+class Direction(NamedTuple):
+    """The way in which the next moves raise the reward. Each is a share of a sum of squares."""
+
+    effect: float  # of the reward's coming change, which only that direction explains
+    known: float  # from rewards and actions
+    known_from_actions: float
+
+
+def state_finding(variables: list[Variable], direction: Direction) -> Finding:
+    """The verdict goes by the direction, since a policy needs no variable for its own sake."""
+    if not variables:
+        return Finding("state", True, "not measured, since no observed number varies")
     known = sum(variable.r2 >= RECOVERED for variable in variables)
-    text = f"{known} of {len(variables)} changing variables reach an R² of {RECOVERED}"
-    gains = [(each.r2 - each.r2_from_actions) / (1.01 - each.r2_from_actions) for each in variables]
-    if not variables or max(gains) < _USEFUL_GAIN:
-        return Finding("state", False, f"{text}, and the reward adds little to the actions alone")
-    return Finding("state", bool(np.median([each.r2 for each in variables]) >= RECOVERED), text)
+    count = f"{known} of {len(variables)} changing variables reach an R² of {RECOVERED}"
+    if direction.effect < _LEAST_EFFECT:
+        return Finding("state", False, f"no direction of moving raises the reward soon; {count}")
+    told, blind = (f"{max(share, 0):.0%}" for share in direction[1:])
+    text = f"which way to move is {told} known ({blind} without rewards); {count}"
+    return Finding("state", direction.known >= _ENOUGH_DIRECTION, text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +52,7 @@ class Report:
     task: str
     findings: list[Finding]
     variables: list[Variable]
+    direction: Direction | None = None
 
     @property
     def passed(self) -> bool:
@@ -56,13 +69,13 @@ class Report:
                 "distance to the goal."
             )
         if "state" in doubtful:
-            weak = [variable.name for variable in self.variables if variable.r2 < RECOVERED]
-            needs = ", ".join(weak[:4]) + " or others" * (len(weak) > 4) or "to react to the state"
             return (
-                f"Expect a reward-only policy to trail a state-based one far if it needs {needs}. "
-                "It may still do well, since it learns to probe better than random moves do, and "
-                "may not need every variable. Try a short run."
+                "Expect a reward-only policy to trail a state-based one far: after random moves, "
+                "the rewards hardly tell which way to go. Try a larger action_repeat, a better "
+                "sensor, or your own features. A trained policy probes better, so try a short run."
             )
+        if not self.variables:
+            return "The reward is dense, which is all that can be told without a state. Try a run."
         return (
             "Expect a reward-only policy to work, and to trail a state-based one by the steps that "
             "it spends finding out where it is."
@@ -75,6 +88,7 @@ class Report:
             "passed": self.passed,
             "findings": [finding._asdict() for finding in self.findings],
             "variables": [variable._asdict() for variable in self.variables],
+            "direction": self.direction and self.direction._asdict(),
             "outlook": self.outlook,
         }
 

@@ -82,12 +82,11 @@ class Simulator:
             return Limits(self._declared, self._declared)
         middle = (self.bounds.low + self.bounds.high)[None] / 2
         with contextlib.closing(self.pool(1, self._workers)) as pool:
-            pool.reset(np.ones(1, bool), np.zeros(1))
-            for steps in range(1, _TRIAL_STEPS + 1):
-                report = pool.step(middle)[0]
-                if report["terminated"] or report["truncated"]:
-                    longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
-                    return Limits(longest, steps if report["truncated"] else longest)
+            reports = pool.episode(0, middle.repeat(_TRIAL_STEPS, axis=0))
+        steps, last = len(reports) - 1, reports[-1]
+        if last["terminated"] or last["truncated"]:
+            longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
+            return Limits(longest, steps if last["truncated"] else longest)
         warnings.warn(
             f"{self.name} has no time limit, so episodes are cut at {DEFAULT_STEPS:,} steps. "
             "For another length, give it max_episode_steps, or Gymnasium's TimeLimit wrapper.",

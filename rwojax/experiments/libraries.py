@@ -1,6 +1,7 @@
-"""Tasks from other libraries, trained with no settings and no code of their own."""
+"""Tasks from other libraries, trained with no code of their own."""
 
 import dataclasses
+from typing import Any
 
 from rwojax.experiments import charts
 from rwojax.experiments.plan import Experiment, Scale
@@ -11,12 +12,14 @@ _EPISODES = {
     "gymnasium:Hopper-v5": 50,
     "playground:CartpoleBalance": 50,
 }
+_SHORTENED = {"gymnasium:Hopper-v5": {"steps": 500_000, "expert_steps": 300_000}}
 
 
 def libraries(at: Scale) -> Experiment:
     table = {}
     for task, episodes in at.some(list(_EPISODES.items())):
-        runs = at.runs("train", task, **({"expert_steps": 16_384} if at.quick else {}))
+        given: Any = {"expert_steps": 16_384} if at.quick else _SHORTENED.get(task, {})
+        runs = at.runs("train", task, **given)
         scores = at.scores(runs, episodes)
         table[task] = {
             "Reward-only": scores,

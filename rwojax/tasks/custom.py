@@ -79,13 +79,29 @@ class CustomTask(Task):
         }
 
 
+class PlaygroundTask(CustomTask):
+    """Some step at 100 Hz, where one move barely changes the reward, so they hold each move."""
+
+    def __init__(self, name: str, profile: Profile, maker: str | Callable, seconds: float) -> None:
+        super().__init__(name, profile, maker)
+        self._repeat = min(round(0.04 / seconds), 8) if seconds < 0.02 else 1
+
+    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        recipe = super().recipe(name, observe, noisy)
+        if (name, observe) == ("ppo", "reward"):
+            recipe |= {"guidance_weight": 10.0, "guidance_final": 1.0}
+        steps = recipe["steps"] * max(self._repeat / 2, 1)
+        return recipe | {"action_repeat": self._repeat, "steps": steps}
+
+
 class GymnasiumTask(CustomTask):
     """Its steps cost far more than learning from them does, so it takes fewer and reuses them.
 
     Only a new run needs these recipes. A stored task is a plain `CustomTask`, of either kind.
     """
 
-    whole_state = True  # whether all of the observation is read, and tells anything
+    has_state = True  # whether any observed number varies
+    has_pictures = False  # or other parts that are left out, to which an expert would be blind
 
     def sizes(self, envs: int | None) -> Recipe:
         """Updates are about equally large, however few copies there are."""
@@ -97,11 +113,16 @@ class GymnasiumTask(CustomTask):
         recipe = super().recipe(name, observe, noisy)
         recipe |= {"steps": 1e6, "epochs": 4, "validation_episodes": 16}
         if observe == "state":
+            if not self.has_state:
+                raise InputError(f"{self.name} shows no state: no number that it observes varies.")
             return recipe
         if name == "ppo":  # imitation needs far fewer steps than PPO, which then has the last word
             recipe |= {"guidance_weight": 10.0, "guidance_final": 0.0, "anneal_share": 0.6}
-        unguided = {"guidance_weight": 0.0, "guidance_final": 0.0}
-        return recipe if self.whole_state else recipe | unguided
+        if self.has_pictures or not self.has_state:
+            recipe |= {"guidance_weight": 0.0, "guidance_final": 0.0}
+        if not self.has_state:
+            recipe |= {"belief_weight": 0.0, "privileged_critic": False}
+        return recipe
 
 
 def is_custom(name: str) -> bool:

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.api import check
-from rwojax.custom import reconstruction
+from rwojax.core.conditions import Conditions
+from rwojax.custom import measuring, reconstruction
+from rwojax.custom.exploring import Episodes
+from rwojax.custom.report import Direction
+from rwojax.tasks.features import FeatureMap, raw
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +20,9 @@ def shorter_fit(monkeypatch):
 
 @pytest.fixture
 def no_fit(monkeypatch):
-    monkeypatch.setattr(check, "reconstruction_errors", lambda *_: np.ones((3, 3)))
+    found = np.ones((3, 3)), Direction(1.0, 1.0, 0.0)
+    monkeypatch.setattr(reconstruction, "reconstruction", lambda *_: found)
+    monkeypatch.setattr(reconstruction, "EPISODE_STEPS", 2)
 
 
 def warnings_of(report):
@@ -44,6 +49,41 @@ def test_a_dense_reward_that_says_nothing_of_the_state_gets_a_warning(rails):
             return observation, state, jax.random.normal(key), *rest
 
     assert warnings_of(rwojax.check(Noisy)) == {"state"}
+
+
+def test_unknowable_variables_that_no_policy_needs_get_no_warning_but_a_bad_sensor_does(rails):
+    class Decorated(rails.Rail):
+        """It shows two numbers that nothing reveals, in place of the constants."""
+
+        def step_env(self, key, *arguments):
+            observation, *rest = super().step_env(key, *arguments)
+            return observation | {"still": jax.random.normal(key, (1, 2))}, *rest
+
+    report = rwojax.check(Decorated)
+    assert report.passed and np.median([each.r2 for each in report.variables]) < 0.1
+    assert warnings_of(rwojax.check(Decorated, reward_noise=20)) == {"sensor", "state"}
+
+
+def test_the_check_sees_rewards_through_the_sensor_and_holds_its_moves():
+    reward = np.arange(1, 7, dtype=np.float32)[:, None]
+    episodes = Episodes(np.ones((6, 1, 1), np.float32), reward, None, None, None)
+    sensor = Conditions(reward_gain=10, reward_delay=1)
+    inputs = reconstruction.policy_inputs(episodes, FeatureMap(raw), sensor, repeat=2, seed=0)
+    assert inputs[:, 0, 0].tolist() == [5, 25, 45]
+
+
+def test_a_gymnasium_task_is_checked_with_settings(rwo, no_fit, monkeypatch):
+    import benches
+
+    monkeypatch.setattr(measuring, "_SLOW_BUDGET", 200)
+    settings = "--set=workers=1", "--set=reward_delay=1", "--set=epochs=3"
+    with pytest.warns(UserWarning, match="does not depend on epochs"):
+        done = rwo("check", "gymnasium:benches:Bead-v0", *settings)
+    assert "Bead-v0: passed" in done.stdout and "['camera'] is left out" in done.stdout
+    assert "reward_delay=1" in done.stdout
+    assert "Did you mean 'reward_noise'" in rwo("check", "car", "--set=reward_nose=1").stderr
+    unseeded = rwojax.check(lambda: benches.Bead(own_limit=9, seeded=False), workers=1)
+    assert warnings_of(unseeded) == {"determinism"}
 
 
 def test_randomness_from_numpy_and_a_reward_lost_in_its_offset_get_warnings(rails, no_fit):
