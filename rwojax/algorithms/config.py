@@ -158,7 +158,7 @@ def resolve_for(
     small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe(recipe, observe, noisy)
     small |= task.standard_sensor
     if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices
-        small, devices, accelerator = small | task.sizes(given.get("envs")), 1, False
+        small, devices, accelerator = small | task.sizes(observe, given.get("envs")), 1, False
     if (recipe, observe, noisy) == (task.default_recipe, "reward", False):
         small |= task.feature_recipes.get(given.get("features", small["features"]), {})
     large = small | task.large_batch_recipe(recipe, observe, noisy)
@@ -193,12 +193,8 @@ def resolve_for(
         config = dataclasses.replace(config, profile=profile.to_json(), features=features)
     _warn_of_far_sensor(config)
     _try_code(config)
-    if (
-        isinstance(task, CustomTask)
-        and observe == "reward"
-        and task.profile.sparse
-        and not measured
-    ):
+    sparse = isinstance(task, CustomTask) and task.profile.sparse
+    if sparse and observe == "reward" and not measured:
         warnings.warn(
             f"{task.name}'s reward is sparse, so a policy can learn little from it. "
             f"See `rwo check {task.name}`.",

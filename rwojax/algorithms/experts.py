@@ -16,10 +16,10 @@ from rwojax.evaluation.baselines import Idle
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
-from rwojax.tasks.custom import is_custom
+from rwojax.tasks.custom import STATE_COPIES, is_custom
 
 ATTEMPTS = 4  # each is twice as long as the one before
-_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 150_000  # on a Gymnasium task
+_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 300_000  # on a Gymnasium task
 _JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
@@ -65,7 +65,7 @@ def expert_settings(config: Config) -> dict[str, Any]:
     validation = {} if config.validation_episodes else {"validation_episodes": 0}
     # There may be only so many copies of a Gymnasium environment.
     pooled = simulator_of(config.make_task())
-    copies = {"envs": config.envs, "workers": config.workers} if pooled else {}
+    copies = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers} if pooled else {}
     return shared | steps | devices | validation | copies | _unusual_physics(config)
 
 
@@ -85,6 +85,7 @@ def trained_expert(
 
     A built-in task's recipe is known to be long enough. A user's is not, so it starts again with
     twice the steps until that gains little, unless `expert_steps` is set. The best is kept.
+    On a Gymnasium task, it starts again only while it is no better than doing nothing.
     """
     settings = expert_settings(config)
     if not is_custom(config.task):
@@ -92,7 +93,7 @@ def trained_expert(
     idle = _score(Idle(config.make_task()), config, "doing nothing")
     experts, scores, improving = [], [], False
     attempts = ATTEMPTS
-    if simulator_of(config.make_task()):
+    if slow := simulator_of(config.make_task()):
         attempts, settings = _SLOW_ATTEMPTS, {"steps": _SLOW_FIRST_STEPS} | settings
     for attempt in range(1 if config.expert_steps else attempts):
         experts.append(train(attempt, settings))
@@ -101,7 +102,7 @@ def trained_expert(
         log(f"An expert of {steps:,} steps scores {scores[-1]:.5g}, and doing nothing {idle:.5g}")
         lead = max(scores) - idle
         improving = attempt > 0 and scores[-1] - max(scores[:-1]) > _LEAST_GAIN * abs(lead)
-        if attempt > 0 and lead > 0 and not improving:
+        if lead > 0 and (slow or (attempt > 0 and not improving)):
             break
         settings = settings | {"steps": 2 * steps}
     if lead <= 0 or improving:

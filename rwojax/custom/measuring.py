@@ -55,7 +55,8 @@ def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplo
         return
     with contextlib.closing(PoolExplorer(env, to_action, workers)) as slow:
         task = GymnasiumTask(name, measure(slow, low, high), maker)
-        yield task.replace(has_state=slow.state_varies, has_pictures=bool(env.state.left_out)), slow
+        seen = {"has_state": slow.state_varies, "has_pictures": bool(env.state.left_out)}
+        yield task.replace(usual_steps=env.limits.usual, **seen), slow
 
 
 def measured(name: str, workers: int = 0) -> CustomTask:

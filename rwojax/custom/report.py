@@ -8,7 +8,7 @@ RECOVERED = 0.7  # the R² from which a variable counts as known
 
 # These are held against real training in docs/your-own-task.md.
 _ENOUGH_DIRECTION = 0.4
-_LEAST_EFFECT = 0.02  # below it, the direction is only noise
+_LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 
 
 class Finding(NamedTuple):
@@ -40,7 +40,8 @@ def state_finding(variables: list[Variable], direction: Direction) -> Finding:
         return Finding("state", True, "not measured, since no observed number varies")
     known = sum(variable.r2 >= RECOVERED for variable in variables)
     count = f"{known} of {len(variables)} changing variables reach an R² of {RECOVERED}"
-    if direction.effect < _LEAST_EFFECT:
+    gain = (direction.known - direction.known_from_actions) / (1.01 - direction.known_from_actions)
+    if direction.effect < _LEAST_EFFECT and gain < _LEAST_GAIN:
         return Finding("state", False, f"no direction of moving raises the reward soon; {count}")
     told, blind = (f"{max(share, 0):.0%}" for share in direction[1:])
     text = f"which way to move is {told} known ({blind} without rewards); {count}"

@@ -13,6 +13,7 @@ from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import OWN_FEATURES, get_task
 from rwojax.tasks.task import Recipe, Task
 
+STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
 
@@ -100,24 +101,27 @@ class GymnasiumTask(CustomTask):
     Only a new run needs these recipes. A stored task is a plain `CustomTask`, of either kind.
     """
 
+    usual_steps: int  # in an episode
     has_state = True  # whether any observed number varies
     has_pictures = False  # or other parts that are left out, to which an expert would be blind
 
-    def sizes(self, envs: int | None) -> Recipe:
-        """Updates are about equally large, however few copies there are."""
-        envs = envs or 32
+    def sizes(self, observe: str, envs: int | None) -> Recipe:
+        """An update has at least 1,024 steps, however few copies there are."""
+        envs = envs or (STATE_COPIES if observe == "state" else 64)
         window = max(32, 1024 // envs)
         return {"envs": envs, "window": window, "minibatches": math.gcd(envs, 4), "devices": 1}
 
     def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().recipe(name, observe, noisy)
-        recipe |= {"steps": 1e6, "epochs": 4, "validation_episodes": 16}
+        # A policy learns to find out where it is from the starts of episodes, so it needs many.
+        steps = min(max(10_000 * self.usual_steps, 1e6), 2e6)
+        recipe |= {"steps": steps, "epochs": 4, "validation_episodes": 16}
         if observe == "state":
             if not self.has_state:
                 raise InputError(f"{self.name} shows no state: no number that it observes varies.")
             return recipe
-        if name == "ppo":  # imitation needs far fewer steps than PPO, which then has the last word
-            recipe |= {"guidance_weight": 10.0, "guidance_final": 0.0, "anneal_share": 0.6}
+        if name == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
+            recipe |= {"guidance_weight": 10.0, "guidance_final": 1.0, "anneal_share": 0.6}
         if self.has_pictures or not self.has_state:
             recipe |= {"guidance_weight": 0.0, "guidance_final": 0.0}
         if not self.has_state:

@@ -70,5 +70,5 @@ class Blind(Bead):
     observation_space = spaces.Box(0, 255, (16, 16, 3), np.uint8)
 
 
-gym.register("Bead-v0", f"{__name__}:Bead", max_episode_steps=12)
-gym.register("Plain-v0", f"{__name__}:Plain", max_episode_steps=12)
+gym.register("Bead-v0", f"{__name__}:Bead", max_episode_steps=12, disable_env_checker=True)
+gym.register("Plain-v0", f"{__name__}:Plain", max_episode_steps=12, disable_env_checker=True)
