@@ -19,7 +19,7 @@ from rwojax.policies.policy_file import find_policy, shipped_policies
 from rwojax.tasks.custom import STATE_COPIES, is_custom
 
 ATTEMPTS = 4  # each is twice as long as the one before
-_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 300_000  # on a Gymnasium task
+_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 294 * 1024  # on a Gymnasium task, in whole updates
 _JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 

@@ -12,7 +12,7 @@ _EPISODES = {
     "gymnasium:Hopper-v5": 50,
     "playground:CartpoleBalance": 50,
 }
-_SHORTENED = {"gymnasium:Hopper-v5": {"steps": 300_000}}
+_SHORTENED = {"gymnasium:Hopper-v5": {"steps": 300_000, "expert_steps": 300_000}}
 
 
 def libraries(at: Scale) -> Experiment:
