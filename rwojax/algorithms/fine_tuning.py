@@ -23,9 +23,9 @@ from rwojax.tasks.features import MEASURED
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.task import Recipe, Task
 
-_STEPS_SHARE, _RATE_SHARE = 0.2, 0.3  # of the recipe's
+_STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
-_STATE_NOISE = 0.2  # a state-based policy's file keeps no noise, and PPO needs some
+_NOISE_SHARE = 0.5  # of the recipe's first noise, for an actor that has no learned one
 _FAR = 10  # a ratio of two rewards' spreads, or a distance in spreads
 
 # The parts of a profile that a reward policy's inputs are made with.
@@ -115,13 +115,11 @@ def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str,
 
 def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> Recipe:
     """What changes in the `usual` config: its schedules begin where they would have ended."""
-    guidance, noise = usual.guidance_final, 0.0
+    guidance, noise = usual.guidance_final, _NOISE_SHARE * usual.learned_noise
     if usual.expert == "trained" and given.get("recipe") != "paper" and "expert" not in given:
         guidance = 0.0  # training an expert would take more steps than the whole run
     if "log_std.bias" in policy.weights:
         noise = usual.learned_noise or 1.0  # any size will do, since the layer is replaced
-    elif policy.observe == "state":
-        noise = min(usual.learned_noise, _STATE_NOISE)
     dither = float(f"{policy.weights['dither']:.4g}")
     # `analytic` may end with no noise at all, and PPO cannot learn without.
     dither = dither if dither or noise else usual.dither_final

@@ -54,7 +54,8 @@ class BenchTask(FibreTask):
     differentiable = False
 
     def _ppo_recipe(self, noisy: bool) -> Recipe:
-        blind = {"privileged_critic": False, "belief_weight": 0.0}
+        # With no belief loss, it is predicting the power that teaches the memory about the motors.
+        blind = {"privileged_critic": False, "belief_weight": 0.0, "value_weight": 200.0}
         return super()._ppo_recipe(noisy) | blind | {"episode_steps": 100}  # or it drifts later
 
 
