@@ -63,6 +63,7 @@ def trace_figure(columns: Mapping[str, np.ndarray], title: str) -> Any:
         panels[name].plot(steps, columns[name], "C3", linewidth=1, label="belief")
     for name, axes in panels.items():
         axes.set(ylabel=name.replace("belief_", "state "))
+        axes.tick_params(labelbottom=True)
         axes.grid(alpha=0.3)
         if name in ("reward", *believed[:1]) or (name == "action" and len(actions) <= _MOST_LABELS):
             axes.legend(ncols=_MOST_LABELS, fontsize="small")

@@ -16,7 +16,7 @@ from rwojax.runs.belief_head import kept_belief_head
 from rwojax.runs.metrics_log import read_rows
 
 SIZES = {"envs": 4, "window": 8, "minibatches": 1, "epochs": 1, "devices": 1}
-SIZES |= {"validation_episodes": 0, "steps": 32 * 6, "episode_steps": 8}
+SIZES |= {"validation_episodes": 0, "steps": 32 * 6, "episode_steps": 8, "optimiser": "adam"}
 NETWORK = {"memory_size": 8, "hidden_size": 8, "encoder_size": 0, "dither": 0.07}
 
 

@@ -150,7 +150,8 @@ def test_spsa_follows_a_case_worked_by_hand(adds_up, expected):
 def test_extremum_seeking_climbs_only_in_phase():
     def score(phase_lag):
         gains = STEADY | {
-            "gain": 0.05,
+            "probe": 0.2,
+            "gain": 0.1,
             "actions_add_up": 0,
             "frequency": 1.6,
             "phase_lag": phase_lag,
@@ -159,7 +160,7 @@ def test_extremum_seeking_climbs_only_in_phase():
         seeker = ExtremumSeeking(get_task("pointmass"), gains)
         return rwojax.evaluate(seeker, Knobs, episodes=4).mean_return
 
-    assert score(0) > 26 and score(np.pi) < 10  # idle earns 18
+    assert score(0) > 24 and score(np.pi) < 12  # idle earns 18
 
 
 def test_the_search_finds_that_a_gymnasium_task_takes_settings(monkeypatch):

@@ -34,6 +34,7 @@ def test_each_records_the_finished_run_that_made_it(name):
         ("pointmass-6d", {}, 91),
         ("pointmass-12d", {}, 83),
         ("cartpole", {}, 985),
+        ("fibre", {}, 96),
         ("pointmass-robust", drawn_sensor("pointmass"), 90),
         ("cartpole-robust", drawn_sensor("cartpole"), 950),
         ("car-robust", drawn_sensor("car"), 680),

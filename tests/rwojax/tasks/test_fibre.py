@@ -5,6 +5,10 @@ import pytest
 import envs_jax
 import rwojax
 from rwojax.algorithms.config import resolve
+from rwojax.core.conditions import Conditions
+from rwojax.evaluation import tuning
+from rwojax.evaluation.seekers import ExtremumSeeking
+from rwojax.tasks.registry import get_task
 
 
 def test_a_step_tilts_the_mirrors_and_pays_the_coupled_power():
@@ -19,6 +23,31 @@ def test_a_step_tilts_the_mirrors_and_pays_the_coupled_power():
     first, second = np.split(np.asarray(tilts), 2, axis=1)
     beam = np.hstack([first + 0.4 * second, 0.6 * first + 0.9 * second])
     np.testing.assert_allclose(power, np.exp(-(beam**2).sum(axis=1)), atol=1e-5)
+
+
+def test_the_bench_has_other_gains_and_loses_its_backlash_at_a_reversal():
+    env, params = envs_jax.make("rwo/FibreBench-v0")
+    key, step = jax.random.key(0), jax.jit(env.step_env)
+    state, turns, powers = (
+        env.reset_env(key, params)[1].replace(tilts=np.float32([-0.4] * 4)),
+        [],
+        [],
+    )
+    drift = 0.005 * jax.random.normal(key, (4,))
+    for action in (1, 1, 1, -1, 0.05):
+        before, (tilts, state, power, _, info) = state.tilts, step(key, state, action, params)
+        turns.append(tilts - before - drift)
+        powers.append(power)
+    full = 0.15 * np.array([1.4, 0.7, 0.6, 1.25])
+    np.testing.assert_allclose(turns[2:], [full, 0.03 - full, 0 * full], atol=1e-6)
+    assert info["coupled"] and info["steps_to_90"] == 1 + np.argmax(np.array(powers) >= 0.9) > 1
+
+
+def test_even_the_smallest_search_makes_extremum_seeking_couple(monkeypatch):
+    monkeypatch.setattr(tuning, "_JAX_STEPS", 2e5)
+    gains = tuning._best_gains(ExtremumSeeking(get_task("fibre")), Conditions(reward_noise=0.01))
+    result = rwojax.evaluate(ExtremumSeeking(get_task("fibre"), gains))
+    assert result.tuned["actions_add_up"] == 1 and result.mean_return > 85  # idle earns about 40
 
 
 def test_its_sensor_is_noisy_unless_that_is_set():
