@@ -39,11 +39,15 @@ class ReplayBuffer:
     def __init__(self, capacity: int, envs: int, folder: Path) -> None:
         self._capacity, self._envs, self._folder = capacity, envs, folder
         self._arrays: Windows = {}
-        self.rounds = self._saved = 0  # counted from the start of the run
+        self.rounds = self._saved = self._unchanged = 0  # counted from the start of the run
 
     @property
     def slots(self) -> int:
         return self._capacity * self._envs
+
+    @property
+    def window_bytes(self) -> int:
+        return sum(array[0].nbytes for array in self._arrays.values())
 
     def slots_of(self, round_: int) -> np.ndarray:
         return round_ % self._capacity * self._envs + np.arange(self._envs)
@@ -55,6 +59,13 @@ class ReplayBuffer:
             self._arrays[name][self.slots_of(self.rounds)] = array
         self.rounds += 1
 
+    def rewrite(self, name: str, latest: np.ndarray) -> None:
+        """Replace one array of the `latest` [R, N, T, ...] rounds, which are then saved again."""
+        latest = latest[-self._capacity :]
+        for round_, array in enumerate(latest, self.rounds - len(latest)):
+            self._arrays[name][self.slots_of(round_)] = array
+        self._unchanged = min(self._unchanged, self.rounds - len(latest))
+
     def column(self, name: str) -> np.ndarray:
         """One array of all the windows held."""
         return self._arrays[name][: self.rounds * self._envs]
@@ -62,9 +73,11 @@ class ReplayBuffer:
     def take(self, slots: np.ndarray) -> Windows:
         return {name: array[slots] for name, array in self._arrays.items()}
 
-    def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def draw(
+        self, rng: np.random.Generator, count: int, chances: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Random slots [count], and those that follow them in time, or -1 for the newest."""
-        slots = rng.integers(min(self.rounds * self._envs, self.slots), size=count)
+        slots = rng.choice(min(self.rounds * self._envs, self.slots), count, p=chances)
         newest = np.isin(slots, self.slots_of(self.rounds - 1))
         return slots, np.where(newest, -1, (slots + self._envs) % self.slots)
 
@@ -76,7 +89,7 @@ class ReplayBuffer:
         """Write the new rounds. After the block, keep only those of this save and the last."""
         with writing(self._folder):
             self._folder.mkdir(exist_ok=True)
-        for round_ in range(max(self._saved, self.rounds - self._capacity), self.rounds):
+        for round_ in range(max(self._unchanged, self.rounds - self._capacity), self.rounds):
             with (
                 replacing(self._file(round_)) as partial,
                 # `np.savez_compressed` would take longer than drawing the pictures did.
@@ -89,7 +102,7 @@ class ReplayBuffer:
         for path in self._folder.glob("[0-9]*.npz"):
             if path.stem.isdecimal() and int(path.stem) < self._saved - self._capacity:
                 path.unlink()
-        self._saved = self.rounds
+        self._saved = self._unchanged = self.rounds
 
     def restore(self, rounds: int) -> None:
         """Read the buffer back as it was after so many `rounds`."""
@@ -107,4 +120,4 @@ class ReplayBuffer:
                 raise InputError(
                     f"The run's data in {path} is missing or damaged ({error})."
                 ) from error
-        self._saved = rounds
+        self._saved = self._unchanged = rounds

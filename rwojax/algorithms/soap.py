@@ -74,11 +74,25 @@ def refreshed(state: SoapState, rotations: int) -> SoapState:
         gram /= jnp.trace(gram, axis1=-2, axis2=-1)[..., None, None] + 1e-30
         return jax.lax.fori_loop(0, rotations, lambda _, basis: _rotated(gram, basis), basis)
 
+    return _with_basis(state, jax.tree.map(follow, state.gram, state.basis))
+
+
+def solved(state: SoapState) -> SoapState:
+    """`state` with the eigenvectors themselves, which cost less than rotations in a wide layer."""
+
+    def eigenvectors(gram: jax.Array) -> jax.Array:
+        trace = jnp.trace(gram, axis1=-2, axis2=-1)[..., None, None]
+        ridge = _LEAST_VARIANCE * jnp.eye(gram.shape[-1], dtype=gram.dtype)
+        return jnp.linalg.eigh(gram / (trace + 1e-30) + ridge)[1]
+
+    return _with_basis(state, jax.tree.map(eigenvectors, state.gram))
+
+
+def _with_basis(state: SoapState, basis: Any) -> SoapState:
     def carried_over(nu: jax.Array, old: jax.Array | None, new: jax.Array) -> jax.Array:
         """The variance along a new vector is a mix of those along the old ones."""
         return nu if old is None else (new.mT @ old) ** 2 @ nu
 
-    basis = jax.tree.map(follow, state.gram, state.basis)
     return state._replace(basis=basis, nu=jax.tree.map(carried_over, state.nu, state.basis, basis))
 
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from rwojax.algorithms import regression
+from rwojax.algorithms.mirroring import Mirror
 from rwojax.algorithms.replay import ReplayBuffer
 from rwojax.algorithms.target_config import FittingConfig
 from rwojax.evaluation.vector_env import VectorEnv
@@ -21,10 +22,22 @@ from rwojax.policies.vision_file import AnyModel
 _SEEN = ("picture", "vector", "move", "first")
 _WARM_UP_SHARE = 0.03
 _LEAST_SPREAD = 1e-3
+_SCAN_BYTES, _LONGEST_SCAN = 64 << 20, 50  # a round that has more is cut into equal scans
+
+
+def rare_chances(labels: np.ndarray, share: float) -> np.ndarray:
+    """Each window's chance [W]. A `share` of it goes by how unusual its `labels` [W, T, K] are."""
+    usual, spread = np.nanmedian(labels, axis=(0, 1)), np.nanstd(labels, axis=(0, 1))
+    apart = np.nan_to_num((labels - usual) / np.maximum(spread, _LEAST_SPREAD)).mean(axis=1)
+    distance = np.linalg.norm(apart, axis=-1).astype(np.float64) + 1e-9
+    return (1 - share) / len(labels) + share * distance / distance.sum()
 
 
 class SupervisedLearner(Generic[AnyModel]):
-    """`model` has no weights yet, and `label` names its column, of width `outputs`."""
+    """`model` has no weights yet, and `label` names its column, of width `outputs`.
+
+    With a `mirror`, it also follows each episode's mirror image, and draws those half of the time.
+    """
 
     def __init__(
         self,
@@ -34,37 +47,46 @@ class SupervisedLearner(Generic[AnyModel]):
         outputs: int,
         replay: ReplayBuffer,
         seen: VisionInput,
+        mirror: Mirror | None = None,
     ) -> None:
         self._config, self._label, self._replay = config, label, replay
         sizes = {
             key: getattr(config, key) for key in ("encoder_size", "memory_size", "hidden_size")
         }
         params = Architecture(move_size=outputs, **sizes).init_once(config.seed, seen)
-        step = functools.partial(regression.apply_gradients, config.weight_decay)
-        self._apply_gradients = jax.jit(step, donate_argnums=0)
-        self._memory, self.model = lstm.initial(np, config.memory_size, (config.envs,)), model
+        self._learn = jax.jit(functools.partial(regression.learn, config), donate_argnums=0)
+        self._mirror, self._sides, self.model = mirror, 2 if mirror else 1, model
+        self._memory = lstm.initial(np, config.memory_size, (self._sides * config.envs,))
         # `starts` is the memory before each window, so that a short one can begin in mid-episode.
-        starts = lstm.initial(np, config.memory_size, (replay.slots,))
+        starts = lstm.initial(np, config.memory_size, (self._sides * replay.slots,))
+        fit = jax.jit(functools.partial(regression.FitState.of, config.optimiser))(params)
         units = {"centre": np.zeros(outputs, np.float32), "spread": np.ones(outputs, np.float32)}
-        self.load({"fit": jax.jit(regression.FitState.of)(params), "starts": starts, **units})
+        self.load({"fit": fit, "starts": starts, **units})
 
     def load(self, state: dict[str, Any]) -> None:
         self.state = state
         weights = actor_weights(state["fit"].params)
+        if not self._config.sees_moves:  # it learned with zeros there
+            weights["gates.kernel"][self._config.encoder_size : -self._config.memory_size] = 0
         weights["mean.kernel"] *= state["spread"]
         weights["mean.bias"] = state["centre"] + state["spread"] * weights["mean.bias"]
         self.model = dataclasses.replace(self.model, weights=weights)
 
     def begin_window(self) -> None:
         slots = self._replay.slots_of(self._replay.rounds)
+        slots = np.concatenate([slots, slots + self._replay.slots][: self._sides])
         for stored, now in zip(self.state["starts"], self._memory, strict=True):
             stored[slots] = now
 
     def predict(self, envs: VectorEnv) -> np.ndarray:
         """Its outputs [N, K] for where the episodes are. Call it once a step."""
-        memory = cleared(np, self._memory, envs.first)
-        self._memory, outputs = self.model.step(memory, envs.vision_input)
-        return outputs
+        memory = cleared(np, self._memory, np.tile(envs.first, self._sides))
+        seen = envs.vision_input
+        if self._mirror:
+            both = zip(seen, self._mirror.seen(seen), strict=True)
+            seen = VisionInput(*map(np.concatenate, both))
+        self._memory, outputs = self.model.step(memory, seen)
+        return outputs[: len(envs.first)]
 
     def standardise(self) -> None:
         """From now on, learn the labels in units of 3 standard deviations of those so far."""
@@ -77,18 +99,35 @@ class SupervisedLearner(Generic[AnyModel]):
         config, state, losses = self._config, self.state, []
         schedule = min(progress / _WARM_UP_SHARE, (1.02 + math.cos(math.pi * progress)) / 2)
         rate = np.float32(config.learning_rate * schedule)
-        for _ in range(math.ceil(config.replay_ratio * config.envs / config.batch_windows)):
-            slots, following = self._replay.draw(rng, config.batch_windows)
-            windows = self._replay.take(slots)
-            labels = (windows[self._label] - state["centre"]) / state["spread"]
-            memory = lstm.State(*(stored[slots] for stored in state["starts"]))
-            seen = {name: windows[name] for name in _SEEN}
-            state["fit"], after, loss = self._apply_gradients(
-                state["fit"], rate, memory, seen, labels
+        steps = math.ceil(config.replay_ratio * config.envs / config.batch_windows)
+        step_bytes = config.batch_windows * self._replay.window_bytes
+        scans = math.ceil(steps / min(max(_SCAN_BYTES // step_bytes, 1), _LONGEST_SCAN))
+        for _ in range(scans):
+            batches = self._drawn(rng, math.ceil(steps / scans))
+            state["fit"], state["starts"], loss = self._learn(
+                state["fit"], state["starts"], rate, batches
             )
-            # Passing the memory on keeps the stored ones in step with the weights.
-            for stored, fresh in zip(state["starts"], jax.device_get(after), strict=True):
-                stored[following[following >= 0]] = fresh[following >= 0]
-            losses.append(float(loss))
-        self.load(state)
-        return float(np.mean(losses))
+            losses.append(loss)
+        self.load(state | {"starts": jax.tree.map(np.array, state["starts"])})
+        return float(np.mean(jax.device_get(losses)))
+
+    def _drawn(self, rng: np.random.Generator, steps: int) -> regression.Batch:
+        """The batches [steps, B, ...] of one scan."""
+        replay, count = self._replay, steps * self._config.batch_windows
+        rare = self._config.rare_share
+        chances = rare_chances(replay.column(self._label), rare) if rare else None
+        slots, following = replay.draw(rng, count, chances)
+        windows, side = replay.take(slots), np.zeros(count, int)
+        if mirror := self._mirror:
+            side = rng.integers(2, size=count)
+            flipped = np.flatnonzero(side)
+            windows["picture"][flipped] = mirror.picture(windows["picture"][flipped])
+            for name in ("move", self._label):
+                windows[name][flipped] *= mirror.signs[name]
+        labels = (windows[self._label] - self.state["centre"]) / self.state["spread"]
+        following = np.where(following < 0, 2 * replay.slots, following + side * replay.slots)
+        seen = {name: windows[name] for name in _SEEN}
+        seen["move"] *= self._config.sees_moves
+        batch = regression.Batch(seen, labels, slots + side * replay.slots, following)
+        shape = steps, self._config.batch_windows
+        return jax.tree.map(lambda array: array.reshape(shape + array.shape[1:]), batch)

@@ -9,11 +9,17 @@ from rwojax.core.conditions import SENSOR_SETTINGS, RunSettings
 from rwojax.core.errors import InputError
 from rwojax.core.settings import choice, number
 from rwojax.evaluation.targets import LOOKS, TargetSettings
+from rwojax.tasks.custom import is_custom
 
 MAX_BUFFER_BYTES = 16 << 30
 
-# A stored run that lacks one of these settings began with it switched off, and goes on so.
-OFF_UNLESS_STORED = ("weight_decay", "teacher_final", "cutoff")
+# A stored run that lacks one of these settings began with this value, and goes on so.
+UNLESS_STORED: dict[str, Any] = {"weight_decay": 0, "teacher_final": 0, "cutoff": 0}
+UNLESS_STORED |= {"optimiser": "adam", "mirror_images": False, "change_gain": 0}
+UNLESS_STORED |= {"hindsight_steps": 0, "push": 0, "sees_moves": True, "rare_share": 0}
+
+_LEAST_LEARNED_STEPS = 400_000  # counting each time that a step is drawn
+_RATIO_LIMITS = 12, 60
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,6 +57,11 @@ class FittingConfig(TargetConfig):
     batch_windows: int = number(8, 1, 1024)
     replay_ratio: float = number(12.0, 0.01, 1000)
     weight_decay: float = number(0.3, high=100)
+    optimiser: str = choice("soap", "adam")
+    mirror_images: bool = True  # where the task and the target both declare that symmetry
+    rare_share: float = number(0.0, high=1)
+    sees_moves: bool = True
+    change_gain: float = number(0.0, high=1000)
 
     @property
     def buffer_rounds(self) -> int:
@@ -67,6 +78,8 @@ class FittingConfig(TargetConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DistillConfig(FittingConfig):
+    hindsight_steps: int = number(0, high=10**10)
+    push: float = number(0.0, high=1)
     teacher_share: float = number(0.3, high=1)
     teacher_final: float = number(0.6, high=1)
     teacher_axes: str = choice("probed", "all")
@@ -74,13 +87,26 @@ class DistillConfig(FittingConfig):
     dither: float = number(0.05, high=10)
     validation_episodes: int = number(3, high=4096)
 
+    def check(self, step_bytes: int) -> None:
+        super().check(step_bytes)
+        if self.hindsight_steps and is_custom(self.task):
+            raise InputError(
+                f"hindsight_steps needs a scripted controller to learn from, and {self.task} has "
+                "none. Leave it at 0."
+            )
+
+
+def replay_ratio_for(steps: int) -> float:
+    """A student needs its gradient steps however few the target's, so a short run reuses more."""
+    least, most = _RATIO_LIMITS
+    return float(min(max(round(_LEAST_LEARNED_STEPS / steps), least), most))
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EstimateConfig(FittingConfig):
     steps: int = number(100_000, 1, 10**9)
     predict: str = choice("both", "reward", "state")
-    batch_windows: int = number(4, 1, 1024)
-    replay_ratio: float = number(16.0, 0.01, 1000)
+    change_gain: float = number(10.0, high=1000)
     weight_decay: float = number(0.0, high=100)
     dither: float = number(0.2, high=10)
     held_out_share: float = number(0.1, 0.01, 0.5)

@@ -155,6 +155,7 @@ def estimate(
     """Learn to read the reward and the state from a target's pictures, and print the folder."""
     from rwojax.algorithms.target_config import EstimateConfig
     from rwojax.api.distill import estimate
+    from rwojax.evaluation.estimator_errors import matching_sensor
     from rwojax.policies.vision_file import held_out_errors
 
     flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
@@ -168,6 +169,7 @@ def estimate(
         sizes, spreads = (", ".join(f"{x:.2g}" for x in measured[key]) for key in _ERROR_KEYS)
         say(f"Held-out {name}: rms error {sizes}; the truth's own spread is {spreads}")
     if "reward" in errors:
-        noise = f"reward_noise={errors['reward']['rms_error'][0]:.2g}"
-        say(f"A policy must be trained for that error: rwo train {task} --set {noise}")
+        sensor = matching_sensor(errors["reward"])
+        flags = " ".join(f"--set {key}={value}" for key, value in sensor.items())
+        say(f"A policy must be trained for that error: rwo train {task} {flags}")
     print(folder)

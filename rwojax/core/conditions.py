@@ -8,7 +8,7 @@ from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import number
 
 DRAWN_SETTINGS = ("reward_gain", "reward_offset", "reward_noise", "reward_delay")  # may be ranges
-SENSOR_SETTINGS = (*DRAWN_SETTINGS, "reward_quantum", "reward_dropout")
+SENSOR_SETTINGS = (*DRAWN_SETTINGS, "reward_correlation", "reward_quantum", "reward_dropout")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class Conditions:
     reward_gain: float | Range = number(1.0, 1e-3, 1e3)
     reward_offset: float | Range = number(0.0, -1_000_000, 1e6)
     reward_noise: float | Range = number(0.0, high=1e6)
+    reward_correlation: float = number(0.0, -0.999, 0.999)
     reward_quantum: float = number(0.0, high=1e6)
     reward_delay: int | Range = number(0, high=100)
     reward_dropout: float = number(0.0, high=1)

@@ -1,5 +1,6 @@
 """The one path from the true reward, through the sensor, to what a reward-only actor is given."""
 
+import math
 from typing import NamedTuple
 
 from envs_jax.arrays import Array, Namespace
@@ -12,6 +13,7 @@ class Feedback(NamedTuple):
     delay_buffer: Array  # [..., delay]: readings on their way, oldest first; None with no delay
     history: History
     lots: Array = None  # [..., 4] in [0, 1): where in its range each fault lies in this episode
+    error: Array = None  # [...]: the last noise, in standard units; None if it is white
 
     @staticmethod
     def initial(
@@ -28,7 +30,8 @@ class Feedback(NamedTuple):
         delay = int(largest(sensor.reward_delay))
         delay_buffer = xp.zeros((*batch, delay), xp.float32) if delay else None
         lots = xp.asarray(lots, xp.float32) if sensor.lot_count else None
-        return Feedback(delay_buffer, History.initial(xp, move_size, batch), lots)
+        error = xp.zeros(batch, xp.float32) if sensor.reward_correlation else None
+        return Feedback(delay_buffer, History.initial(xp, move_size, batch), lots, error)
 
     def fault(self, xp: Namespace, sensor: Conditions, name: str) -> Array:
         """The value [...] that the setting `name` has in this episode."""
@@ -52,8 +55,14 @@ class Feedback(NamedTuple):
         gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
         if sensor.reward_gain != 1 or sensor.reward_offset:
             reward = gain * reward + offset
+        normal, error = draws[0], None
+        if kept := sensor.reward_correlation:  # AR(1), at its full size from the first step
+            drifted = kept * self.error + math.sqrt(1 - kept**2) * normal
+            normal = error = xp.asarray(
+                xp.where(self.history.steps > 0, drifted, normal), xp.float32
+            )
         if sensor.reward_noise:
-            reward = reward + noise * draws[0]
+            reward = reward + noise * normal
         if sensor.reward_quantum:
             reward = xp.round(reward / sensor.reward_quantum) * sensor.reward_quantum
         reading, delay_buffer = xp.asarray(reward, xp.float32), None
@@ -65,4 +74,4 @@ class Feedback(NamedTuple):
                 reading = xp.sum(xp.where(ages == delay[..., None], queue, 0), axis=-1)
         if sensor.reward_dropout:
             reading = xp.where(draws[1] < sensor.reward_dropout, self.history.reward, reading)
-        return Feedback(delay_buffer, self.history.extended(reading, move), self.lots)
+        return Feedback(delay_buffer, self.history.extended(reading, move), self.lots, error)

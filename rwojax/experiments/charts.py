@@ -131,3 +131,25 @@ def log_curves(results: Results, lab: Lab) -> Figure:
     axes.set(xscale="log", xlabel="target steps", ylim=0)
     axes.legend()
     return figure
+
+
+def budgets(results: Results, lab: Lab) -> Figure:
+    """Each seed's return and share of laps, against the steps that its row's name begins with."""
+    figure = titled(results, 9, 3.8)
+    shown = {"1,000 steps": ("mean_return", "return"), "A lap": ("completed", "laps finished")}
+    for axes, (column, (key, label)) in zip(figure.subplots(1, 2), shown.items(), strict=True):
+        kinds: dict[str, list[tuple[int, float]]] = {}
+        for name, row in results["table"].items():
+            steps, _, kind = name.partition(", ")
+            values = [seed["score"][key] for seed in row[column]]
+            if steps[0].isdigit():
+                points = [(int(steps.replace(",", "")), value) for value in values]
+                kinds.setdefault(kind or "students", []).extend(points)
+            else:
+                axes.axhline(values[0], color="grey", linestyle="--", label=name.lower())
+        for kind, points in kinds.items():
+            axes.scatter(*np.transpose(points), alpha=0.7, label=kind)
+        axes.set(xlabel="target steps", ylabel=label, xlim=0, ylim=0)
+        axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    return figure

@@ -12,6 +12,7 @@ import rwojax
 from rwojax.algorithms.config import resolve
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
+from rwojax.evaluation.estimator_errors import matching_sensor
 from rwojax.experiments.plan import Run, Score
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
@@ -80,8 +81,7 @@ class Lab:
     def _make(self, run: Run) -> dict[str, Any]:
         settings, folder = dict(run.settings), self.run_folder(run)
         if run.noise_of:
-            error = self.result(run.noise_of)["held_out"]["reward"]["rms_error"][0]
-            settings["reward_noise"] = float(f"{error:.2g}")
+            settings |= matching_sensor(self.result(run.noise_of)["held_out"]["reward"])
         if "target" not in settings and all_devices()[0].platform != "cpu":
             # Left alone, an accelerator would take a larger batch than the published runs had.
             settings["envs"] = resolve({"task": run.subject, **settings}).envs

@@ -13,23 +13,6 @@ _ADDITIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def students(at: Scale) -> Experiment:
-    def row(teacher: str, episodes: int, target: str, **looks: Any) -> dict[str, Cell]:
-        student = at.runs("distill", teacher, target=target, **looks)
-        return {
-            "Teacher": at.scores(teacher, episodes, target=target),
-            "Student": at.scores(student, episodes, target=target),
-        }
-
-    table = {
-        "Cartpole, `pixels`": row("cartpole", 30, "pixels"),
-        "`stretch`, RGB-D, the route taped on the floor": row(
-            "car", 20, "stretch", mark_route=True
-        ),
-    }
-    return Experiment("Students on other targets", "Target", table, charts.bars, "Teacher")
-
-
 def ablations(at: Scale) -> Experiment:
     """A task lists only the additions that its `ppo` recipe has."""
     whole_episodes = "Training where it matters"

@@ -24,7 +24,7 @@ def _slug(*words: Any, **settings: Any) -> str:
 class Run:
     """A call of `rwojax.train`, `distill` or `estimate`. Equal runs are made once.
 
-    `noise_of` is an estimator's run, whose measured error becomes this one's `reward_noise`.
+    `noise_of` is an estimator's run, whose measured error becomes this one's sensor.
     """
 
     function: str
@@ -114,6 +114,7 @@ class Scale:
     ) -> list[Run]:
         if self.quick:
             given |= {"steps": 800 if "target" in given else 16_384}
+            given |= {"hindsight_steps": 8192} if function == "distill" else {}
             given |= {} if function == "estimate" else {"validation_episodes": 1}
         chosen = self.some(range(seeds))
         return [Run(function, subject, {**given, "seed": seed}, noise_of) for seed in chosen]

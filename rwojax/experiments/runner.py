@@ -8,7 +8,7 @@ from pathlib import Path
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
-from rwojax.experiments import ours, paper, results, sensors
+from rwojax.experiments import ours, paper, results, sensors, vision
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
 from rwojax.reporting.progress import say
@@ -18,9 +18,10 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
     for declare in (
         *(paper.table_1, paper.fig_4, paper.table_2, paper.zero_shot),
         *(paper.fig_7, paper.fig_8, paper.table_3, paper.fig_9),
-        *(ours.students, ours.ablations, ours.noise, ours.faults, ours.variants),
+        *(ours.ablations, ours.noise, ours.faults, ours.variants),
         *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
+        *(vision.budgets, vision.students, vision.stretch, vision.estimated_rewards),
     )
 }
 

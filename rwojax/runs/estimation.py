@@ -13,34 +13,12 @@ from rwojax.algorithms.target_config import EstimateConfig
 from rwojax.algorithms.teacher import Teacher
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
+from rwojax.evaluation.estimator_errors import SUMS, error_summary, error_sums
 from rwojax.evaluation.vector_env import Outcome
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import estimator_file
 from rwojax.policies.vision_model import Estimator
 from rwojax.runs.target_run import TargetRun
-
-
-def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """Sums [6, K] of windows [N, T, K] for `error_summary`. Steps that are `first` do not count."""
-    error, counted = np.nan_to_num(estimate - truth), ~first[..., None]
-    truth, pairs = np.nan_to_num(truth).astype(np.float64), counted[:, 1:] & counted[:, :-1]
-    terms = [counted * each for each in (np.ones_like(error), truth, truth**2, error**2)]
-    terms += [
-        pairs * error[:, 1:] * error[:, :-1],
-        pairs * (error[:, 1:] ** 2 + error[:, :-1] ** 2),
-    ]
-    return np.array([term.sum(axis=(0, 1), dtype=np.float64) for term in terms])
-
-
-def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
-    """For each output: the rms error, the truth's own spread, and the error's lag-1 correlation."""
-    count, truth, truth_squared, error_squared, lagged, paired = sums
-    count = np.maximum(count, 1)
-    return {
-        "rms_error": np.sqrt(error_squared / count).tolist(),
-        "spread": np.sqrt(np.maximum(truth_squared / count - (truth / count) ** 2, 0)).tolist(),
-        "correlation": (2 * lagged / np.maximum(paired, 1e-30)).tolist(),
-    }
 
 
 class Estimation(TargetRun):
@@ -60,9 +38,8 @@ class Estimation(TargetRun):
         """Unless the user has `chosen` the `drivers`, only those that read an estimate drive."""
         super().__init__(drivers[0].task, argv, values, drivers)
         self._chosen = chosen
-        self._defaults = {
-            "cutoff": self._task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
-        }
+        cutoff = self._task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
+        self._defaults = {"cutoff": cutoff, **self._task.estimate_defaults}
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         super().plan(stored, out, stack)
@@ -93,10 +70,15 @@ class Estimation(TargetRun):
         sizes = {"reward": 1, "state": len(self._task.state_scale)}
         sizes = {name: size for name, size in sizes.items() if config.predict in (name, "both")}
         self._learners = {
-            name: SupervisedLearner(config, self._untrained(Estimator), name, size, replay, seen)
+            name: SupervisedLearner(
+                config, self._untrained(Estimator), name, size, replay, seen, self._mirror()
+            )
             for name, size in sizes.items()
         }
-        self._sums = {name: np.zeros((6, size)) for name, size in sizes.items()}
+        self._sums = {name: np.zeros((SUMS, size)) for name, size in sizes.items()}
+        for key in self._arrays.keys() & {f"sums-{name}" for name in sizes}:
+            stored = self._arrays[key]  # a run of format 2 has fewer
+            self._arrays[key] = np.pad(stored, [(0, SUMS - len(stored)), (0, 0)])
         state = self.restored(self.state())
         self._sums = state["sums"]
         for name, learner in self._learners.items():

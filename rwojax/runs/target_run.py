@@ -12,8 +12,9 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 
+from rwojax.algorithms.mirroring import Mirror
 from rwojax.algorithms.replay import ReplayBuffer
-from rwojax.algorithms.target_config import OFF_UNLESS_STORED, FittingConfig, TargetConfig
+from rwojax.algorithms.target_config import UNLESS_STORED, FittingConfig, TargetConfig
 from rwojax.core import settings
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
@@ -85,7 +86,7 @@ class TargetRun(Run):
             return dataclasses.replace(config, steps=rounds * config.batch_size)
         if stored.get("teachers") != self.metadata["teachers"]:
             self._policies = self._policies_as_stored(stored.get("teachers"))
-        implied = {key: 0 for key in OFF_UNLESS_STORED if hasattr(self.schema, key)}
+        implied = {key: old for key, old in UNLESS_STORED.items() if hasattr(self.schema, key)}
         return run_folder.resumed(self.schema, {"config": implied | stored["config"]}, values)
 
     def _policies_as_stored(self, digests: Any) -> list[Policy]:
@@ -141,6 +142,10 @@ class TargetRun(Run):
         replays = isinstance(self.config, FittingConfig)
         with self._replay.saving() if replays else nullcontext():
             super().save()
+
+    def _mirror(self) -> Mirror | None:
+        wanted = self.config.mirror_images
+        return Mirror.of(self._task, self.config.target, self._spec) if wanted else None
 
     def _untrained(self, kind: type[AnyModel]) -> AnyModel:
         return kind(self._task, self._spec, self.config.target, self.config.looks, {})

@@ -26,6 +26,7 @@ class Target(NamedTuple):
     extra: str  # that it needs installed
     options: frozenset[str]  # the settings that it takes
     distill_defaults: Mapping[str, Any] = {}
+    symmetric: bool = False  # whether a mirrored world gives its picture flipped left to right
 
 
 def pixels_target(env_id: str, options: frozenset[str] = LOOK_AND_PHYSICS) -> dict[str, Target]:
@@ -54,6 +55,10 @@ class Task:
     differentiable = False
     drawable = True  # by `envs_jax.render`
     unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
+    # Those of a move [A] and of the state [O] in a mirrored world, if that pays the same.
+    mirror_signs: tuple[tuple[int, ...], ...] = ()
+    distill_defaults: ClassVar[Mapping[str, Any]] = {}
+    estimate_defaults: ClassVar[Mapping[str, Any]] = {}
     largest_reward = 1e6  # an agent takes a larger one for a fault
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
@@ -92,6 +97,14 @@ class Task:
         """This task with its own settings as `config` has them, and the rest at their defaults."""
         usual = vars(self.training_settings()) | vars(self.evaluation_settings())
         return self.replace(settings={key: getattr(config, key, usual[key]) for key in usual})
+
+    def for_practice(self, config: Any) -> "Task":
+        """This task as the source sets it for a hindsight labeller."""
+        return self.configured(config)
+
+    def demonstration(self, xp: Namespace, observation: Array) -> Array:
+        """The move [..., A] that a hindsight labeller learns to tell, for a student to copy."""
+        return self.scripted(xp, observation)
 
     def check_evaluation(self, target: str, given: Mapping[str, Any]) -> None:
         """Refuse a `target`, or `given` settings that do not go together."""

@@ -36,26 +36,41 @@ class Evaluation:
 _DRIVING = frozenset({"lap", "pace", "mirror", *Variation._fields})
 _TRACKS = _DRIVING | {"palette", "track", "track_scale"}
 _ROUTES = frozenset({"lap", "pace", "map", "route_length", "clearance"})
-# A robot cannot run away, and its student, if left the pedal, dawdles until the pace rule ends it.
-_SPEED_LIMITED = {"teacher_axes": "all"}
+ROBOTS = ("stretch", "habitat")
+_ROBOT_STUDENT = {
+    # A bend passes below the head camera's view before the robot is in it, so it is remembered.
+    "window": 40,
+    "batch_windows": 4,
+    # So does a route's end, which is then taken for a bend unless many ends have been seen.
+    "route_length": 5.0,
+    # The teacher needs its own brake to find the side in time.
+    "teacher_axes": "all",
+    "teacher_final": 0.4,
+    "push": 0.08,
+}
 
 TARGETS = pixels_target("Car2D-v0", _TRACKS) | {
     "box2d": Target("Gymnasium's own CarRacing-v3", "Box2DCar-v0", "box2d", _DRIVING),
     "car-3d": Target(
-        "the same tracks and car, drawn in 3D by MuJoCo", "Car3D-v0", "mujoco", _TRACKS | {"camera"}
+        "the same tracks and car, drawn in 3D by MuJoCo",
+        "Car3D-v0",
+        "mujoco",
+        _TRACKS | {"camera"},
+        symmetric=True,
     ),
     "stretch": Target(
         "a Stretch robot in a building, in MuJoCo",
         "Stretch-v0",
         "building",
         _ROUTES | {"mark_route"},
-        _SPEED_LIMITED,
+        _ROBOT_STUDENT,
+        symmetric=True,
     ),
     "habitat": Target(
         "a Stretch robot in a Habitat-Sim scene",
         "Habitat-v0",
         "building",
         _ROUTES | {"scene", "scene_dataset", "gpu", "timeout"},
-        _SPEED_LIMITED,
+        _ROBOT_STUDENT,
     ),
 }

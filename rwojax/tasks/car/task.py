@@ -1,7 +1,7 @@
 """Car racing: its tracks, pedal axis, pure-pursuit driver and recipes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ _ALONG, _OFFSET, _HEADING, _SPEED = map(FIELDS.index, ("along", "offset", "headi
 _AHEAD, _RIGHT = len(FIELDS), len(FIELDS) + len(LOOK_AHEAD)
 _WHEELBASE = float(np.ptp(dynamics.WHEEL_AHEAD))
 _CRUISE_OVER_PACE = 1.35
+_SIDED = ("offset", "heading", "side_speed", "yaw_rate", "steer")
+_MIRRORED_STATE = tuple(-1 if name in _SIDED else 1 for name in FIELDS)
+_MIRRORED_STATE += (1,) * len(LOOK_AHEAD) + (-1,) * len(LOOK_AHEAD)
 
 # What the reward policies' recipes share.
 _PPO = {
@@ -55,6 +58,12 @@ class CarTask(Task):
     )
     belief_fields = np.array([*range(7), _RIGHT])
     unmirrored_axes = (1,)
+    mirror_signs = (-1, 1), _MIRRORED_STATE
+    # Shown its last move, a student leans on that instead of judging its speed, and runs away.
+    distill_defaults: ClassVar = {"hindsight_steps": 2_500_000, "push": 0.12, "sees_moves": False}
+    # The waypoints are hardest to see from far off the line, where a policy most needs them.
+    estimate_defaults: ClassVar = {"rare_share": 0.7, "replay_ratio": 20.0}
+    speed_limited = False  # whether its `demonstration` is for a robot
     steps_per_second = 50
     physics = ("mass", "grip", "motor")
     feature_maps = FEATURE_MAPS | robust.FEATURE_MAPS
@@ -111,6 +120,21 @@ class CarTask(Task):
         speed = cruise * xp.maximum(1 - astray, 0.3)
         pedal = xp.clip(0.1 * (speed - observation[..., _SPEED]), -0.5, 0.6)
         return xp.stack([xp.clip(steer, -1.0, 1.0), pedal], axis=-1)
+
+    def for_practice(self, config: Any) -> Task:
+        own = {**self.configured(config).settings, "winding_share": 0.6, "lap": False, "track": ""}
+        return self.replace(settings=own, speed_limited=config.target in settings.ROBOTS)
+
+    def demonstration(self, xp: Namespace, observation: Array) -> Array:
+        """A student sees the road, so it steers more firmly than `scripted` and need not slow.
+
+        A robot cannot run away, so it gets light, steady gas. Asked to judge its speed from a
+        plain floor, it would brake by mistake and stall.
+        """
+        steer = 1.3 * self.scripted(xp, observation)[..., 0]
+        haste, most_gas = (1.65, 0.15) if self.speed_limited else (1.25, 0.6)
+        shortfall = haste * max(self.settings["pace"], PACE) - observation[..., _SPEED]
+        return xp.stack([xp.clip(steer, -1, 1), xp.clip(0.1 * shortfall, -0.5, most_gas)], axis=-1)
 
     def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.abs(observation[..., _OFFSET])

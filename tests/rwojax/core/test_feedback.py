@@ -34,3 +34,14 @@ def test_a_dropped_reading_repeats_the_last_one():
     dropped = seen != rewards
     assert dropped.mean() == pytest.approx(0.3, abs=0.03)
     np.testing.assert_array_equal(seen[dropped], np.r_[0, seen[:-1]][dropped])
+
+
+@pytest.mark.parametrize("correlation", [0.9, -0.5])
+def test_correlated_noise_has_its_size_from_the_first_step(correlation):
+    sensor = Conditions(reward_noise=0.01, reward_correlation=correlation)
+    feedback, rng, seen = Feedback.initial(np, sensor, 1, (4000,)), np.random.default_rng(0), []
+    for _ in range(10):
+        feedback = feedback.after(np, sensor, np.zeros(1), 0.0, (rng.standard_normal(4000), 0.0))
+        seen.append(feedback.history.reward)
+    np.testing.assert_allclose(np.std(seen, axis=1), 0.01, rtol=0.05)
+    np.testing.assert_allclose(np.corrcoef(seen)[0, :4], correlation ** np.arange(4), atol=0.04)

@@ -72,20 +72,29 @@ def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
 
 
 @pytest.mark.parametrize(
-    ("target", "given", "axes"),
+    ("target", "given", "sizes"),
     [
-        ("car-3d", {}, "probed"),
-        ("stretch", {}, "all"),
-        ("stretch", {"teacher_axes": "probed"}, "probed"),
+        ("car-3d", {"steps": 10_000}, "20 40"),
+        ("stretch", {}, "40 13"),
+        ("stretch", {"window": 5, "replay_ratio": 2}, "5 2"),
     ],
 )
-def test_a_robots_teacher_keeps_a_share_of_the_pedal_too(monkeypatch, target, given, axes):
+def test_defaults_follow_the_target_and_the_budget(monkeypatch, target, given, sizes):
     def stop_before_opening(run, stored, *_):
-        raise InterruptedError(run._configured(stored).teacher_axes)
+        config = run._configured(stored)
+        raise InterruptedError(f"{config.window} {config.replay_ratio:g}")
 
     monkeypatch.setattr(Distillation, "plan", stop_before_opening)
-    with pytest.raises(InterruptedError, match=axes):
+    with pytest.raises(InterruptedError, match=f"^{sizes}$"):
         rwojax.distill("car", target, **given)
+
+
+def test_a_robot_is_never_shown_the_brake():
+    state = np.zeros((31, get_task("car").state_scale.size), np.float32)
+    state[:, 3] = np.arange(31)  # speeds, up to its top
+    configs = (target_config.DistillConfig(target=each) for each in ("stretch", "car-3d"))
+    robot, car = (get_task("car").for_practice(each).demonstration(np, state) for each in configs)
+    assert robot[:, 1].min() > 0.1 and car[-1, 1] < -0.4
 
 
 def test_labels_are_the_teachers_mean_and_its_probing_is_kept_apart():

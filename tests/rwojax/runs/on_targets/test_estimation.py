@@ -6,7 +6,6 @@ import pytest
 import rwojax
 from rwojax.algorithms.teacher import Teacher
 from rwojax.policies.vision_file import held_out_errors, load_estimator
-from rwojax.runs.estimation import error_summary, error_sums
 from rwojax.runs.metrics_log import read_rows
 
 
@@ -103,13 +102,6 @@ def test_estimators_that_have_lost_their_checkpoints_are_not_overwritten(estimat
     shutil.copytree(estimated[0], tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
     done = rwo("estimate", "pointmass", "--target", "dots:Dot-v0", "--out", "run", "--resume")
     assert done.returncode == 2 and "no checkpoint" in done.stderr
-
-
-def test_errors_are_summarised_as_worked_by_hand():
-    truth = np.array([[[np.nan], [1.0], [3.0], [1.0], [3.0]]])
-    estimate = np.array([[[9.0], [1.5], [2.5], [1.5], [2.5]]])
-    summary = error_summary(error_sums(estimate, truth, np.isnan(truth[..., 0])))
-    assert summary == {"rms_error": [0.5], "spread": [1.0], "correlation": [-1.0]}
 
 
 def test_the_known_factor_is_all_that_the_push_does_to_the_cartpoles_reward():

@@ -1,0 +1,53 @@
+"""Measuring an estimator's error, and the sensor with errors of that kind."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rwojax.core.ranges import Range
+
+SUMS = 9
+_SD_OVER_GEOMETRIC_MEAN = 1.887  # of the size of a normal variable
+_TINY = 1e-12
+
+Errors = Mapping[str, list[float]]  # each measure, for each output
+
+
+def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Sums [SUMS, K] of windows [N, T, K] for `error_summary`. `first` steps do not count."""
+    error, counted = np.nan_to_num(estimate - truth), ~first[..., None]
+    truth, pairs = np.nan_to_num(truth).astype(np.float64), counted[:, 1:] & counted[:, :-1]
+    now, before = error[:, 1:], error[:, :-1]
+    logs = (np.log(np.abs(each) + _TINY) for each in (now, now - before))
+    terms = [counted * each for each in (np.ones_like(error), truth, truth**2, error**2)]
+    terms += [pairs * each for each in (now * before, now**2 + before**2, np.ones_like(now), *logs)]
+    return np.array([term.sum(axis=(0, 1), dtype=np.float64) for term in terms])
+
+
+def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
+    """The rms error and its lag-1 correlation, and the truth's own spread.
+
+    The `typical` measures are the same for a normal error, but rare large ones hardly move them.
+    """
+    count, truth, truth_squared, error_squared, lagged, paired, pairs, log_size, log_change = sums
+    count, pairs = np.maximum(count, 1), np.maximum(pairs, 1)
+    found = {
+        "rms_error": np.sqrt(error_squared / count),
+        "spread": np.sqrt(np.maximum(truth_squared / count - (truth / count) ** 2, 0)),
+        "correlation": 2 * lagged / np.maximum(paired, 1e-30),
+    }
+    if log_size.any():  # a run of format 2 has not summed these
+        found["typical_error"] = _SD_OVER_GEOMETRIC_MEAN * np.exp(log_size / pairs)
+        found["typical_correlation"] = 1 - np.exp(2 * (log_change - log_size) / pairs) / 2
+    return {name: values.tolist() for name, values in found.items()}
+
+
+def matching_sensor(errors: Errors) -> dict[str, str]:
+    """The settings with which to train a policy for a reward estimator that has these `errors`."""
+    rms = errors["rms_error"][0]
+    low, high = (float(f"{x:.2g}") for x in (errors.get("typical_error", [rms])[0], rms))
+    correlation = errors.get("typical_correlation", errors["correlation"])[0]
+    return {
+        "reward_noise": str(Range(low, high) if low < high else high),
+        "reward_correlation": f"{np.clip(correlation, -0.99, 0.99):.2f}",
+    }

@@ -1,0 +1,58 @@
+"""Our own experiments on learning from a target's pictures."""
+
+from typing import Any
+
+from rwojax.experiments import charts
+from rwojax.experiments.plan import Cell, Experiment, Scale
+
+
+def budgets(at: Scale) -> Experiment:
+    def scored(policy: Any, laps: int = 20) -> dict[str, Cell]:
+        return {
+            "1,000 steps": at.scores(policy, 10, target="car-3d"),
+            "A lap": at.scores(policy, laps, target="car-3d", lap=True),
+        }
+
+    def short(steps: int, seeds: int, **given: Any) -> Any:
+        given |= {"steps": steps, "validation_episodes": 0}  # they draw a curve, and teach nothing
+        return at.runs("distill", "car", seeds, target="car-3d", **given)
+
+    rows = {
+        "5,000": scored(short(5_000, 1)),
+        "10,000": scored(short(10_000, 3)),
+        "10,000, no mirror images": scored(short(10_000, 1, mirror_images=False)),
+        "30,000": scored(at.runs("distill", "car", 3, target="car-3d")),
+    }
+    table = dict(at.some(list(rows.items()))) | {"The teacher": scored("car")}
+    return Experiment("Students against their budget", "Target steps", table, charts.budgets)
+
+
+def _teacher_and_student(at: Scale, task: str, episodes: int, target: str, **looks: Any) -> dict:
+    student = at.runs("distill", task, target=target, **looks)
+    return {
+        "Teacher": at.scores(task, episodes, target=target),
+        "Student": at.scores(student, episodes, target=target),
+    }
+
+
+def students(at: Scale) -> Experiment:
+    table = {"Cartpole, `pixels`": _teacher_and_student(at, "cartpole", 30, "pixels")}
+    return Experiment("Students on other targets", "Target", table, charts.bars, "Teacher")
+
+
+def stretch(at: Scale) -> Experiment:
+    row = _teacher_and_student(at, "car", 30, "stretch", mark_route=True)
+    table = {"`stretch`, RGB-D, the route taped on the floor": row}
+    return Experiment("A student on the Stretch", "Target", table, charts.bars, "Teacher")
+
+
+def estimated_rewards(at: Scale) -> Experiment:
+    table: dict[str, dict[str, Cell]] = {}
+    for task, target, episodes in at.some([("cartpole", "dm-control", 40), ("car", "car-3d", 20)]):
+        (estimator,) = at.runs("estimate", task, target=target, predict="reward")
+        policy = at.runs("train", task, noise_of=estimator)
+        table[f"{task.capitalize()}, `{target}`"] = {
+            "True rewards": at.scores(policy, episodes, target=target),
+            "Estimated from pictures": at.scores(policy, episodes, estimator, target=target),
+        }
+    return Experiment("Policies trained for their estimator's error", "Task", table, charts.bars)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from rwojax.core.conditions import Conditions
+from rwojax.core.settings import checked
+from rwojax.evaluation.estimator_errors import error_summary, error_sums, matching_sensor
+
+
+def test_errors_are_summarised_as_worked_by_hand():
+    truth = np.array([[[np.nan], [1.0], [3.0], [1.0], [3.0]]])
+    estimate = np.array([[[9.0], [1.5], [2.5], [1.5], [2.5]]])
+    summary = error_summary(error_sums(estimate, truth, np.isnan(truth[..., 0])))
+    assert summary.items() >= {"rms_error": [0.5], "spread": [1.0], "correlation": [-1.0]}.items()
+
+
+def test_the_matching_sensor_has_the_errors_bulk_in_spite_of_rare_spikes():
+    rng = np.random.default_rng(0)
+    error = 0.01 * rng.standard_normal((2000, 20, 1))
+    for step in range(1, 20):
+        error[:, step] = 0.9 * error[:, step - 1] + np.sqrt(1 - 0.9**2) * error[:, step]
+    error += 0.3 * (rng.random(error.shape) < 0.01)
+    summary = error_summary(error_sums(error, 0 * error, np.zeros((2000, 20), bool)))
+    sensor = Conditions(**checked(Conditions, matching_sensor(summary)))
+    assert summary["correlation"][0] < 0.2
+    assert sensor.reward_correlation == pytest.approx(0.9, abs=0.02)
+    assert sensor.reward_noise == pytest.approx((0.01, np.hypot(0.01, 0.03)), rel=0.1)
+
+
+def test_an_estimator_of_format_2_is_matched_by_its_rms_error():
+    sensor = matching_sensor({"rms_error": [0.00493], "correlation": [0.961]})
+    assert sensor == {"reward_noise": "0.0049", "reward_correlation": "0.96"}
