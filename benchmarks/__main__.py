@@ -67,6 +67,7 @@ def _measure(name: str, session: Session) -> dict[str, Any]:
         "quick": session.quick,
         "hardware": session.hardware,
         "versions": machine.versions(),
+        "commit": machine.commit(),
         "data": data,
     }
 

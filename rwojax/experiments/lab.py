@@ -16,6 +16,7 @@ from rwojax.evaluation.estimator_errors import matching_sensor
 from rwojax.experiments.plan import Run, Score
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
+from rwojax.reporting.machine import commit
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
 from rwojax.runs.run_folder import EXPERT_FILE
@@ -75,7 +76,7 @@ class Lab:
                 say(f"-> {work.name}")
                 result = self._make(work) if isinstance(work, Run) else self._score(work)
                 with replacing(note) as partial:
-                    partial.write_text(json_text(_rounded(result)))
+                    partial.write_text(json_text(_rounded(result) | {"commit": commit()}))
         return True
 
     def _make(self, run: Run) -> dict[str, Any]:

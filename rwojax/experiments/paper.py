@@ -136,10 +136,11 @@ def table_3(at: Scale) -> Experiment:
     quoted = {"state-based": "915.49 / 189.41", "reward-based": "836.49 / 735.83"}
     quoted["random"] = "- / 192.78"
     for task, target, episodes in at.some([("cartpole", "dm-control", 100), ("car", "car-3d", 10)]):
-        (estimator,) = at.runs("estimate", task, target=target)
+        (of_reward,) = at.runs("estimate", task, target=target, predict="reward")
+        (of_state,) = at.runs("estimate", task, target=target, predict="state")
         policies = {
             "state-based": f"{task}-state",
-            "reward-based": at.runs("train", task, noise_of=estimator),
+            "reward-based": at.runs("train", task, noise_of=of_reward),
             "reward-based, trained on clean rewards": task,
             "idle": f"{task}:idle",
             "random": f"{task}:random",
@@ -148,6 +149,7 @@ def table_3(at: Scale) -> Experiment:
             count = (
                 episodes if name == "reward-based" else min(episodes, 10 if policy == task else 30)
             )
+            estimator = of_state if name == "state-based" else of_reward
             estimated = at.scores(policy, count, estimator, target=target)
             table[f"{task.capitalize()}, {name}"] = {
                 "The paper, true / estimated": quoted.get(name, "-") if task == "cartpole" else "-",

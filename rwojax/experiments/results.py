@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rwojax.experiments.lab import Lab
+from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Run, Score
 from rwojax.reporting.statistics import mean_interval
 from rwojax.reporting.tables import markdown
@@ -34,9 +34,11 @@ def collect(experiment: Experiment, lab: Lab, quick: bool) -> dict[str, Any]:
         estimator = {"estimator": lab.result(score.estimator)} if score.estimator else {}
         return {**made, **estimator, "score": lab.result(score)}
 
+    commits = {lab.result(work).get("commit") for work in in_order(experiment.scores())}
     return {
         "title": f"{experiment.title} ({QUICK_LABEL})" if quick else experiment.title,
         "quick": quick,
+        "commits": sorted(map(str, commits)),
         "corner": experiment.corner,
         "reference": experiment.reference,
         "table": {

@@ -8,7 +8,7 @@ from pathlib import Path
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
-from rwojax.experiments import ours, paper, results, sensors, vision
+from rwojax.experiments import fibre, libraries, ours, paper, results, sensors, vision
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
 from rwojax.reporting.progress import say
@@ -22,6 +22,7 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
         *(vision.budgets, vision.students, vision.stretch, vision.estimated_rewards),
+        *(libraries.libraries, fibre.fibre),
     )
 }
 

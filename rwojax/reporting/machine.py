@@ -1,15 +1,28 @@
 """The versions and hardware that a run or a figure records."""
 
 import contextlib
+import functools
 import importlib.metadata
 import os
 import platform
+import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 _PACKAGES = ("rwojax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "gymnax", "numpy")
+
+
+@functools.cache
+def commit() -> str | None:
+    """That of the checkout which this code runs from, marked if edited. None for a wheel."""
+    root = Path(__file__).parents[2]
+    command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--exclude=*"]
+    if (root / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+    return None
 
 
 def versions() -> dict[str, str]:

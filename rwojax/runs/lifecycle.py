@@ -51,6 +51,7 @@ def execute(
         launch: dict[str, Any] = {
             "command": run.command,
             "versions": machine.versions(),
+            "commit": machine.commit(),
             "hardware": machine.hardware(run.devices),
         }
         run.record = stored or {**run.metadata, **launch, "config": dataclasses.asdict(run.config)}
