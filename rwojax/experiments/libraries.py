@@ -13,6 +13,7 @@ _EPISODES = {
     "playground:CartpoleBalance": 50,
 }
 _SHORTENED = {"gymnasium:Hopper-v5": {"steps": 300_000, "expert_steps": 300_000}}
+_SHORT_EXPERT = "gymnasium:Reacher-v5"  # whose expert stops well before its best
 
 
 def libraries(at: Scale) -> Experiment:
@@ -26,4 +27,7 @@ def libraries(at: Scale) -> Experiment:
             "Its state-based expert": [dataclasses.replace(each, expert=True) for each in scores],
             "Idle": at.scores(f"{task}:idle", episodes),
         }
+        if task == _SHORT_EXPERT:
+            as_long = at.runs("train", task, observe="state")
+            table[task]["State-based, with as many steps"] = at.scores(as_long, episodes)
     return Experiment("Tasks from other libraries", "Task", table, charts.curves)
