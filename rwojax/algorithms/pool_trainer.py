@@ -72,6 +72,7 @@ class PoolTrainer(Trainer):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         setup, config = self.setup, self.config
+        setup.task.centred(np.zeros(setup.env.state.size))  # refuses a state that has changed
         self.chunk_updates = 1
         self._batch = (len(self._members),) * bool(self._members) + (config.envs,)
         self._count = int(np.prod(self._batch))

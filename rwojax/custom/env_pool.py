@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from multiprocessing import Pipe
 
@@ -24,6 +25,7 @@ from rwojax.reporting.machine import core_count
 PATIENCE_SECONDS = 300.0
 _ORDERS_AT_ONCE = 40  # a message costs more than a step, but must be answered in that time
 _GRACE_SECONDS = 5.0  # for a worker to close its copies
+_WATCH_SECONDS = 0.5  # between looks at whether a silent worker lives
 
 
 class _Process:
@@ -35,14 +37,16 @@ class _Process:
         self._name, (self._connection, theirs) = job.name, Pipe()
         # With -P, a file in the current folder cannot shadow a library, as it cannot in the run.
         module = "-P", "-m", "rwojax.custom.env_worker"
+        paths = [each for each in sys.path if isinstance(each, str)]  # imports skip the rest too
         self.process = subprocess.Popen(
             [sys.executable, *module, str(theirs.fileno()), str(os.getpid())],
             pass_fds=[theirs.fileno()],
             stdout=sys.__stderr__,
-            env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
         )
         theirs.close()
+        self._closed = False
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
@@ -63,25 +67,37 @@ class _Process:
 
     def receive(self) -> bytes:
         with self._alive():
-            if not self._connection.poll(PATIENCE_SECONDS):
-                raise ChildProcessError(
-                    f"A worker that steps {self._name} gave no answer for {PATIENCE_SECONDS:.0f} s."
-                )
+            self._await_answer()
             answer = self._connection.recv_bytes()
         if answer.startswith(REFUSAL):
             raise InputError(answer[1:].decode())
         return answer[1:]
+
+    def _await_answer(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._connection.poll(_WATCH_SECONDS):
+            # A process that the simulator has started may hold a dead worker's pipe open.
+            if self.process.poll() is not None and not self._connection.poll():
+                raise EOFError
+            if time.monotonic() > deadline:
+                raise ChildProcessError(
+                    f"A worker that steps {self._name} gave no answer for {PATIENCE_SECONDS:.0f} s."
+                )
 
     def hang_up(self) -> None:
         self._connection.close()
 
     def close(self) -> None:
         self.hang_up()
-        try:
+        if self._closed:
+            return
+        with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(_GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            os.killpg(self.process.pid, signal.SIGKILL)
+        if self.process.returncode != 0:  # it has not closed its copies, nor ended their processes
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+        self._closed = True
 
 
 class Pool:

@@ -20,7 +20,7 @@ from rwojax.custom.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.custom.source import make_source
 from rwojax.runtime.devices import prepare_jax, split_cpu
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
-from rwojax.tasks.profile import Profile
+from rwojax.tasks.profile import DENSE_SHARE, Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
@@ -170,4 +170,19 @@ def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
     """How often a repeated move earns another reward. No action cost can bring that about."""
     episodes = explorer.play(rng, _STEPS // 4, 2, _SLOW_BUDGET // 2)
     changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
-    return changed.mean() if changed.size else 0.0
+    share = changed.mean() if changed.size else 0.0
+    if share < DENSE_SHARE and (as_settings := _telling_share(explorer, rng)) >= DENSE_SHARE:
+        return as_settings
+    return share
+
+
+def _telling_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
+    """How often two states differ in what a change of move gains. An action cost is alike in both.
+
+    Where actions are settings, such as voltages, a repeated one earns the same of a dense reward.
+    """
+    rewards = explorer.trials(rng)
+    first, second = (rewards(move)[0] for move in rng.uniform(-0.5, 0.5, (2, explorer.move_size)))
+    rounding = 8 * _EPSILON * np.abs([first, second]).max()
+    gains = np.sort(first - second)
+    return np.mean(np.diff(gains) > rounding)

@@ -42,7 +42,8 @@ class Simulator:
     def __init__(self, name: str, make: Callable[..., gym.Env], env: gym.Env, workers: int) -> None:
         self.name, self._make = name, make
         with blamed(f"Reading {name}'s spaces"):
-            self.bounds = spaces.action_bounds(name, env.action_space).within(env.action_space)
+            actions = env.action_space
+            self.bounds = spaces.action_bounds(name, actions).within(name, actions)
             self.state = spaces.FlatState(name, getattr(env, "observation_space", None))
         self.variables = self.state.variables
         self._declared, self._workers = _declared_limit(env), workers

@@ -13,6 +13,7 @@ MAX_ACTIONS = 64
 MAX_OBSERVED = 4096
 MAX_EPISODE_STEPS = 100_000
 
+_FEWEST_LEVELS = 16  # of float32, between two bounds
 _PICTURE_SIDE = 16  # an array with two axes this long is a picture
 _NO_PICTURE = np.zeros(0, np.uint8)
 
@@ -24,8 +25,14 @@ class Bounds(NamedTuple):
     high: np.ndarray
     assumed: bool  # whether the space left some of it open
 
-    def within(self, space: Any) -> "Bounds":
+    def within(self, name: str, space: Any) -> "Bounds":
         """Moved inwards where rounding to float32 has left a 64-bit `space`."""
+        level = np.spacing(np.maximum(abs(self.low), abs(self.high)))
+        if np.any((space.low < space.high) & (self.high - self.low < _FEWEST_LEVELS * level)):
+            raise InputError(
+                f"{name}'s actions are in {space}, whose bounds float32 can hardly tell apart. "
+                "Let the action be an offset from their middle, as Gymnasium's RescaleAction does."
+            )
         low = np.where(self.low < space.low, np.nextafter(self.low, self.high), self.low)
         high = np.where(self.high > space.high, np.nextafter(self.high, self.low), self.high)
         return Bounds(low, high, self.assumed)
