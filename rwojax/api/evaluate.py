@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -249,6 +250,12 @@ def _play_all(
     with Progress(len(seeds), "episodes", shown=shown) as progress:
         for index, seed in enumerate(seeds.tolist()):
             rows.append((later if index else first)(seed, episode=index + 1))
+            if rows[-1]["length"] == targets.MAX_FOREIGN_STEPS:
+                warnings.warn(
+                    f"An episode was cut at {targets.MAX_FOREIGN_STEPS:,} steps. For another "
+                    "length, give the target max_episode_steps, or Gymnasium's TimeLimit wrapper.",
+                    stacklevel=1,
+                )
             progress.update(index + 1, float(np.mean([row["return"] for row in rows])))
     everywhere = [name for name in rows[0] if all(name in row for row in rows)]
     return {name: np.array([row[name] for row in rows]) for name in everywhere}

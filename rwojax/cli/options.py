@@ -23,12 +23,18 @@ Features = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
-def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
+def assigned(assignments: list[str] | None) -> dict[str, str]:
+    """The keys and values of `--set`, as they are spelled."""
     values = {}
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}.")
         values[key.strip()] = value.strip()
-    return layered(config, values, {key: each for key, each in flags.items() if each is not None})
+    return values
+
+
+def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
+    given = {key: each for key, each in flags.items() if each is not None}
+    return layered(config, assigned(assignments), given)

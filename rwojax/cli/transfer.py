@@ -17,6 +17,7 @@ from rwojax.cli.options import (
     Resume,
     Seed,
     Steps,
+    assigned,
     gather,
 )
 from rwojax.core.calls import literal
@@ -35,18 +36,20 @@ Target = Annotated[
 ]
 
 
-def _settings_for(target: str | None, values: dict[str, Any]) -> dict[str, Any]:
+def _settings_for(
+    target: str | None, assignments: list[str] | None, **flags: Any
+) -> dict[str, Any]:
     """Another person's target has settings of its own, whose types only their spelling tells."""
     from rwojax.evaluation.places import takes_kwargs
     from rwojax.evaluation.targets import TargetSettings
 
     if not takes_kwargs(target):
-        return checked(TargetSettings, values)
+        return checked(TargetSettings, gather(None, assignments, **flags))
+    values = assigned(assignments)  # its `gamma` is not our `discount`
     for key in set(values).intersection(_OPTIONS.split()):
         raise InputError(f"To give the target {key!r}, write --target '{target}({key}=...)'.")
-    return {
-        key: literal(value) if isinstance(value, str) else value for key, value in values.items()
-    }
+    given = {key: each for key, each in flags.items() if each is not None}
+    return {key: literal(text) for key, text in values.items()} | given
 
 
 def evaluate(
@@ -76,7 +79,7 @@ def evaluate(
     from rwojax.evaluation.trace import named_files
 
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
-    settings = _settings_for(target, gather(None, assignments, **flags))
+    settings = _settings_for(target, assignments, **flags)
     settings |= {"video": video, "trace": trace, "estimator": estimator, "features": features}
     with output.stdout_kept_clean():
         result = evaluate(policy, target, episodes=episodes, seed=seed, progress=True, **settings)
@@ -103,7 +106,7 @@ def compare(
     """Score several policies in the same episodes, show how they differ, and draw their curves."""
     from rwojax.api.compare import compare
 
-    settings = _settings_for(target, gather(None, assignments))
+    settings = _settings_for(target, assignments)
     names = (Path(f"runs/comparison-{count}.png") for count in itertools.count(1))
     out = out or next(path for path in names if not os.path.lexists(path))
     settings |= {"out": out, "features": features, "progress": True}

@@ -1,5 +1,6 @@
 """Whole episodes on a Gymnasium target, through the same NumPy agent that users run."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
+from rwojax.core.user_code import blamed
 from rwojax.custom import stepping
 from rwojax.custom.spaces import FlatState
 from rwojax.evaluation.own_controller import OwnAgent, OwnController
@@ -37,7 +40,8 @@ def play(
     task, from_reward = controller.task, controller.observe == "reward"
     agent = _agent(controller, env, seed, conditions)
     stream, ours = estimator and ModelStream(estimator), stepping.is_ours(env)
-    now = stepping.reset(env, seed)
+    with _blamed_unless(ours, "The target's reset"):
+        now = stepping.reset(env, seed)
     with stepping.during(episode, 0):
         observation = now.observation
         if stream:
@@ -49,9 +53,10 @@ def play(
         if on_step:
             on_step(length)
         length += 1
-        before = trace and (_true_state(env, now, controller), np.array(action))
+        before = trace and (_true_state(env, now, controller), _as_numbers(action, env))
         with stepping.during(episode, length):
-            now = stepping.step(env, action)
+            with _blamed_unless(ours, "The target's step"):
+                now = stepping.step(env, action if ours else _typed(action, env.action_space))
             observation, reward = now.observation, stepping.checked_reward(now.reward)
             if stream:
                 move = task.to_move(np, action)
@@ -72,8 +77,29 @@ def play(
     return {"return": total, "length": length, **held, **reported}
 
 
+def _blamed_unless(ours: bool, doing: str) -> contextlib.AbstractContextManager:
+    return contextlib.nullcontext() if ours else blamed(doing)
+
+
+def _typed(action: Any, space: gym.Space) -> Any:
+    """In the `space`'s own precision, as training gives it."""
+    floats = isinstance(space, gym.spaces.Box) and space.low.dtype.kind == "f"
+    return np.asarray(action, space.dtype) if floats else action
+
+
+def _as_numbers(action: Any, env: gym.Env) -> np.ndarray:
+    """The user's own controller may act in a `Dict` or a `Tuple`."""
+    if env.action_space.shape is None:
+        with contextlib.suppress(InputError):
+            return FlatState("The target", env.action_space).flat(action)
+        raise InputError(f"A trace cannot hold the action {action!r:.60}, for {env.action_space}.")
+    return np.array(action)
+
+
 def _agent(controller: Controller, env: gym.Env, seed: int, sensor: Conditions) -> Any:
     if isinstance(controller, OwnController):
+        if not hasattr(env, "action_space"):
+            raise InputError("The target has no action_space, as a Gymnasium environment must.")
         return OwnAgent(controller, env.action_space, seed, sensor)
     if controller.observe == "reward":
         return RewardAgent(controller, seed, sensor)
@@ -84,7 +110,8 @@ def _true_state(env: gym.Env, now: stepping.Step, controller: Controller) -> np.
     """The task's state [O], if the target tells it. Of a user's task, that is its observation."""
     task, size = controller.task, controller.task.state_scale.size
     if (state := stepping.told_state(now.info, size)) is None and isinstance(task, CustomTask):
-        flat = FlatState("The target", getattr(env, "observation_space", None))
-        if flat.variables and (flat.size == size or isinstance(controller, OwnController)):
-            return flat.flat(now.observation)
+        with contextlib.suppress(InputError):  # an instrument may observe nothing that it declares
+            flat = FlatState("The target", getattr(env, "observation_space", None))
+            if flat.variables and (flat.size == size or isinstance(controller, OwnController)):
+                return flat.flat(now.observation)
     return state

@@ -125,7 +125,11 @@ class Finder:
             return Place(name, env=targets.limited(made))
         maker = functools.partial(_itself, made)
         if self.task is None:  # only measuring it tells its actions
-            world = named_task(user_code.with_names({"task": maker})["task"])
+            known_as = user_code.with_names({"task": maker})["task"]
+            try:
+                world = named_task(known_as)
+            except InputError as error:
+                raise InputError(str(error).replace(known_as, name)) from error
         else:
             world = unmeasured_task(name, *self.task.action_bounds, maker)
         return Place(name, world=world.replace(name=name))
@@ -137,6 +141,6 @@ def _itself(made: Any) -> Any:
 
 def flattened(env: gym.Env, name: str) -> gym.Env:
     """`env`, observing the numbers that training takes for its state."""
-    state = FlatState(name, env.observation_space)
+    state = FlatState(name, getattr(env, "observation_space", None))
     space = gym.spaces.Box(-np.inf, np.inf, (state.size,), np.float32)
     return gym.wrappers.TransformObservation(env, state.flat, space)

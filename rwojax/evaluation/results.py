@@ -1,6 +1,7 @@
 """What an evaluation found."""
 
 import dataclasses
+import json
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Evaluation:
             "task": self.task,
             "target": self.target,
             "seed": self.seed,
-            "settings": self.settings,
+            "settings": {key: _plain(value) for key, value in self.settings.items()},
             "episodes": self.episodes,
             "mean_return": self.mean_return,
             "std_return": self.std_return,
@@ -77,3 +78,14 @@ class Evaluation:
                 summary[f"mean_{name}"] = float(values.mean())
         summary |= {"tuned": self.tuned} if self.tuned else {}
         return summary | {"returns": self.returns.tolist()}
+
+
+def _plain(setting: Any) -> Any:
+    """A target's keyword may be any object, which is given as text if JSON cannot hold it."""
+    if isinstance(setting, np.ndarray | np.generic):
+        setting = setting.tolist()
+    try:
+        json.dumps(setting)
+    except (TypeError, ValueError):
+        return str(setting)
+    return setting

@@ -115,15 +115,16 @@ def open_foreign(env_id: str, kwargs: Mapping[str, Any], film: bool) -> gym.Env:
         user_code.search_current_folder()
     # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
     options = {"disable_env_checker": True} | ({"render_mode": "rgb_array"} if film else {})
-    try:
-        return limited(gym.make(env_id, **{**options, **kwargs}))
-    except gym.error.DependencyNotInstalled as error:
-        raise InputError(str(error)) from error
-    except (gym.error.Error, ImportError, ValueError, TypeError) as error:
-        if _is_id(env_id.rpartition(":")[2]):
-            raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
-        known = unknown("target", env_id, [SOURCE, *TARGETS, *TASKS])
-        raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
+    with user_code.blamed(f"Making {env_id}"):
+        try:
+            return limited(gym.make(env_id, **{**options, **kwargs}))
+        except gym.error.DependencyNotInstalled as error:
+            raise InputError(str(error)) from error
+        except (gym.error.Error, ImportError, ValueError, TypeError) as error:
+            if _is_id(env_id.rpartition(":")[2]):
+                raise InputError(f"Gymnasium cannot make {env_id}: {error}") from error
+            known = unknown("target", env_id, [SOURCE, *TARGETS, *TASKS])
+            raise InputError(f"{known} Gymnasium cannot make it either: {error}") from error
 
 
 def limited(env: gym.Env) -> gym.Env:
@@ -154,12 +155,16 @@ def require_fit(env: gym.Env, name: str, task: Task, observe: str) -> None:
 
 
 def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
-    (low, high), space = task.action_bounds, env.action_space
+    (low, high), space = task.action_bounds, getattr(env, "action_space", None)
     same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
     if not (same_shape and _ends_at(space.low, low, task) and _ends_at(space.high, high, task)):  # type: ignore[attr-defined]
         return f"its actions run from {low} to {high}, and the target's are {space}"
-    shape, seen = task.state_scale.shape, env.observation_space
-    if observe == "state" and not (seen.is_np_flattenable and gym.spaces.flatdim(seen) == shape[0]):
+    shape, seen = task.state_scale.shape, getattr(env, "observation_space", None)
+    if observe == "state" and not (
+        isinstance(seen, gym.Space)
+        and seen.is_np_flattenable
+        and gym.spaces.flatdim(seen) == shape[0]
+    ):
         return f"it reads a state of shape {shape}, and the target gives {seen}"
     return None
 
@@ -167,7 +172,8 @@ def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
 def _ends_at(bound: np.ndarray, ours: np.ndarray, task: Task) -> bool:
     """An open `bound` fits a user's task, whose own bound may have been assumed in its place."""
     open_ = isinstance(task, CustomTask) & (np.abs(bound, dtype=float) >= UNBOUNDED)
-    return bool(np.all(open_ | np.isclose(bound, ours)))
+    low, high = task.action_bounds  # which may be in nanometres
+    return bool(np.all(open_ | np.isclose(bound, ours, atol=1e-8 * np.minimum(high - low, 1))))
 
 
 def open_target(
