@@ -1,5 +1,6 @@
 """Starting a run from an earlier policy, which the setting `init` names."""
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -17,7 +18,7 @@ from rwojax.networks.actor import LAYERS, Actor
 from rwojax.networks.layers import Params
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import find_policy, shipped_policies
+from rwojax.policies.policy_file import find_policy, reading, shipped_policies
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import MEASURED
 from rwojax.tasks.profile import Profile
@@ -45,15 +46,26 @@ def with_init_named(values: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(init, Policy):
         if init.task.custom_features:
             values.setdefault("features", init.task.custom_features)
-        if init.path is None:
+        if (path := _file_of(init)) is None:
             _UNSAVED["<an unsaved policy>"] = init
-        shipped = init.path in shipped_policies().values()
-        init = str(init.path.stem if shipped else init.path) if init.path else "<an unsaved policy>"
+        shipped = path in shipped_policies().values()
+        init = str(path.stem if shipped else path) if path else "<an unsaved policy>"
     elif isinstance(init, os.PathLike):
         init = f"./{init}" if str(init) in shipped_policies() else str(init)
     elif not isinstance(init, str | None):
         raise InputError("init must be a trained reward or state policy, or its name or path.")
     return values if init is None else values | {"init": init}
+
+
+def _file_of(policy: Policy) -> Path | None:
+    """Its path, unless that file has gone or now holds other weights, as after a resume."""
+    if policy.path:
+        with contextlib.suppress(InputError), reading(policy.path, "policy") as (_, stored):
+            if all(
+                np.array_equal(stored.get(name, ()), each) for name, each in policy.weights.items()
+            ):
+                return policy.path
+    return None
 
 
 def earlier_policy(init: str, features: str) -> Policy:

@@ -15,7 +15,8 @@ from rwojax.core.arguments import checked_arguments
 from rwojax.core.errors import InputError
 from rwojax.core.files import check_new, replacing
 from rwojax.evaluation.baselines import get_baseline
-from rwojax.evaluation.comparison import Comparison, Row
+from rwojax.evaluation.comparison import INCIDENTAL, Comparison, Row
+from rwojax.evaluation.own_controller import OwnController, Steppable
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, shipped_policies
 from rwojax.reporting.progress import say
@@ -39,10 +40,14 @@ def compare(
     """Do what `rwo compare` does: score each of `policies` in the same episodes.
 
     Each is what `evaluate` takes, a sweep's folder, or a list of policies as `train` returns it.
-    A dict gives them names. A bare baseline, such as `"spsa"`, is that of the first policy's task.
-    The figure is saved as `out`, if that is given. The rest is as for `evaluate`.
+    A dict gives them names. A bare baseline, such as `"spsa"`, is that of the first policy's task,
+    and so is the user's own controller. The figure is saved as `out`, if that is given. The rest
+    is as for `evaluate`.
     """
     entries = _entries(policies)
+    for key in ("trace", "video"):
+        if settings.get(key) is not None:
+            raise InputError(f"A {key} is of one policy, so give {key}= to evaluate.")
     path = None if out is None else Path(out)
     if path and path.suffix.lower() not in _PICTURES:
         raise InputError(f"The figure's name must end in .png, .pdf or .svg, unlike {path}.")
@@ -52,7 +57,7 @@ def compare(
         user_code.admit("features", user_code.with_names({"features": features})["features"])
 
     rows: list[Row] = []
-    for name, members in _loaded(entries, target):
+    for name, members in _on_one_task(_loaded(entries, target)):
         if progress:
             say(f"Scoring {name} ...")
         options = {"episodes": episodes, "seed": seed, "progress": progress}
@@ -99,10 +104,25 @@ def _loaded(entries: list[tuple[str | None, Any]], target: Target) -> list[tuple
             mixed = len({each.name for each in tasks}) > 1
             rows.append((name or (f"{found.task.name}:{entry}" if mixed else entry), [found]))
             continue
+        if len({type(each) for each in members}) > 1:
+            raise InputError(
+                "A list among the policies holds the runs of one method, which share a row. "
+                "Give a baseline or a controller its own entry."
+            )
         groups = _by_settings(members)
         for label, group in groups.items():
             rows.append((f"{name or _name_of(entry)} {label}".rstrip(), group))
     return rows
+
+
+def _on_one_task(rows: list[tuple[str, list]]) -> list[tuple[str, list]]:
+    """The user's own controllers take the others' task, and so its source and its time limit."""
+    tasks = [each.task for _, members in rows for each in members if isinstance(each, Controller)]
+
+    def bound(each: Any) -> Any:
+        return OwnController(tasks[0], each) if tasks and isinstance(each, Steppable) else each
+
+    return [(name, [bound(each) for each in members]) for name, members in rows]
 
 
 def _members(entry: Any) -> list:
@@ -121,7 +141,11 @@ def _name_of(entry: Any) -> str:
         return os.fspath(entry)
     if isinstance(entry, list):
         folders = {Path(_name_of(each)).parent for each in entry}
-        return str(folders.pop()) if len(folders) == 1 else _name_of(entry[0])
+        return (
+            str(folders.pop())
+            if len(folders) == 1 and Path() not in folders
+            else _name_of(entry[0])
+        )
     if isinstance(entry, Controller) and (path := getattr(entry, "path", None)):
         shipped = path in shipped_policies().values()
         return path.stem if shipped else str(path.parent if path.name == POLICY_FILE else path)
@@ -134,7 +158,7 @@ def _by_settings(members: list) -> dict[str, list]:
     keys = [key for key in configs[0] if any(each.get(key) != configs[0][key] for each in configs)]
     groups: dict[str, list] = {}
     for member, config in zip(members, configs, strict=True):
-        label = ",".join(f"{key}={config.get(key)}" for key in keys if key != "profile")
+        label = ",".join(f"{key}={config.get(key)}" for key in keys if key not in INCIDENTAL)
         groups.setdefault(label, []).append(member)
     return groups
 

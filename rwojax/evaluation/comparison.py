@@ -12,7 +12,7 @@ from rwojax.reporting.statistics import mean_interval
 from rwojax.reporting.tables import aligned
 
 # These say how a run was carried out or recorded, and not what it learned.
-_INCIDENTAL = ("profile", "devices", "workers", "checkpoint_seconds", "validation_episodes")
+INCIDENTAL = ("profile", "devices", "workers", "checkpoint_seconds", "validation_episodes")
 _LONGEST_NAME = 40  # characters, in a figure
 
 
@@ -62,7 +62,7 @@ class Comparison:
         values = {
             key: {row.name: row.config[key] for row in self.rows if key in row.config}
             for key in keys
-            if key not in _INCIDENTAL
+            if key not in INCIDENTAL
         }
         return {
             key: by_row
