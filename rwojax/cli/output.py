@@ -1,6 +1,7 @@
 """What the commands print for people."""
 
 import contextlib
+import ctypes
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,6 +25,8 @@ def stdout_kept_clean() -> Iterator[None]:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
+        if os.name == "posix":  # or what C has buffered would follow the result
+            ctypes.CDLL(None).fflush(None)
         os.dup2(real_stdout, 1)
         os.close(real_stdout)
 

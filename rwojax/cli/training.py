@@ -75,7 +75,8 @@ def train(
     if hosts is not None and "target" in values:
         raise InputError("--hosts is for the JAX source, and not for a --target.")
     with contextlib.nullcontext() if hosts is None else joined(hosts):
-        folder = execute(training_run(values, runs), out, resume, shown=True)
+        with output.stdout_kept_clean():
+            folder = execute(training_run(values, runs), out, resume, shown=True)
         if is_writer():
             print(folder)
 
