@@ -148,7 +148,7 @@ def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> Recipe:
 
 def warmup_updates(updates: int) -> int:
     """A policy file has no critic, and a new one's advantages would only push the actor about."""
-    return min(math.ceil(_WARMUP_SHARE * updates), _LONGEST_WARMUP)
+    return min(math.ceil(_WARMUP_SHARE * updates), _LONGEST_WARMUP, updates - 1)
 
 
 def frozen_profile(policy: Policy, task: Task) -> Profile | None:

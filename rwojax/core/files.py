@@ -13,7 +13,7 @@ PARTIAL_PREFIX = ".partial-"
 def check_new(path: Path) -> None:
     """Refuse, before any work, a file that exists or could not be written."""
     try:
-        if path.exists():
+        if os.path.lexists(path):  # a dangling link too
             raise InputError(f"{path} already exists. Choose another name, or delete it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()

@@ -143,6 +143,8 @@ def _serve(connection: Connection) -> None:
 
 if __name__ == "__main__":
     _die_with(int(sys.argv[2]))
+    # A scheduler signals every process, and the run needs its workers until it has saved.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     # The pool may close or be killed, and the terminal may close while the run saves.
     with contextlib.suppress(EOFError, ConnectionError), forgiving_output():
         _serve(Connection(int(sys.argv[1])))

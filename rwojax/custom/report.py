@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 RECOVERED = 0.7  # the R² from which a variable counts as known
 
-# These are held against real training in docs/your-own-task.md.
+# These are held against real training in docs/results.md.
 _ENOUGH_DIRECTION = 0.4
 _LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 

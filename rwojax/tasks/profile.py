@@ -37,7 +37,7 @@ class Profile:
     signal_low: np.ndarray
     signal_high: np.ndarray
     change_spread: np.ndarray  # of the signal, from one step to the next
-    changing_share: np.ndarray  # of the steps, in which a repeated move earns another reward
+    changing_share: np.ndarray  # of the steps, in which the state changes the reward
 
     @staticmethod
     def of(**fields: Any) -> "Profile":

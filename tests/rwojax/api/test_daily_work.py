@@ -78,6 +78,7 @@ def test_fine_tuning_takes_the_earlier_form_and_ends_of_schedules():
     assert (config.features, config.sway) == ("cartpole-robust", made["sway"])
     assert config.dither == made["dither_final"] and config.critic_warmup > 0
     assert config.guidance_weight == config.guidance_final
+    assert resolve({"task": "cartpole", "init": "cartpole-robust", "steps": 1}).critic_warmup == 0
 
 
 def test_features_keep_the_earlier_scales_and_a_users_task_may_borrow_ours():

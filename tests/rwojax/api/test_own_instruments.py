@@ -132,6 +132,9 @@ def test_a_trace_holds_the_first_episode_and_overwrites_nothing(tmp_path):
     assert (tmp_path / "first.png").exists() and "state_1" in rows[0]
     with pytest.raises(rwojax.InputError, match=r"first\.png already exists"):
         rwojax.evaluate(Ramp(), env, trace=tmp_path / "first.npz")
+    (tmp_path / "link.csv").symlink_to("nowhere")
+    with pytest.raises(rwojax.InputError, match=r"link\.csv already exists"):
+        rwojax.evaluate(Ramp(), env, trace=tmp_path / "link.csv")
 
 
 STEADY = {"probe": 0.1, "probe_decay": 0, "gain_decay": 0, "stability": 1, "largest_step": 9}

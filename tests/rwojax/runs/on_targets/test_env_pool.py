@@ -39,6 +39,14 @@ def test_an_episode_starts_with_nothing_of_the_one_before():
     np.testing.assert_array_equal(steps[12][1].earlier_picture, vision_input.picture)
 
 
+def test_a_worker_leaves_sigterm_to_its_run():
+    with contextlib.closing(pool_of(gym.make("dots:Dot-v0"), 2, 2)) as targets:
+        targets.reset(np.ones(2, bool), np.arange(2))
+        targets.workers[0].process.terminate()
+        assert (targets.step(np.zeros((2, 2)))["reward"] > 0).all()
+    assert targets.workers[0].process.returncode == 0
+
+
 @pytest.mark.parametrize(("fault", "message"), [("abort", "has died"), ("hang", "no answer")])
 def test_a_failed_worker_is_reported_and_leaves_no_process(fault, message, monkeypatch):
     targets = pool_of(gym.make("dots:Dot-v0", fault=fault), 2, 2)

@@ -123,10 +123,10 @@ def _compile_once(patch):
     """Runs of one kind have the same programs, and tracing them is most of a tiny run's time."""
     trainers, programs = {}, {}
 
-    def trainer(config, expert, members):
+    def trainer(config, expert, members, earlier):
         key = dataclasses.replace(config, checkpoint_seconds=0), len(members)
         if key not in trainers:
-            made = trainers[key] = Trainer(config, expert, members)
+            made = trainers[key] = Trainer(config, expert, members, earlier)
             made.compile()
             made.lower, made.compile = lambda: None, lambda _: None
         return trainers[key]
