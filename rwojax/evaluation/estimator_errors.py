@@ -8,6 +8,7 @@ from rwojax.core.ranges import Range
 
 SUMS = 9
 _SD_OVER_GEOMETRIC_MEAN = 1.887  # of the size of a normal variable
+_WIDEST_RANGE = 4  # one lost episode can make the rms error many times larger
 _TINY = 1e-12
 
 Errors = Mapping[str, list[float]]  # each measure, for each output
@@ -45,7 +46,8 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
 def matching_sensor(errors: Errors) -> dict[str, str]:
     """The settings with which to train a policy for a reward estimator that has these `errors`."""
     rms = errors["rms_error"][0]
-    low, high = (float(f"{x:.2g}") for x in (errors.get("typical_error", [rms])[0], rms))
+    typical = errors.get("typical_error", [rms])[0]
+    low, high = (float(f"{x:.2g}") for x in (typical, min(rms, _WIDEST_RANGE * typical)))
     correlation = errors.get("typical_correlation", errors["correlation"])[0]
     return {
         "reward_noise": str(Range(low, high) if low < high else high),
