@@ -128,13 +128,16 @@ class CarTask(Task):
     def demonstration(self, xp: Namespace, observation: Array) -> Array:
         """A student sees the road, so it steers more firmly than `scripted` and need not slow.
 
-        A robot cannot run away, so it gets light, steady gas. Asked to judge its speed from a
-        plain floor, it would brake by mistake and stall.
+        Its brake is light: a student's sense of speed is rough, and a hard brake by mistake stalls
+        it. A robot cannot run away, and sees a plain floor, so it gets light, steady gas.
         """
         steer = 1.3 * self.scripted(xp, observation)[..., 0]
         haste, most_gas = (1.65, 0.15) if self.speed_limited else (1.25, 0.6)
         shortfall = haste * max(self.settings["pace"], PACE) - observation[..., _SPEED]
-        return xp.stack([xp.clip(steer, -1, 1), xp.clip(0.1 * shortfall, -0.5, most_gas)], axis=-1)
+        pedal = xp.clip(0.1 * shortfall, -0.5, most_gas)
+        if not self.speed_limited:
+            pedal = xp.maximum(pedal, xp.clip(0.02 * shortfall, -0.08, 0.0))
+        return xp.stack([xp.clip(steer, -1, 1), pedal], axis=-1)
 
     def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.abs(observation[..., _OFFSET])
