@@ -3,6 +3,9 @@
 A teacher learns of a bend only once it has run wide, and guesses the side until a probe tells. In
 hindsight both are plain. The teacher's memory already sums up the past, so the labeller is one
 LSTM that runs backwards over it, as a smoother does over a filter. It is trained in the source.
+
+A car that runs straight off a bend earns the same whichever way the road went. So the labeller
+also says where it is unsure of a label's sign, and the student, who sees the road, chooses it.
 """
 
 import functools
@@ -24,6 +27,15 @@ from rwojax.networks.layers import Params, as_weights
 HORIZON = 64  # the most steps that it learns to look ahead
 _ENVS, _MINIBATCHES, _UNITS = 128, 4, 64
 _LEARNING_RATE = 6e-3
+_BLUNDER = 0.25  # a label this far off, with the wrong sign
+_UNSURE_ODDS = 1 / 20  # of a blunder
+_DOUBT_WEIGHT = 0.01
+
+
+def _moves_and_doubt(outputs: Array) -> tuple[Array, Array]:
+    """`outputs` [..., 2A] as moves, and the log-odds that each is a blunder, which start low."""
+    size = outputs.shape[-1] // 2
+    return outputs[..., :size], 4 * outputs[..., size:] - 4
 
 
 class Labeller(NamedTuple):
@@ -35,28 +47,32 @@ class Labeller(NamedTuple):
     def untrained(evidence_size: int, move_size: int, seed: int) -> "Labeller":
         sizes = {"encoder_size": _UNITS, "memory_size": _UNITS, "hidden_size": _UNITS}
         centre = np.zeros(evidence_size, np.float32)
-        params = Architecture(move_size=move_size, **sizes).init_once(seed, centre)
+        params = Architecture(move_size=2 * move_size, **sizes).init_once(seed, centre)
         return Labeller(params, centre, centre + 1)
 
     def _inputs(self, xp: Namespace, evidence: Array) -> Array:
         """Backwards in time."""
         return xp.clip((evidence[::-1] - self.centre) / self.spread, -5.0, 5.0)
 
-    def labels(self, evidence: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """Moves [T, N, A] for `evidence` [T, N, F]. No label reads into the next episode."""
+    def labels(self, evidence: np.ndarray, first: np.ndarray) -> dict[str, np.ndarray]:
+        """`label` and `unsure` [T, N, A] for `evidence` [T, N, F]. None reads past its episode."""
         actor = Actor(np, as_weights(self.params))
         memory, hidden = actor.initial_memory(first.shape[1:]), []
         for inputs, began in zip(self._inputs(np, evidence), first[::-1], strict=True):
             memory, output = actor.step(memory, inputs)
             memory = trees.where(np, began, actor.initial_memory(began.shape), memory)
             hidden.append(output)
-        return actor.gaussian(np.stack(hidden[::-1]))[0].clip(-1.0, 1.0)
+        moves, doubt = _moves_and_doubt(actor.gaussian(np.stack(hidden[::-1]))[0])
+        return {"label": moves.clip(-1.0, 1.0), "unsure": doubt > np.log(_UNSURE_ODDS)}
 
 
 def _loss(params: Params, inputs: jax.Array, first: jax.Array, wanted: jax.Array) -> jax.Array:
     network = ActorCritic(params)
     hidden = network.unroll(network.initial_memory(first.shape[1:]), inputs, first[::-1])
-    return optax.huber_loss(network.gaussian(hidden)[0], wanted[::-1], delta=0.05).mean()
+    moves, doubt = _moves_and_doubt(network.gaussian(hidden)[0][::-1])
+    blunder = (moves * wanted < 0) & (jnp.abs(moves - wanted) > _BLUNDER)
+    calibration = optax.sigmoid_binary_cross_entropy(doubt, blunder).mean()
+    return optax.huber_loss(moves, wanted, delta=0.05).mean() + _DOUBT_WEIGHT * calibration
 
 
 def train(labeller: Labeller, practice: Practice, steps: int, seed: int) -> Labeller:

@@ -86,6 +86,11 @@ def _mean_error(outputs: jax.Array, labels: jax.Array) -> jax.Array:
     return (~jnp.isnan(labels) * errors).mean()
 
 
+def with_nearer_sign(labels: jax.Array, unsure: jax.Array | bool, outputs: jax.Array) -> jax.Array:
+    """Where the labeller was `unsure` of a label's sign, the learner's own stands."""
+    return jnp.where(unsure & (outputs * labels < 0), -labels, labels)
+
+
 def _is_kernel(path: tuple, _: jax.Array) -> bool:
     return path[-1].key == "kernel"
 
@@ -102,7 +107,9 @@ def apply_gradients(
 
     def loss(params: Any) -> tuple[jax.Array, Any]:
         after, outputs = predict(params, memory, windows)
-        error = _mean_error(outputs, labels)
+        error = _mean_error(
+            outputs, with_nearer_sign(labels, windows.get("unsure", False), outputs)
+        )
         if gain := config.change_gain:
             changes = jnp.where(windows["first"][:, 1:, None], jnp.nan, jnp.diff(labels, axis=1))
             error += _mean_error(gain * jnp.diff(outputs, axis=1), gain * changes)

@@ -19,7 +19,7 @@ from rwojax.networks.memories import lstm
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.vision_file import AnyModel
 
-_SEEN = ("picture", "vector", "move", "first")
+_READ = ("picture", "vector", "move", "first", "unsure")
 _WARM_UP_SHARE = 0.03
 _LEAST_SPREAD = 1e-3
 _SCAN_BYTES, _LONGEST_SCAN = 64 << 20, 50  # a round that has more is cut into equal scans
@@ -126,7 +126,7 @@ class SupervisedLearner(Generic[AnyModel]):
                 windows[name][flipped] *= mirror.signs[name]
         labels = (windows[self._label] - self.state["centre"]) / self.state["spread"]
         following = np.where(following < 0, 2 * replay.slots, following + side * replay.slots)
-        seen = {name: windows[name] for name in _SEEN}
+        seen = {name: windows[name] for name in _READ if name in windows}
         seen["move"] *= self._config.sees_moves
         batch = regression.Batch(seen, labels, slots + side * replay.slots, following)
         shape = steps, self._config.batch_windows

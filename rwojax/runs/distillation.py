@@ -66,6 +66,8 @@ class Distillation(TargetRun):
         windows = dagger.collect(
             config, self._envs, self._teacher, self._student, chance, self._push, self._rng
         )
+        if self._labeller:
+            windows["unsure"] = np.zeros(windows["label"].shape, bool)
         self._replay.add({name: windows[name] for name in windows if name != "evidence"})
         if self._labeller:
             windows = self._relabelled(self._labeller, windows)
@@ -84,9 +86,12 @@ class Distillation(TargetRun):
             np.concatenate([windows[name].swapaxes(0, 1) for windows in self._recent])
             for name in ("evidence", "first")
         )
-        labels = np.stack(np.split(labeller.labels(evidence, first), len(self._recent)))
-        self._replay.rewrite("label", labels.swapaxes(1, 2))
-        return self._recent[0] | {"label": labels[0].swapaxes(0, 1)}
+        oldest = dict(self._recent[0])
+        for name, column in labeller.labels(evidence, first).items():
+            rounds = np.stack(np.split(column, len(self._recent))).swapaxes(1, 2)
+            self._replay.rewrite(name, rounds)
+            oldest[name] = rounds[0]
+        return oldest
 
     def _ideal_moves(self, state: np.ndarray) -> np.ndarray:
         if self._labeller or not self._expert:

@@ -89,12 +89,12 @@ def test_defaults_follow_the_target_and_the_budget(monkeypatch, target, given, s
         rwojax.distill("car", target, **given)
 
 
-def test_a_robot_is_never_shown_the_brake():
+def test_a_robot_is_never_shown_the_brake_and_a_car_only_a_light_one():
     state = np.zeros((31, get_task("car").state_scale.size), np.float32)
     state[:, 3] = np.arange(31)  # speeds, up to its top
     configs = (target_config.DistillConfig(target=each) for each in ("stretch", "car-3d"))
     robot, car = (get_task("car").for_practice(each).demonstration(np, state) for each in configs)
-    assert robot[:, 1].min() > 0.1 and car[-1, 1] < -0.4
+    assert robot[:, 1].min() > 0.1 and -0.1 < car[:, 1].min() < 0
 
 
 def test_labels_are_the_teachers_mean_and_its_probing_is_kept_apart():

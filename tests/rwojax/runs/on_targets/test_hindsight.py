@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms import hindsight
+from rwojax.algorithms import hindsight, regression
 from rwojax.algorithms.replay import ReplayBuffer
 from rwojax.algorithms.target_config import DistillConfig
 from rwojax.runs.distillation import Distillation
@@ -12,11 +12,17 @@ from rwojax.runs.metrics_log import read_rows
 def test_a_label_reads_later_steps_of_its_own_episode_alone():
     labeller, rng = hindsight.Labeller.untrained(3, 2, seed=0), np.random.default_rng(0)
     evidence, first = rng.standard_normal((8, 1, 3), np.float32), np.arange(8)[:, None] == 5
-    before = labeller.labels(evidence, first)
+    before = labeller.labels(evidence, first)["label"]
     for step, moved in {3: [0, 1, 2, 3], 6: [5, 6]}.items():
         changed = evidence + (np.arange(8) == step)[:, None, None]
-        differs = (labeller.labels(changed, first) != before).any(axis=(1, 2))
+        differs = (labeller.labels(changed, first)["label"] != before).any(axis=(1, 2))
         assert np.flatnonzero(differs).tolist() == moved
+
+
+def test_only_an_unsure_label_may_have_the_other_sign():
+    outputs, unsure = np.array([0.5, 0.5, 0.5, 0.5]), np.array([True, True, False, True])
+    labels = regression.with_nearer_sign(np.array([-0.7, 0.2, -0.7, np.nan]), unsure, outputs)
+    np.testing.assert_allclose(labels, [0.7, 0.2, -0.7, np.nan])
 
 
 def test_labels_that_change_after_a_save_are_saved_again(tmp_path):
@@ -53,6 +59,9 @@ def test_the_labeller_beats_the_teacher_in_a_target_and_is_kept_on_resuming(
     at_first = [each[windows["first"]].ravel() for each in (windows["label"], wanted)]
     assert np.corrcoef(at_first)[0, 1] > 0.7
     assert read_rows(student.path.parent)[-1]["label_error_0"] < 0.7 * wanted.std()
+    # Its doubt tells where it blunders.
+    blunder = (windows["label"] * wanted < 0) & (np.abs(windows["label"] - wanted) > 0.25)
+    assert blunder[windows["unsure"]].mean() > 3 * blunder[~windows["unsure"]].mean()
     moves_rows = student.weights["gates.kernel"][small["encoder_size"] :][:2]
     assert not moves_rows.any()
 
