@@ -119,7 +119,8 @@ def curves(results: Results, lab: Lab) -> Figure:
         draw_curves(axes, row)
         axes.set_title(name)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    fullest = max(grid, key=lambda axes: len(axes.lines))
+    figure.legend(*fullest.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return figure
 
 

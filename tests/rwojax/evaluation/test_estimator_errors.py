@@ -29,3 +29,8 @@ def test_the_matching_sensor_has_the_errors_bulk_in_spite_of_rare_spikes():
 def test_an_estimator_of_format_2_is_matched_by_its_rms_error():
     sensor = matching_sensor({"rms_error": [0.00493], "correlation": [0.961]})
     assert sensor == {"reward_noise": "0.0049", "reward_correlation": "0.96"}
+
+
+def test_one_lost_episode_does_not_widen_the_matching_sensor():
+    errors = {"rms_error": [0.008], "typical_error": [0.0005], "correlation": [0.98]}
+    assert matching_sensor(errors)["reward_noise"] == "0.0005..0.002"
