@@ -91,9 +91,10 @@ class TargetRun(Run):
 
     def _policies_as_stored(self, digests: Any) -> list[Policy]:
         """Those that the run began with, though a name may since have been given to a new one."""
-        paths = [path for each in self._policies for path in earlier_versions(each)]
-        paths += [] if self._chosen else shipped_policies().values()
-        known = {_digest(each): each for each in (*map(read_policy, paths), *self._policies)}
+        others = [] if self._chosen else [*map(read_policy, shipped_policies().values())]
+        current = [*others, *self._policies]
+        paths = [path for each in current for path in earlier_versions(each)]
+        known = {_digest(each): each for each in (*map(read_policy, paths), *current)}
         found = [known.get(str(digest)) for digest in digests] if isinstance(digests, list) else []
         fitting = [each for each in found if each and each.task.name == self._task.name]
         if not len(found) == len(fitting) == len(self._policies) or (self._chosen and not paths):
