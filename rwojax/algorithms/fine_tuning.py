@@ -74,7 +74,10 @@ def earlier_policy(init: str, features: str) -> Policy:
         return _UNSAVED[init]
     if ":" in init and not Path(init).exists():
         raise InputError(f"init must be a trained policy's name, run folder or file, not {init}.")
-    return find_policy(init, features if names_function(features) else None)
+    try:
+        return find_policy(init, features if names_function(features) else None)
+    except InputError as error:
+        raise InputError(f"init: {error}") from error
 
 
 def _form_of(policy: Policy) -> dict[str, Any]:

@@ -4,7 +4,7 @@ A teacher learns of a bend only once it has run wide, and guesses the side until
 hindsight both are plain. The teacher's memory already sums up the past, so the labeller is one
 LSTM that runs backwards over it, as a smoother does over a filter. It is trained in the source.
 
-A car that runs straight off a bend earns the same whichever way the road went. So the labeller
+Running straight off a bend earns the same reward, whichever way the road went. So the labeller
 also says where it is unsure of a label's sign, and the student, who sees the road, chooses it.
 """
 

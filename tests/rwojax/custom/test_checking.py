@@ -77,8 +77,8 @@ def test_a_gymnasium_task_is_checked_with_settings(rwo, no_fit, monkeypatch):
 
     monkeypatch.setattr(measuring, "_SLOW_BUDGET", 200)
     settings = "--set=workers=1", "--set=reward_delay=1", "--set=epochs=3"
-    with pytest.warns(UserWarning, match="does not depend on epochs"):
-        done = rwo("check", "gymnasium:benches:Bead-v0", *settings)
+    done = rwo("check", "gymnasium:benches:Bead-v0", *settings)
+    assert "does not depend on epochs" in done.stderr
     assert "Bead-v0: passed" in done.stdout and "['camera'] is left out" in done.stdout
     assert "reward_delay=1" in done.stdout
     assert "Did you mean 'reward_noise'" in rwo("check", "car", "--set=reward_nose=1").stderr

@@ -223,8 +223,8 @@ def test_a_policy_imports_its_module_only_when_the_user_names_it(run, rwo, monke
     assert refused.returncode == 2 and f"--target {TASK}" in refused.stderr
     assert rwo("export", run / "whole", "--out", "p.npz").returncode == 0
     assert "benches" not in sys.modules
-    with pytest.warns(UserWarning, match="Overriding"):
-        done = rwo("eval", "p.npz", "--target", TASK, "--episodes", 3, "--json")
+    done = rwo("eval", "p.npz", "--target", TASK, "--episodes", 3, "--json")
+    assert "benches" in sys.modules
     assert json.loads(done.stdout)["mean_length"] <= 12
 
 

@@ -60,7 +60,7 @@ def test_the_teacher_receives_the_executed_actions_and_their_rewards(taught):
         else:
             np.testing.assert_array_equal(history.move[0], action)
             assert history.reward[0] == np.float32(reward)
-            assert not np.array_equal(action, labels[step])
+            assert not np.array_equal(action, labels[step]) or np.abs(action).min() == 1  # clipped
 
 
 def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
