@@ -105,6 +105,7 @@ class FibreBench(Fibre):
         return tilts, state.replace(slack=BENCH_BACKLASH / 2 * place)
 
     def _transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
+        assert state.slack is not None  # `reset_env` sets it
         free = state.slack + BENCH_GAINS * turn
         slack = jnp.clip(free, -BENCH_BACKLASH / 2, BENCH_BACKLASH / 2)
         return free - slack, slack

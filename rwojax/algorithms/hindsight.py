@@ -45,7 +45,7 @@ class Labeller(NamedTuple):
 
     @staticmethod
     def untrained(evidence_size: int, move_size: int, seed: int) -> "Labeller":
-        sizes = {"encoder_size": _UNITS, "memory_size": _UNITS, "hidden_size": _UNITS}
+        sizes: Any = {"encoder_size": _UNITS, "memory_size": _UNITS, "hidden_size": _UNITS}
         centre = np.zeros(evidence_size, np.float32)
         params = Architecture(move_size=2 * move_size, **sizes).init_once(seed, centre)
         return Labeller(params, centre, centre + 1)

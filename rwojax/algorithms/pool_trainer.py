@@ -125,15 +125,18 @@ class PoolTrainer(Trainer):
         stored, reached = TrainState(*state[:3]), state.rollout
         ends = self._flat([reached.observation, reached.episode_return])
         if self._player.retrace(state.journal, *ends):
-            return PoolState(*jax.device_put(stored, self.devices[0]), self._player.journal)
+            return self._with_journal(stored)
         return self._with_new_episodes(stored)
 
     def _with_new_episodes(self, state: TrainState) -> PoolState:
         seeds = self._flat([state.keys])[0][:, 0]
         start = self._player.restart(np.ones(self._count, bool), seeds)
         restart = self._jitted(_restarted, (0, 0), compiler_options=RUN_ONCE)
-        state = restart(state, self._by_run(self._blank()._replace(start=start)))
-        return PoolState(*jax.device_put(state, self.devices[0]), self._player.journal)
+        return self._with_journal(restart(state, self._by_run(self._blank()._replace(start=start))))
+
+    def _with_journal(self, state: TrainState) -> PoolState:
+        learner, rollout, keys = jax.device_put(state, self.devices[0])
+        return PoolState(learner, rollout, keys, self._player.journal)
 
     def lower(self) -> jax.stages.Lowered:
         state, played = super().state_shapes(), self._by_run(self._blank())

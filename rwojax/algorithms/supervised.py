@@ -128,6 +128,6 @@ class SupervisedLearner(Generic[AnyModel]):
         following = np.where(following < 0, 2 * replay.slots, following + side * replay.slots)
         seen = {name: windows[name] for name in _READ if name in windows}
         seen["move"] *= self._config.sees_moves
-        batch = regression.Batch(seen, labels, slots + side * replay.slots, following)
+        parts = seen, labels, slots + side * replay.slots, following
         shape = steps, self._config.batch_windows
-        return jax.tree.map(lambda array: array.reshape(shape + array.shape[1:]), batch)
+        return regression.Batch(*jax.tree.map(lambda x: x.reshape(shape + x.shape[1:]), parts))

@@ -118,7 +118,8 @@ def make_setup(
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = config.make_task()
     simulator = simulator_of(task, config.workers)
-    env, env_params = (simulator, None) if simulator else make_source(task, config)
+    source: tuple[Any, Any] = (simulator, None) if simulator else make_source(task, config)
+    env, env_params = source
     if config.recipe == "analytic":
         env = env.with_transition_gradients()
     guide = expert or Scripted(task)

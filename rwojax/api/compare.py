@@ -60,7 +60,7 @@ def compare(
     for name, members in _on_one_task(_loaded(entries, target)):
         if progress:
             say(f"Scoring {name} ...")
-        options = {"episodes": episodes, "seed": seed, "progress": progress}
+        options: dict[str, Any] = {"episodes": episodes, "seed": seed, "progress": progress}
         scores = [evaluate(each, target, **options, **settings) for each in members]
         config = _config_of(members[0], with_seed=len(members) == 1)
         curves = [curve for each in members if (curve := _curve_of(each)).size]

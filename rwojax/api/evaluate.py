@@ -83,7 +83,7 @@ def evaluate(
     files, steps = (None, None) if trace is None else (trace_files(Path(trace)), Trace())
 
     with contextlib.ExitStack() as stack:
-        place = places.Finder(known and known.task, bool(film), stack).find(target, kwargs)
+        place = places.Finder(known.task if known else None, bool(film), stack).find(target, kwargs)
         controller = known or OwnController(place.world or places.unmeasured_task("own"), loaded)  # type: ignore[arg-type]
         given = _checked_settings(controller, place, model, bool(film), settings)
         chosen = TargetSettings(**given)

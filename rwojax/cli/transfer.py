@@ -173,6 +173,6 @@ def estimate(
         say(f"Held-out {name}: rms error {sizes}; the truth's own spread is {spreads}")
     if "reward" in errors:
         sensor = matching_sensor(errors["reward"])
-        flags = " ".join(f"--set {key}={value}" for key, value in sensor.items())
-        say(f"A policy must be trained for that error: rwo train {task} {flags}")
+        sets = " ".join(f"--set {key}={value}" for key, value in sensor.items())
+        say(f"A policy must be trained for that error: rwo train {task} {sets}")
     print(folder)

@@ -135,7 +135,8 @@ class Pool:
 
     def episode(self, seed: int, actions: np.ndarray) -> np.ndarray:
         """In a pool of one: the reports of a reset, and of each of `actions` until the end."""
-        orders, reports = np.zeros(len(actions) + 1, self._orders.dtype), []
+        orders: np.ndarray = np.zeros(len(actions) + 1, self._orders.dtype)
+        reports = []
         orders["seed"], orders["seed"][0], orders["action"][1:] = STEP, seed, actions
         for some in np.split(orders, range(_ORDERS_AT_ONCE, len(orders), _ORDERS_AT_ONCE)):
             if self._worker:

@@ -43,7 +43,7 @@ class PoolExplorer:
                 played = self.episode(seed, moves[:, index])[1:]
                 reports[: len(played), index], live[: len(played), index] = played, True
         self.state_varies |= bool(np.ptp(reports["vector"][live], axis=0).any())
-        outcomes = (reports[name] for name in ("reward", "vector", "terminated"))
+        outcomes = reports["reward"], reports["vector"], reports["terminated"]
         return Episodes(moves * live[..., None], *outcomes, live)
 
     def trials(self, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:

@@ -129,7 +129,8 @@ def _declared_limit(env: Any) -> int:
 def _portable(spec: EnvSpec) -> EnvSpec:
     """Another process has another `__main__`, so it is sent the class in place of its name."""
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        return dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
     return spec
 
 

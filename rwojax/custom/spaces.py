@@ -93,7 +93,8 @@ class FlatState:
     """
 
     def __init__(self, name: str, space: Any) -> None:
-        self._name, self.variables, self.left_out = name, [], []
+        self._name, self.left_out = name, []
+        self.variables: list[str] = []
         self._parts: list[tuple[tuple, int]] = []
         for path, leaf in _leaves(space):
             shape = getattr(leaf, "shape", None)

@@ -32,7 +32,7 @@ class Span(NamedTuple):
             value = self.low * (self.high / self.low) ** share
         else:
             value = self.low + (self.high - self.low) * share
-        return np.float32(np.round(value) if self.whole else value)
+        return np.asarray(np.round(value) if self.whole else value, np.float32)
 
 
 # At iteration k, the probe and the gain are divided by (1 + k / stability) ^ their decay.
@@ -154,7 +154,7 @@ class ExtremumSeeking(Seeker):
         reading: Array,
         noise: Any,
     ) -> tuple[Search, Array, Array]:
-        pair, second = np.float32(np.divmod(np.arange(self.task.move_size), 2))
+        pair, second = np.divmod(np.arange(self.task.move_size, dtype=np.float32), 2)
         frequency = gains["frequency"] * (1 - gains["frequency_spread"] * pair / (pair[-1] + 1))
         phase = frequency * steps + np.pi / 2 * second
         level = xp.where(steps > 1, memory.level, reading)

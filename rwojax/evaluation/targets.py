@@ -156,8 +156,8 @@ def require_fit(env: gym.Env, name: str, task: Task, observe: str) -> None:
 
 def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
     (low, high), space = task.action_bounds, getattr(env, "action_space", None)
-    same_shape = isinstance(space, gym.spaces.Box) and space.shape == low.shape
-    if not (same_shape and _ends_at(space.low, low, task) and _ends_at(space.high, high, task)):  # type: ignore[attr-defined]
+    box = space if isinstance(space, gym.spaces.Box) and space.shape == low.shape else None
+    if box is None or not (_ends_at(box.low, low, task) and _ends_at(box.high, high, task)):
         return f"its actions run from {low} to {high}, and the target's are {space}"
     shape, seen = task.state_scale.shape, getattr(env, "observation_space", None)
     if observe == "state" and not (

@@ -79,10 +79,9 @@ def save_trace(
         columns |= dict(zip(names, flat, strict=True))
     with replacing(files[0]) as partial:
         if files[0].suffix.lower() == ".npz":
+            named: Any = arrays | ({"belief_fields": fields} if "belief" in arrays else {})
             with partial.open("wb") as archive:
-                np.savez(
-                    archive, **arrays, **{"belief_fields": fields} if "belief" in arrays else {}
-                )
+                np.savez(archive, **named)
         else:
             with partial.open("w", newline="") as file:
                 csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])

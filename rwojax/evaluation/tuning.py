@@ -35,9 +35,10 @@ Returns = Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]
 
 def tuned(seeker: Seeker, conditions: Conditions) -> Seeker:
     """`seeker` with the gains that earn most on its source, under `conditions`."""
-    task, kind = seeker.task, type(seeker)
+    task = seeker.task
     if isinstance(task, CustomTask):  # whose code may have changed since the last search
         return dataclasses.replace(seeker, gains=_best_gains(seeker, conditions))
+    kind: type = type(seeker)
     return dataclasses.replace(seeker, gains=_built_in_gains(kind, task.name, conditions))
 
 
@@ -85,6 +86,7 @@ def search(seeker: Seeker, returns: Returns, size: int) -> dict[str, float]:
 def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns, float]]:
     """What plays the candidates, and how many episodes the search can afford."""
     seeds = tuning_seeds(_SEEDS)
+    play: Returns
     if simulator := simulator_of(seeker.task):
         with contextlib.closing(simulator.pool(_COPIES, 0)) as pool:
             play = functools.partial(_pool_returns, simulator, pool, seeker, conditions, seeds)

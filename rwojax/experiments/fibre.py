@@ -1,5 +1,7 @@
 """Fibre coupling against the methods that laboratories use, in simulation and on the bench."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -17,7 +19,7 @@ def fibre(at: Scale) -> Experiment:
         moved = at.scores(policies, _EPISODES, target=_BENCH)
         return {"Simulation": at.scores(policies, _EPISODES), "Bench": moved}
 
-    def on_bench(**settings: object) -> dict[str, Cell]:
+    def on_bench(**settings: Any) -> dict[str, Cell]:
         return {"Bench": at.scores(at.runs("train", _BENCH, _SEEDS, **settings), _EPISODES)}
 
     table = {
@@ -38,7 +40,8 @@ def fibre(at: Scale) -> Experiment:
 def _bench_curves(results: Results, lab: Lab) -> Figure:
     """What learned on the bench has a curve. The rest are level lines."""
     figure = charts.titled(results, 9, 4.2)
-    axes, row = figure.subplots(), {}
+    axes = figure.subplots()
+    row: dict[str, Any] = {}
     for name, cells in results["table"].items():
         if "Simulation" in cells:
             row[name] = [{"score": seed["score"]} for seed in cells["Bench"]]

@@ -47,7 +47,7 @@ def trace_figure(columns: Mapping[str, np.ndarray], title: str) -> Any:
     from matplotlib.figure import Figure
 
     believed = [name for name in columns if name.startswith("belief_")][:_MOST_BELIEFS]
-    rows = [["reward"] * 2, ["action"] * 2]
+    rows: list[Any] = [["reward"] * 2, ["action"] * 2]
     rows += [[*believed, "."][at : at + 2] for at in range(0, len(believed), 2)]
     figure = Figure(figsize=(8, 0.8 + 1.7 * len(rows)), dpi=100, layout="constrained")
     panels, steps = figure.subplot_mosaic(rows, sharex=True), columns["step"]

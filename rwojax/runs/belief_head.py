@@ -12,7 +12,7 @@ from rwojax.runs import checkpoint
 
 def kept_belief_head(policy: Policy) -> Head | None:
     """None if the run trained none, or if the policy has been taken out of its folder."""
-    config, step = policy.provenance.get("config", {}), policy.provenance.get("step")
+    config, step = policy.provenance.get("config", {}), policy.provenance.get("step", -1)
     if policy.path is None or policy.observe != "reward" or not config.get("belief_weight"):
         return None
     # The runs of a sweep share the checkpoint of the folder above.

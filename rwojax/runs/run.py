@@ -45,7 +45,7 @@ class Run:
     def read_checkpoint(self) -> None:
         """Read all that was saved at `step`. An `InputError` means that it is damaged."""
         folder = self.folder / checkpoint.FOLDER
-        self._arrays = checkpoint.read(folder, self.step) if self.step else {}
+        self._arrays = dict(checkpoint.read(folder, self.step)) if self.step else {}
 
     def start(self, stack: ExitStack) -> None:
         """Make the state as of `step`, through `restored`."""
