@@ -109,6 +109,7 @@ class EstimateConfig(FittingConfig):
     change_gain: float = number(10.0, high=1000)
     weight_decay: float = number(0.0, high=100)
     dither: float = number(0.2, high=10)
+    push: float = number(0.0, high=1)
     held_out_share: float = number(0.1, 0.01, 0.5)
     cutoff: float = number(0.0)
 

@@ -8,7 +8,11 @@ from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import number
 
 DRAWN_SETTINGS = ("reward_gain", "reward_offset", "reward_noise", "reward_delay")  # may be ranges
-SENSOR_SETTINGS = (*DRAWN_SETTINGS, "reward_correlation", "reward_quantum", "reward_dropout")
+SENSOR_SETTINGS = (
+    *DRAWN_SETTINGS,
+    *("reward_correlation", "reward_quantum", "reward_dropout"),
+    *("reward_blur_below", "reward_blur_span"),
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,8 @@ class Conditions:
     reward_quantum: float = number(0.0, high=1e6)
     reward_delay: int | Range = number(0, high=100)
     reward_dropout: float = number(0.0, high=1)
+    reward_blur_below: float = number(0.0, -1_000_000, 1e6)
+    reward_blur_span: float = number(0.0, high=1e6)
     mass_scale: float = number(1.0, 0.1, 10)
     grip_scale: float = number(1.0, 0.1, 10)
     motor_scale: float = number(1.0, 0.1, 10)

@@ -8,12 +8,36 @@ from rwojax.core.conditions import DRAWN_SETTINGS, Conditions
 from rwojax.core.history import History
 from rwojax.core.ranges import Range, largest
 
+_MOST_BLUR = 0.85  # the share of a change that a step's reading can miss
+_LEVEL_DECAY = 0.85
+_NOISE_PER_BLUR = 1.5
+
+
+class Blur(NamedTuple):
+    """A sensor that grows slow and noisy as the reward falls, as when a camera loses its marks."""
+
+    level: Array  # [...]: the reward's running mean
+    blurred: Array  # [...]
+
+    def after(
+        self, xp: Namespace, sensor: Conditions, reward: Array, started: Array
+    ) -> tuple["Blur", Array]:
+        """Also gives the share [...] of the change that was missed."""
+        level, blurred = (xp.where(started, each, reward) for each in self)
+        level = reward + _LEVEL_DECAY * (level - reward)
+        missed = xp.clip(
+            (sensor.reward_blur_below - level) / sensor.reward_blur_span, 0, _MOST_BLUR
+        )
+        blurred = reward + missed * (blurred - reward)
+        return Blur(xp.asarray(level, xp.float32), xp.asarray(blurred, xp.float32)), missed
+
 
 class Feedback(NamedTuple):
     delay_buffer: Array  # [..., delay]: readings on their way, oldest first; None with no delay
     history: History
     lots: Array = None  # [..., 4] in [0, 1): where in its range each fault lies in this episode
     error: Array = None  # [...]: the last noise, in standard units; None if it is white
+    blur: Blur | None = None
 
     @staticmethod
     def initial(
@@ -31,7 +55,8 @@ class Feedback(NamedTuple):
         delay_buffer = xp.zeros((*batch, delay), xp.float32) if delay else None
         lots = xp.asarray(lots, xp.float32) if sensor.lot_count else None
         error = xp.zeros(batch, xp.float32) if sensor.reward_correlation else None
-        return Feedback(delay_buffer, History.initial(xp, move_size, batch), lots, error)
+        blur = Blur(*xp.zeros((2, *batch), xp.float32)) if sensor.reward_blur_span else None
+        return Feedback(delay_buffer, History.initial(xp, move_size, batch), lots, error, blur)
 
     def fault(self, xp: Namespace, sensor: Conditions, name: str) -> Array:
         """The value [...] that the setting `name` has in this episode."""
@@ -48,11 +73,14 @@ class Feedback(NamedTuple):
     ) -> "Feedback":
         """Once `move` [..., A] has earned `reward` [...].
 
-        The sensor scales it, offsets it, adds noise, rounds, delays and perhaps drops it, in that
-        order. A dropped reading repeats the last one. `draws` is a standard normal and a standard
-        uniform, each [...].
+        The sensor blurs it, scales it, offsets it, adds noise, rounds, delays and perhaps drops it,
+        in that order. A dropped reading repeats the last one. `draws` is a standard normal and a
+        standard uniform, each [...].
         """
         gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
+        if blur := self.blur:
+            blur, missed = blur.after(xp, sensor, reward, self.history.steps > 0)
+            reward, noise = blur.blurred, noise * (1 + _NOISE_PER_BLUR * missed)
         if sensor.reward_gain != 1 or sensor.reward_offset:
             reward = gain * reward + offset
         normal, error = draws[0], None
@@ -74,4 +102,4 @@ class Feedback(NamedTuple):
                 reading = xp.sum(xp.where(ages == delay[..., None], queue, 0), axis=-1)
         if sensor.reward_dropout:
             reading = xp.where(draws[1] < sensor.reward_dropout, self.history.reward, reading)
-        return Feedback(delay_buffer, self.history.extended(reading, move), self.lots, error)
+        return Feedback(delay_buffer, self.history.extended(reading, move), self.lots, error, blur)

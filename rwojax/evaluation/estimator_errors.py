@@ -6,10 +6,11 @@ import numpy as np
 
 from rwojax.core.ranges import Range
 
-SUMS = 9
+_PLAIN_SUMS, SUMS = 9, 14  # the rest are for `blur_summary`
 _SD_OVER_GEOMETRIC_MEAN = 1.887  # of the size of a normal variable
 _WIDEST_RANGE = 4  # one lost episode can make the rms error many times larger
 _TINY = 1e-12
+_LEAST_SLOPE = 0.01
 
 Errors = Mapping[str, list[float]]  # each measure, for each output
 
@@ -22,6 +23,10 @@ def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np
     logs = (np.log(np.abs(each) + _TINY) for each in (now, now - before))
     terms = [counted * each for each in (np.ones_like(error), truth, truth**2, error**2)]
     terms += [pairs * each for each in (now * before, now**2 + before**2, np.ones_like(now), *logs)]
+    level = (counted * truth).sum(1, keepdims=True) / np.maximum(counted.sum(1, keepdims=True), 1)
+    change = pairs * np.diff(truth, axis=1)
+    terms += [change**2 * level**power for power in range(3)]
+    terms += [change * (before - now) * level**power for power in range(2)]
     return np.array([term.sum(axis=(0, 1), dtype=np.float64) for term in terms])
 
 
@@ -30,7 +35,8 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
 
     The `typical` measures are the same for a normal error, but rare large ones hardly move them.
     """
-    count, truth, truth_squared, error_squared, lagged, paired, pairs, log_size, log_change = sums
+    plain = sums[:_PLAIN_SUMS]
+    count, truth, truth_squared, error_squared, lagged, paired, pairs, log_size, log_change = plain
     count, pairs = np.maximum(count, 1), np.maximum(pairs, 1)
     found = {
         "rms_error": np.sqrt(error_squared / count),
@@ -43,13 +49,28 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
     return {name: values.tolist() for name, values in found.items()}
 
 
+def blur_summary(sums: np.ndarray) -> dict[str, list[float]]:
+    """The share of a reward's change that is missed, fitted as a line in its window's mean.
+
+    It is empty unless more is missed where the reward is lower.
+    """
+    *squares, missed, missed_by_level = sums[_PLAIN_SUMS:, 0]
+    fit = np.linalg.lstsq([squares[:2], squares[1:]], [missed, missed_by_level])
+    (at_zero, slope), rank = fit[0].tolist(), fit[2]
+    if rank < 2 or slope > -_LEAST_SLOPE:
+        return {}
+    return {"blur_below": [-at_zero / slope], "blur_span": [-1 / slope]}
+
+
 def matching_sensor(errors: Errors) -> dict[str, str]:
     """The settings with which to train a policy for a reward estimator that has these `errors`."""
     rms = errors["rms_error"][0]
     typical = errors.get("typical_error", [rms])[0]
     low, high = (float(f"{x:.2g}") for x in (typical, min(rms, _WIDEST_RANGE * typical)))
     correlation = errors.get("typical_correlation", errors["correlation"])[0]
+    blur = [name for name in ("blur_below", "blur_span") if name in errors]
     return {
         "reward_noise": str(Range(low, high) if low < high else high),
         "reward_correlation": f"{np.clip(correlation, -0.99, 0.99):.2f}",
+        **{f"reward_{name}": f"{errors[name][0]:.2g}" for name in blur},
     }

@@ -13,7 +13,7 @@ from rwojax.algorithms.target_config import EstimateConfig
 from rwojax.algorithms.teacher import Teacher
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
-from rwojax.evaluation.estimator_errors import SUMS, error_summary, error_sums
+from rwojax.evaluation.estimator_errors import SUMS, blur_summary, error_summary, error_sums
 from rwojax.evaluation.vector_env import Outcome
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import estimator_file
@@ -115,6 +115,9 @@ class Estimation(TargetRun):
         index = np.arange(config.envs)
         # From no extra noise on the first target to the most on the last, for a spread of states.
         dither = np.linspace(0, config.dither, config.envs, dtype=np.float32)[:, None]
+        push = np.linspace(0, config.push, config.envs, dtype=np.float32)[:, None]
+        if config.push:
+            push = push * self._rng.standard_normal((config.envs, self._task.move_size), np.float32)
         for _ in range(config.window):
             if self._needs_state and np.isnan(envs.state).any():
                 raise InputError(
@@ -129,7 +132,7 @@ class Estimation(TargetRun):
             )
             offers = self._offers(labels if truthful else labels | guesses[-1])
             noise = dither * self._rng.standard_normal(offers.shape[1:], np.float32)
-            executed = np.clip(offers[index % len(offers), index] + noise, -1.0, 1.0)
+            executed = np.clip(offers[index % len(offers), index] + noise + push, -1.0, 1.0)
             outcome = envs.step(executed)
             self._latest = executed, outcome
             self._least_paid = min(self._least_paid, float(outcome.reward.min()))
@@ -166,6 +169,8 @@ class Estimation(TargetRun):
 
     def save_products(self) -> None:
         for name, learner in self._learners.items():
-            held_out = {"held_out": error_summary(self._sums[name])}
-            facts = held_out if self.step == self.config.steps else {}
+            errors = error_summary(self._sums[name])
+            if name == "reward" and self._task.estimates_blur:
+                errors |= blur_summary(self._sums[name])
+            facts = {"held_out": errors} if self.step == self.config.steps else {}
             self._publish(learner.model, estimator_file(self.folder, name), **facts)

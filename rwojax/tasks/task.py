@@ -59,6 +59,7 @@ class Task:
     mirror_signs: tuple[tuple[int, ...], ...] = ()
     distill_defaults: ClassVar[Mapping[str, Any]] = {}
     estimate_defaults: ClassVar[Mapping[str, Any]] = {}
+    estimates_blur = False  # whether pictures tell less of the reward's changes where it is low
     largest_reward = 1e6  # an agent takes a larger one for a fault
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set

@@ -62,7 +62,14 @@ class CarTask(Task):
     # Shown its last move, a student leans on that instead of judging its speed, and runs away.
     distill_defaults: ClassVar = {"hindsight_steps": 2_500_000, "push": 0.12, "sees_moves": False}
     # The waypoints are hardest to see from far off the line, where a policy most needs them.
-    estimate_defaults: ClassVar = {"rare_share": 0.7, "replay_ratio": 20.0}
+    estimate_defaults: ClassVar = {
+        "push": 0.3,
+        "rare_share": 0.7,
+        "replay_ratio": 20.0,
+        "weight_decay": 0.1,
+        "learning_rate": 3e-3,
+    }
+    estimates_blur = True
     speed_limited = False  # whether its `demonstration` is for a robot
     steps_per_second = 50
     physics = ("mass", "grip", "motor")

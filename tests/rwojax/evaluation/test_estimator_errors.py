@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 
 from rwojax.core.conditions import Conditions
+from rwojax.core.feedback import Feedback
 from rwojax.core.settings import checked
-from rwojax.evaluation.estimator_errors import error_summary, error_sums, matching_sensor
+from rwojax.evaluation.estimator_errors import (
+    blur_summary,
+    error_summary,
+    error_sums,
+    matching_sensor,
+)
 
 
 def test_errors_are_summarised_as_worked_by_hand():
@@ -34,3 +40,21 @@ def test_an_estimator_of_format_2_is_matched_by_its_rms_error():
 def test_one_lost_episode_does_not_widen_the_matching_sensor():
     errors = {"rms_error": [0.008], "typical_error": [0.0005], "correlation": [0.98]}
     assert matching_sensor(errors)["reward_noise"] == "0.0005..0.002"
+
+
+def test_a_blurring_sensor_is_matched_by_its_own_settings():
+    rng, sensor = np.random.default_rng(0), Conditions(reward_blur_below=0.8, reward_blur_span=0.5)
+    steps = 0.003 * rng.standard_normal((500, 20))
+    truth = rng.uniform(0.45, 0.8, (500, 1)) + steps.cumsum(axis=1)
+    feedback, seen = Feedback.initial(np, sensor, 1, (500,)), []
+    for reward in truth.T:
+        feedback = feedback.after(np, sensor, np.zeros(1), reward, (0.0, 0.0))
+        seen.append(feedback.history.reward)
+    first = np.zeros(truth.shape, bool)
+    sums = error_sums(np.transpose(seen)[..., None], truth[..., None], first)
+    found = Conditions(
+        **checked(Conditions, matching_sensor(error_summary(sums) | blur_summary(sums)))
+    )
+    assert (found.reward_blur_below, found.reward_blur_span) == pytest.approx((0.8, 0.5), rel=0.05)
+    for unblurred in (error_sums(truth[..., None] + 0.1, truth[..., None], first), 0 * sums):
+        assert blur_summary(unblurred) == {}
