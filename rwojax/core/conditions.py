@@ -3,6 +3,7 @@
 import dataclasses
 
 from envs_jax.variation import Variation
+from rwojax.core.errors import InputError
 from rwojax.core.ranges import Range
 from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import number
@@ -34,6 +35,10 @@ class Conditions:
     mass_spread: float = number(0.0, high=0.9)
     grip_spread: float = number(0.0, high=0.9)
     motor_spread: float = number(0.0, high=0.9)
+
+    def __post_init__(self) -> None:
+        if self.reward_blur_below and not self.reward_blur_span:
+            raise InputError("reward_blur_below does nothing without a reward_blur_span above 0.")
 
     @property
     def faults(self) -> dict[str, float | Range]:

@@ -10,26 +10,20 @@ from rwojax.core.ranges import Range, largest
 
 _MOST_BLUR = 0.85  # the share of a change that a step's reading can miss
 _LEVEL_DECAY = 0.85
-_NOISE_PER_BLUR = 1.5
 
 
 class Blur(NamedTuple):
-    """A sensor that grows slow and noisy as the reward falls, as when a camera loses its marks."""
+    """A sensor that grows slow as the reward falls, as when a camera loses its marks."""
 
     level: Array  # [...]: the reward's running mean
     blurred: Array  # [...]
 
-    def after(
-        self, xp: Namespace, sensor: Conditions, reward: Array, started: Array
-    ) -> tuple["Blur", Array]:
-        """Also gives the share [...] of the change that was missed."""
+    def after(self, xp: Namespace, sensor: Conditions, reward: Array, started: Array) -> "Blur":
         level, blurred = (xp.where(started, each, reward) for each in self)
         level = reward + _LEVEL_DECAY * (level - reward)
-        missed = xp.clip(
-            (sensor.reward_blur_below - level) / sensor.reward_blur_span, 0, _MOST_BLUR
-        )
-        blurred = reward + missed * (blurred - reward)
-        return Blur(xp.asarray(level, xp.float32), xp.asarray(blurred, xp.float32)), missed
+        missed = (sensor.reward_blur_below - level) / sensor.reward_blur_span
+        blurred = reward + xp.clip(missed, 0, _MOST_BLUR) * (blurred - reward)
+        return Blur(xp.asarray(level, xp.float32), xp.asarray(blurred, xp.float32))
 
 
 class Feedback(NamedTuple):
@@ -79,8 +73,8 @@ class Feedback(NamedTuple):
         """
         gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
         if blur := self.blur:
-            blur, missed = blur.after(xp, sensor, reward, self.history.steps > 0)
-            reward, noise = blur.blurred, noise * (1 + _NOISE_PER_BLUR * missed)
+            blur = blur.after(xp, sensor, reward, self.history.steps > 0)
+            reward = blur.blurred
         if sensor.reward_gain != 1 or sensor.reward_offset:
             reward = gain * reward + offset
         normal, error = draws[0], None

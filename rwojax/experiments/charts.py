@@ -150,7 +150,7 @@ def budgets(results: Results, lab: Lab) -> Figure:
                 axes.axhline(values[0], color="grey", linestyle="--", label=name.lower())
         for kind, points in kinds.items():
             axes.scatter(*np.transpose(points), alpha=0.7, label=kind)
-        axes.set(xlabel="target steps", ylabel=label, xlim=0, ylim=0)
+        axes.set(xlabel="target steps", ylabel=label, xlim=0, ylim=(0, 1.05 * axes.get_ylim()[1]))
         axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     return figure

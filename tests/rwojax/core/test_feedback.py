@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
 
 
@@ -48,10 +49,13 @@ def test_correlated_noise_has_its_size_from_the_first_step(correlation):
 
 
 @pytest.mark.parametrize(("level", "missed"), [(0.9, 0), (0.6, 0.5), (-5, 0.85)])
-def test_blur_misses_more_of_a_change_and_is_noisier_where_the_reward_is_lower(level, missed):
+def test_blur_misses_more_of_a_change_where_the_reward_is_lower(level, missed):
     blur = {"reward_blur_below": 0.8, "reward_blur_span": 0.4}
     seen = readings([level] * 3 + [level + 0.01] * 60, **blur)
     expected = level + 0.01 * np.array([0, 1 - missed, 1])
     np.testing.assert_allclose(seen[[2, 3, -1]], expected, atol=1e-4)
-    noisy = readings([level] * 2000, reward_noise=0.01, **blur)
-    assert noisy.std() == pytest.approx(0.01 * (1 + 1.5 * missed), rel=0.05)
+
+
+def test_a_blur_needs_its_span():
+    with pytest.raises(InputError, match="reward_blur_span"):
+        Conditions(reward_blur_below=0.8)
