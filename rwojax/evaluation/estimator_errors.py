@@ -9,6 +9,7 @@ from rwojax.core.ranges import Range
 _PLAIN_SUMS, SUMS = 9, 14  # the rest are for `blur_summary`
 _SD_OVER_GEOMETRIC_MEAN = 1.887  # of the size of a normal variable
 _WIDEST_RANGE = 4  # one lost episode can make the rms error many times larger
+_WIDEST_WITH_BLUR = 1.5  # the blur itself makes the large errors
 _TINY = 1e-12
 _LEAST_SLOPE = 0.01
 
@@ -66,9 +67,10 @@ def matching_sensor(errors: Errors) -> dict[str, str]:
     """The settings with which to train a policy for a reward estimator that has these `errors`."""
     rms = errors["rms_error"][0]
     typical = errors.get("typical_error", [rms])[0]
-    low, high = (float(f"{x:.2g}") for x in (typical, min(rms, _WIDEST_RANGE * typical)))
-    correlation = errors.get("typical_correlation", errors["correlation"])[0]
     blur = [name for name in ("blur_below", "blur_span") if name in errors]
+    widest = _WIDEST_WITH_BLUR if blur else _WIDEST_RANGE
+    low, high = (float(f"{x:.2g}") for x in (typical, min(rms, widest * typical)))
+    correlation = errors.get("typical_correlation", errors["correlation"])[0]
     return {
         "reward_noise": str(Range(low, high) if low < high else high),
         "reward_correlation": f"{np.clip(correlation, -0.99, 0.99):.2f}",

@@ -40,6 +40,8 @@ def test_an_estimator_of_format_2_is_matched_by_its_rms_error():
 def test_one_lost_episode_does_not_widen_the_matching_sensor():
     errors = {"rms_error": [0.008], "typical_error": [0.0005], "correlation": [0.98]}
     assert matching_sensor(errors)["reward_noise"] == "0.0005..0.002"
+    blurred = errors | {"blur_below": [0.8], "blur_span": [0.5]}
+    assert matching_sensor(blurred)["reward_noise"] == "0.0005..0.00075"
 
 
 def test_a_blurring_sensor_is_matched_by_its_own_settings():
