@@ -15,6 +15,12 @@ README = Path(__file__).parents[1] / "README.md"
 PAGE = README.parent / "docs/results.md"
 PUBLISHED = PAGE.with_suffix("")
 
+_METHODS = {
+    "Pointmass": "Analytic gradients",
+    "Cartpole": "Imitation of an LQR",
+    "Car": "PPO with a scripted guide",
+}
+
 
 def tables() -> dict[str, str]:
     """The table of each published experiment."""
@@ -23,10 +29,24 @@ def tables() -> dict[str, str]:
 
 
 def headline() -> dict[str, str]:
-    """The README's table: some columns of Fig. 4."""
-    found = json.loads((PUBLISHED / "fig-4.json").read_bytes())
-    columns = ["Our default", "State-based", "The paper (share of state-based)", "Idle"]
-    return {"headline": scores_table(found, columns)}
+    """The README's table, whose columns come from several experiments."""
+    sources = {
+        "The paper (share of state-based)": ("fig-4", "The paper (share of state-based)"),
+        "Its recipe here": ("fig-9", "With guidance"),
+        "Generic features": ("generic", "Generic"),
+        "Our default, with hand-made features": ("generic", "Hand-made"),
+        "State-based": ("fig-4", "State-based"),
+        "Idle": ("fig-4", "Idle"),
+    }
+    rows: dict[str, dict] = {
+        task: {"The method of both": method} for task, method in _METHODS.items()
+    }
+    for column, (name, theirs) in sources.items():
+        for task, row in json.loads((PUBLISHED / f"{name}.json").read_bytes())["table"].items():
+            rows[task][column] = row[theirs]
+    columns = list(sources)
+    columns.insert(-2, "The method of both")
+    return {"headline": scores_table({"corner": "Task", "table": rows}, columns)}
 
 
 def main() -> None:
