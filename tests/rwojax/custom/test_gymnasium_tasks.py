@@ -28,7 +28,7 @@ from rwojax.custom import measuring, simulator
 
 TASK = "gymnasium:benches:Plain-v0"
 TINY = {"envs": 4, "window": 8, "minibatches": 1, "epochs": 1, "memory_size": 8, "hidden_size": 8}
-TINY |= {"optimiser": "adam", "guidance_weight": 0}
+TINY |= {"optimiser": "adam", "guidance_weight": 0, "guidance_final": 0}
 RUN = TINY | {"steps": 192, "validation_episodes": 2, "checkpoint_seconds": 0, "progress": False}
 
 
