@@ -60,6 +60,7 @@ class FittingConfig(TargetConfig):
     optimiser: str = choice("soap", "adam")
     mirror_images: bool = True  # where the task and the target both declare that symmetry
     rare_share: float = number(0.0, high=1)
+    push: float = number(0.0, high=1)
     sees_moves: bool = True
     change_gain: float = number(0.0, high=1000)
 
@@ -79,7 +80,6 @@ class FittingConfig(TargetConfig):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DistillConfig(FittingConfig):
     hindsight_steps: int = number(0, high=10**10)
-    push: float = number(0.0, high=1)
     teacher_share: float = number(0.3, high=1)
     teacher_final: float = number(0.6, high=1)
     teacher_axes: str = choice("probed", "all")
@@ -109,7 +109,6 @@ class EstimateConfig(FittingConfig):
     change_gain: float = number(10.0, high=1000)
     weight_decay: float = number(0.0, high=100)
     dither: float = number(0.2, high=10)
-    push: float = number(0.0, high=1)
     held_out_share: float = number(0.1, 0.01, 0.5)
     cutoff: float = number(0.0)
 
