@@ -7,11 +7,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax.algorithms import fine_tuning, sizes
+from rwojax.algorithms import config_checks, fine_tuning, sizes
 from rwojax.core import settings, user_code
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, RunSettings
-from rwojax.core.errors import InputError, unknown
-from rwojax.core.ranges import largest, smallest
+from rwojax.core.errors import InputError
 from rwojax.core.settings import choice, number
 from rwojax.custom import functions
 from rwojax.custom.lookup import named_task, profile_of
@@ -19,22 +18,12 @@ from rwojax.custom.simulator import import_registrar
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.runtime.devices import split_cpu
-from rwojax.tasks.custom import CustomTask, GymnasiumTask, is_custom, stored_task
-from rwojax.tasks.delays import DELAYS
+from rwojax.tasks.custom import CustomTask, GymnasiumTask, stored_task
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED, MEASURED
-from rwojax.tasks.registry import FEATURE_NAMES, TrainingSettings, refuse_foreign
+from rwojax.tasks.registry import TrainingSettings, refuse_foreign
 from rwojax.tasks.task import Task
 
-MAX_BATCH = 1 << 24
 _CODE_SETTINGS = ("features", "expert")  # which may name a function of the user's
-
-_PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
-_PPO_SETTINGS = (
-    *_PPO_TERM_SETTINGS,
-    *("imitation_share", "value_weight", "discount", "gae_lambda"),
-    *("epochs", "minibatches", "privileged_critic"),
-)
-_ANALYTIC_SETTINGS = ("shaping_weight", "max_move_gradient")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -174,8 +163,8 @@ def resolve_for(
     tuned_for = 1 if usual.large_batch else usual.action_repeat
     defaults["steps"] *= given.get("action_repeat", usual.action_repeat) / tuned_for
     config = Config(**{**defaults, **given, "task": task.name, "recipe": recipe})
-    _check_together(config)
-    _check_features(config, task)
+    config_checks.check_together(config)
+    config_checks.check_features(config, task)
     if earlier:
         profile = fine_tuning.frozen_profile(earlier, task)
         warmup = given.get("critic_warmup", fine_tuning.warmup_updates(config.updates))
@@ -191,7 +180,7 @@ def resolve_for(
         )
         features = GENERIC_DELAYED if late else config.features
         config = dataclasses.replace(config, profile=profile.to_json(), features=features)
-    _warn_of_far_sensor(config)
+    config_checks.warn_of_far_sensor(config)
     _try_code(config)
     sparse = isinstance(task, CustomTask) and task.profile.sparse
     if sparse and observe == "reward" and not measured:
@@ -200,27 +189,10 @@ def resolve_for(
             f"See `rwo check {task.name}`.",
             stacklevel=2,
         )
-    for key, reason in _ignored(config).items():
+    for key, reason in config_checks.ignored_settings(config).items():
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
-
-
-def _warn_of_far_sensor(config: Config) -> None:
-    if config.observe == "state":
-        return
-    if smallest(config.reward_gain) > 2 or largest(config.reward_gain) < 0.5:
-        warnings.warn(
-            f"Features are in the true reward's units, which reward_gain={config.reward_gain} is "
-            "far from. Divide your readings by the gain that you know of, and train for the rest.",
-            stacklevel=3,
-        )
-    if (
-        config.features in (GENERIC_DELAYED, *config.make_task().delay_finding_features)
-        and largest(config.reward_delay) >= DELAYS * config.action_repeat
-    ):
-        message = f"features={config.features} finds delays of up to {DELAYS - 1} decisions only."
-        warnings.warn(message, stacklevel=3)
 
 
 def admit_stored(config: Config, values: Mapping[str, Any]) -> None:
@@ -236,7 +208,7 @@ def admit_stored(config: Config, values: Mapping[str, Any]) -> None:
         user_code.admit("task", config.task)
     import_registrar(config.task)
     _admit_code(settings.checked(Config, values))
-    _check_features(config, config.make_task())
+    config_checks.check_features(config, config.make_task())
 
 
 def _admit_code(given: Mapping[str, Any]) -> None:
@@ -253,64 +225,6 @@ def _try_code(config: Config) -> None:
             functions.try_features(task, config.features)
         if task.custom_expert:
             functions.try_expert(task, config.expert)
-
-
-def _check_features(config: Config, task: Task) -> None:
-    if user_code.names_function(config.features):
-        return
-    if config.features not in FEATURE_NAMES:
-        raise unknown("features", config.features, [*FEATURE_NAMES, "module:function"])
-    borrowed = config.init and isinstance(task, CustomTask)
-    if not borrowed and config.features not in ("raw", *MEASURED, *task.feature_maps):
-        raise InputError(f"features={config.features} belongs to another task than {config.task}.")
-
-
-def _ignored(config: Config) -> dict[str, str]:
-    """The settings that this config never reads, each with the reason."""
-    ignored: dict[str, str] = {}
-    if config.recipe == "analytic":
-        ignored |= dict.fromkeys(_PPO_SETTINGS, "in the analytic recipe; try --recipe ppo")
-    else:
-        ignored |= dict.fromkeys(_ANALYTIC_SETTINGS, "outside the analytic recipe")
-        if config.imitation_share == 1:
-            ignored |= dict.fromkeys(_PPO_TERM_SETTINGS, "while imitation_share is 1")
-    if not config.guided:
-        ignored |= dict.fromkeys(("expert", "expert_haste", "expert_steps"), "without guidance")
-    else:
-        if config.expert != "scripted":
-            ignored["expert_haste"] = f"with expert={config.expert}"
-        if not config.needs_trained_expert:
-            ignored["expert_steps"] = f"with expert={config.expert}"
-    if not config.memory_size:
-        ignored["memory"] = "while memory_size is 0"
-    if config.observe == "state":
-        ignored |= dict.fromkeys((*SENSOR_SETTINGS, "recipe"), "on a state-based policy")
-    return ignored
-
-
-def _check_together(config: Config) -> None:
-    if config.envs % config.minibatches:
-        raise InputError(
-            f"envs ({config.envs}) must be a multiple of minibatches ({config.minibatches}), "
-            "since a minibatch holds whole environments."
-        )
-    if config.decisions > MAX_BATCH:
-        raise InputError(f"envs × window is {config.decisions:,}; the limit is {MAX_BATCH:,}.")
-    if config.guided and config.expert == "scripted" and is_custom(config.task):
-        raise InputError(
-            f"{config.task} has no scripted expert. Set expert=trained, or expert=module:function."
-        )
-    if config.observe == "state" and (config.sway or config.features != "raw"):
-        raise InputError("sway and features are for reward policies, not for --observe state.")
-    no_ppo = config.imitation_share == 1 or config.ppo_weight == 0
-    if no_ppo and not config.guided and config.recipe != "analytic":
-        raise InputError(
-            "Nothing would train the actions: there is no guidance, and no PPO term either. "
-            "Set imitation_share=0, and ppo_weight above 0."
-        )
-    silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
-    if silent and config.recipe != "analytic":
-        raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")
 
 
 def command_for(values: Mapping[str, Any]) -> str:

@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rwojax.algorithms.config import MAX_BATCH, Config, command_for, resolve
+from rwojax.algorithms.config import Config, command_for, resolve
+from rwojax.algorithms.config_checks import MAX_BATCH
 from rwojax.algorithms.state import Hyperparams
 from rwojax.core import settings
 from rwojax.core.errors import InputError
