@@ -1,5 +1,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.12
+# uv takes seconds where pip takes minutes. `make PIP=pip` uses pip, and so its configuration.
+PIP := uv pip
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -11,7 +13,8 @@ setup: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rwojax needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/$(PIP) install --quiet --constraint constraints.txt --editable '.[all,dev]'
 	touch $@
 
 demo: setup

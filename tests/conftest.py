@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # as `rwo` does: tracing makes millions of lasting objects
 
 # Only this process has four simulated devices. The commands that it starts choose their own.
 jax.config.update("jax_num_cpu_devices", 4)
@@ -37,7 +40,6 @@ def rwo(capsys, monkeypatch, tmp_path):
     from rwojax.cli.app import main
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gc.set_threshold", lambda *_: None)  # it would outlast the test
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["rwo", *map(str, arguments)])
