@@ -32,6 +32,7 @@ def _machine(record: Record) -> str:
     rows = [
         ["Hardware", "; ".join(sorted(set(map(_hardware, entries))))],
         ["Versions", ", ".join(sorted(_versions(record)))],
+        ["Commit", ", ".join(sorted({entry.get("commit") or "unknown" for entry in entries}))],
         ["Date", ", ".join(sorted({entry["started"][:10] for entry in entries}))],
         ["Time taken", rounded(sum(entry["seconds"] for entry in entries) / 60, " min")],
     ]

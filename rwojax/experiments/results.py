@@ -12,6 +12,7 @@ from rwojax.reporting.tables import markdown
 
 QUICK_LABEL = "SMOKE RUN, not results"
 
+_WIDE_RANGE = 0.03  # of the seeds' mean
 _MOST_OUTPUTS = 5  # that are listed of a state
 _ERROR_COLUMNS = {
     "rms_error": "Held-out error (rms)",
@@ -66,6 +67,13 @@ def summary(seeds: Seeds) -> Summary:
     return Summary(float(means.mean()), (high - low) / 2)
 
 
+def _seeds_note(means: Sequence[float]) -> str:
+    """Each seed's score where they differ much, since an interval over three hides its shape."""
+    if np.ptp(means) > _WIDE_RANGE * abs(np.mean(means)):
+        return "seeds " + ", ".join(f"{mean:.{0 if abs(mean) >= 100 else 1}f}" for mean in means)
+    return f"{len(means)} seeds"
+
+
 def _cell_text(cell: Seeds | str, reference: Seeds | None) -> str:
     if isinstance(cell, str):
         return cell
@@ -74,7 +82,7 @@ def _cell_text(cell: Seeds | str, reference: Seeds | None) -> str:
     def average(key: str) -> float:
         return float(np.mean([score[key] for score in scores]))
 
-    notes = [f"{len(scores)} seeds"] if len(scores) > 1 else []
+    notes = [_seeds_note([score["mean_return"] for score in scores])] if len(scores) > 1 else []
     if reference and cell is not reference and "run" in cell[0]:
         notes.insert(0, f"{mean / summary(reference).mean:.1%}")
     if "upright" in scores[0]:

@@ -56,19 +56,25 @@ def test_an_interrupted_reproduction_repeats_no_finished_run(rwo, tmp_path, monk
     assert "repeat the command" in stopped.stderr and "--resume" not in stopped.stderr
     done = rwo("reproduce")
     assert done.returncode == 0 and started == [0, 1, 1]
-    assert "Resuming from step 256" in done.stderr and done.stdout.count("(2 seeds)") == 2
+    assert "Resuming from step 256" in done.stderr and done.stdout.count("seeds") == 2
     found = json.loads((tmp_path / "runs/reproduce/other.json").read_text())
     assert results.table(found) in done.stdout
     assert "holds full runs" in rwo("reproduce", "--quick", "--out", "runs/reproduce").stderr
 
 
-def test_a_cell_has_the_interval_over_seeds_or_else_over_episodes():
+def test_a_cell_has_its_interval_and_shows_seeds_that_differ_much():
     def seed(mean):
         score = {"mean_return": mean, "return_ci95": [mean - 5, mean + 5], "episodes": 9}
         return {"score": score | {"settings": {}}}
 
-    found = {"corner": "", "table": {"row": {"a": [seed(10)], "b": [seed(1), seed(2), seed(3)]}}}
-    assert results.table(found).endswith("| row | 10.0 ± 5.0 | 2.0 ± 2.5 (3 seeds) |")
+    def shown(*means):
+        table = results.table({"corner": "", "table": {"row": {"a": [*map(seed, means)]}}})
+        return table.rpartition("| row | ")[2].removesuffix(" |")
+
+    assert shown(10) == "10.0 ± 5.0"
+    assert shown(-99, -100, -101) == "-100.0 ± 2.5 (3 seeds)"
+    assert shown(3, 1, 2) == "2.0 ± 2.5 (seeds 3.0, 1.0, 2.0)"
+    assert shown(690, 700, 740) == "710.0 ± 65.7 (seeds 690, 700, 740)"
 
 
 @pytest.mark.parametrize("quick", [False, True])
