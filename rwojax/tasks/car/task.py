@@ -163,9 +163,10 @@ class CarTask(Task):
 
     def _state_recipe(self) -> Recipe:
         # On its own, PPO creeps along the pace limit and too often falls behind it. Light
-        # guidance holds the speed steady.
+        # guidance holds the speed steady, and a higher pace in training leaves time in hand.
         return {
             "steps": 4e6,
+            "pace": 1.08 * PACE,
             "learned_noise": 0.3,
             "dither": 0.2,
             "dither_final": 0.04,
@@ -186,7 +187,8 @@ class CarTask(Task):
     def _ppo_recipe(self, noisy: bool) -> Recipe:
         recipe = _PPO | {"guidance_weight": 3.0, "belief_weight": 2.0}
         if not noisy:
-            return recipe | {"steps": 3.5e6, "learning_rate": 5e-3, "guidance_final": 0.1}
+            # With less guidance at the end, some seeds slow down until they fall behind the pace.
+            return recipe | {"steps": 3.5e6, "learning_rate": 5e-3, "guidance_final": 0.3}
         return recipe | {
             "features": "car-robust",
             "steps": 2.6e7,
@@ -208,7 +210,7 @@ class CarTask(Task):
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
             sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3}
-            return recipe | sizes | {"learned_noise": 0.2, "dither": 0.2, "guidance_final": 0.3}
+            return recipe | sizes | {"learned_noise": 0.2, "dither": 0.2}
         return recipe | {"updates": 250}
 
 
