@@ -15,6 +15,7 @@ README = Path(__file__).parents[1] / "README.md"
 PAGE = README.parent / "docs/results.md"
 PUBLISHED = PAGE.with_suffix("")
 
+_METHOD = "How those two train"
 _METHODS = {
     "Pointmass": "Analytic gradients",
     "Cartpole": "Imitation of an LQR",
@@ -31,7 +32,7 @@ def tables() -> dict[str, str]:
 def headline() -> dict[str, str]:
     """The README's table, whose columns come from several experiments."""
     sources = {
-        "The paper (share of state-based)": ("fig-4", "The paper (share of state-based)"),
+        "The paper's Table II (Fig. 4's share)": ("fig-4", "The paper (share of state-based)"),
         "Its recipe here": ("fig-9", "With guidance"),
         "Generic features": ("generic", "Generic"),
         "Our default, with hand-made features": ("generic", "Hand-made"),
@@ -39,13 +40,13 @@ def headline() -> dict[str, str]:
         "Idle": ("fig-4", "Idle"),
     }
     rows: dict[str, dict] = {
-        task: {"The method of both": method} for task, method in _METHODS.items()
+        task: {_METHOD: method} for task, method in _METHODS.items()
     }
     for column, (name, theirs) in sources.items():
         for task, row in json.loads((PUBLISHED / f"{name}.json").read_bytes())["table"].items():
             rows[task][column] = row[theirs]
     columns = list(sources)
-    columns.insert(-2, "The method of both")
+    columns.insert(-2, _METHOD)
     return {"headline": scores_table({"corner": "Task", "table": rows}, columns)}
 
 
