@@ -39,9 +39,7 @@ def headline() -> dict[str, str]:
         "State-based": ("fig-4", "State-based"),
         "Idle": ("fig-4", "Idle"),
     }
-    rows: dict[str, dict] = {
-        task: {_METHOD: method} for task, method in _METHODS.items()
-    }
+    rows: dict[str, dict] = {task: {_METHOD: method} for task, method in _METHODS.items()}
     for column, (name, theirs) in sources.items():
         for task, row in json.loads((PUBLISHED / f"{name}.json").read_bytes())["table"].items():
             rows[task][column] = row[theirs]
