@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         assert [each["episodes"] for each in scored] == [
             each.settings["episodes"] for each in declared.scores()
         ]
+        assert all(re.fullmatch("[0-9a-f]{7,}", each["commit"]) for each in scored), name
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
 
 
