@@ -24,6 +24,7 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
     assert blocks(publish_results.README.read_text(encoding="utf-8")) == publish_results.headline()
     assert committed.keys() == runner.EXPERIMENTS.keys()
     assert shown == {name: results.table(found) for name, found in committed.items()}
+    commits = set()
     for name, found in committed.items():
         declared = runner.EXPERIMENTS[name](Scale(quick=False))
         cells = [cell for row in found["table"].values() for cell in row.values()]
@@ -31,8 +32,11 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         assert [each["episodes"] for each in scored] == [
             each.settings["episodes"] for each in declared.scores()
         ]
-        assert all(re.fullmatch("[0-9a-f]{7,}", each["commit"]) for each in scored), name
+        commits |= {each["commit"] for each in scored}
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
+    (commit,) = commits
+    assert re.fullmatch("[0-9a-f]{7,}", commit)
+    assert f"All are from commit {commit}" in (DOCS / "results.md").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_reproduction_repeats_no_finished_run(rwo, tmp_path, monkeypatch):
