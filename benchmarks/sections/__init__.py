@@ -23,8 +23,8 @@ SECTIONS: dict[str, ModuleType] = {
     "flops": flops,
     "environments": environments,
     "time-to-score": time_to_score,
-    "startup": startup,
     "large-batch": large_batch,
+    "startup": startup,  # after the two whose caches it reuses
     "launches": launches,
     "scaling": scaling,  # last, since it may exhaust the memory
 }

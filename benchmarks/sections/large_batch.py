@@ -1,7 +1,8 @@
 """Whole runs with thousands of environments: their speed, time to a score, and agreement."""
 
-import functools
+import itertools
 import statistics
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from benchmarks.figures import BLANK, Check, Measurement, absence, rounded
@@ -15,19 +16,28 @@ _COMPARED_UPDATES = 3
 
 
 def measure(session: Session) -> dict[str, Any]:
-    def of(task: str) -> dict[str, Measurement]:
-        settings: dict[str, Any] = {"envs": ACCELERATOR_ENVS}
-        settings |= {"steps": 200_000} if session.quick else {}
-        run = watch_training(session, task, session.new_folder(), lambda row: False, settings)
-        compare = functools.partial(session.measure, "agreement", updates=_COMPARED_UPDATES)
-        # SOAP gives full steps in directions that have only rounding, so Adam is the finer test.
-        gaps = {
-            name: compare(settings=settings | {"task": task, "optimiser": name})
-            for name in ("adam", "soap")
-        }
-        return {"run": run, **gaps}
+    settings: dict[str, Any] = {"envs": ACCELERATOR_ENVS}
+    settings |= {"steps": 200_000} if session.quick else {}
+    data: dict[str, Any] = {}
+    for task in tasks(session):
+        cache = session.new_folder()
+        data[task] = {"run": watch_training(session, task, cache, lambda row: False, settings)}
+        if not (session.on_cpu or session.quick):  # where this is the default run
+            session.first_runs[task] = cache, data[task]["run"]
 
-    return {task: of(task) for task in tasks(session)}
+    def compare(task: str, optimiser: str) -> None:
+        data[task][optimiser] = session.measure(
+            "agreement",
+            settings=settings | {"task": task, "optimiser": optimiser},
+            updates=_COMPARED_UPDATES,
+            variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+        )
+
+    # SOAP gives full steps in directions that have only rounding, so Adam is the finer test.
+    # These are not timed, so they share the machine.
+    with ThreadPool(max(session.hardware["cores"] // 2, 1)) as pool:
+        pool.starmap(compare, itertools.product(data, ("adam", "soap")))
+    return data
 
 
 def _run_cells(run: Measurement, score: float) -> list[str]:

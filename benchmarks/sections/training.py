@@ -81,7 +81,7 @@ def _sb3(session: Session, worker: Worker) -> Settings:
         "one thread": short(),
     }
     if not session.on_cpu:
-        found["its own choice of device"] = threaded(device="auto")
+        found["the accelerator"] = short(device="auto")
     return found
 
 
@@ -143,20 +143,27 @@ def _lead(trainers: Trainers, peer: str, cores: str) -> float | None:
     return speed_up(fastest(trainers[OURS][cores]), fastest(trainers[peer][cores]))
 
 
+def _core_counts(data: dict[str, Trainers]) -> tuple[str, ...]:
+    """An accelerator has no figures for one core."""
+    return (ALL,) if "skipped" in fastest(data[LSTM][OURS][ONE]) else (ONE, ALL)
+
+
 def table(data: dict[str, Trainers]) -> str:
-    rows = []
+    rows, counts = [], _core_counts(data)
     for network, trainers in data.items():
         for name, trainer in trainers.items():
             row = [network, name]
-            for cores in (ONE, ALL):
+            for cores in counts:
                 lead = None if name == OURS else _lead(trainers, name, cores)
                 row += [spread(fastest(trainer[cores])), rounded(lead, "×")]
             best, curve = fastest(trainer[ALL]), _curve(trainer)
             row += [best.get("setting", BLANK), rounded(best.get("compile_seconds"), " s")]
             rows.append([*row, f"{curve[0][1]:.2f} → {curve[-1][1]:.2f}" if curve else BLANK])
-    speeds = [each for cores in (ONE, ALL) for each in (f"Steps a second, {cores}", "Our lead")]
-    header = ["Network", "Trainer", *speeds, "Best on all cores", "Compiling", "Reward a step"]
-    return markdown(header, rows)
+    speeds = [each for cores in counts for each in (f"Steps a second, {cores}", "Our lead")]
+    speeds += ["Best on all cores"]
+    if ONE not in counts:
+        speeds = ["Steps a second", "Our lead", "Best on"]
+    return markdown(["Network", "Trainer", *speeds, "Compiling", "Reward a step"], rows)
 
 
 def _check(trainers: Trainers, peer: str, cores: str, bound: float) -> Check:
@@ -168,7 +175,9 @@ def _check(trainers: Trainers, peer: str, cores: str, bound: float) -> Check:
 def checks(data: dict[str, Trainers]) -> list[Check]:
     jax_peers = ((LSTM, FLAX), (LSTM, MEMORAX), (MLP, REJAX))
     return [_check(data[LSTM], SB3, ALL, 8)] + [
-        _check(data[network], peer, cores, 1) for network, peer in jax_peers for cores in (ONE, ALL)
+        _check(data[network], peer, cores, 1)
+        for network, peer in jax_peers
+        for cores in _core_counts(data)
     ]
 
 

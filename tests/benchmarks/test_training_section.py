@@ -76,7 +76,7 @@ def test_each_peer_has_one_whole_run_and_the_flax_scan_has_our_devices(section):
 def test_an_accelerator_has_no_figures_for_one_core(section):
     data, calls = section(platform="gpu")
     assert not any(options.get("one_core") for _, options in calls)
-    assert _judged(data)["memorax, one core"] == (None, "unmeasured")
+    assert "one core" not in " ".join(_judged(data)) + training.table(data)
     assert _judged(data)["memorax, all cores"] == (3, "met")
     training.draw(data, figure := Figure())
     assert sum(axes.get_visible() for axes in figure.axes) == 4
