@@ -82,6 +82,7 @@ class Session:
         """A child's environment variables. It finds nothing compiled but what `cache` holds."""
         variables = os.environ | {"XDG_CACHE_HOME": str(cache), "MUJOCO_GL": "disable"}
         variables.pop("JAX_COMPILATION_CACHE_DIR", None)  # it would override rwojax's own cache
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would parse all of JAX
         return variables
 
     def measure(

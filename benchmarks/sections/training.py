@@ -59,6 +59,9 @@ def _pinned(session: Session, workers: dict[str, Worker]) -> dict[str, Settings]
 
 
 def _sharded(session: Session, whole: Measurement) -> Settings:
+    present = len(session.hardware["devices"])
+    if whole.get("devices", present) != present:
+        whole = {"failed": f"it ran on {whole['devices']} of {present} devices"}
     return {"a device a core" if session.on_cpu else "every device": whole}
 
 

@@ -32,6 +32,7 @@ def measure(workload: dict[str, Any], rounds: int | None) -> dict[str, Any]:
     device_mb = sum(peak or 0 for peak in on_devices) / 2**20
     return {
         "rates": rates,
+        "devices": len(trainer.devices),
         "compile_seconds": compile_seconds,
         "curve": curve,
         "peak_memory_mb": device_mb or machine.peak_memory_mb(),

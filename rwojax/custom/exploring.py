@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from rwojax.core.errors import InputError
 from rwojax.core.trees import where
 from rwojax.core.user_code import blamed
-from rwojax.custom.adapter import Adapter
+
+if TYPE_CHECKING:  # importing gymnax starts JAX
+    from rwojax.custom.adapter import Adapter
 
 BATCH = 256
 
@@ -48,7 +50,7 @@ def random_moves(rng: np.random.Generator, move_size: int, hold: int) -> Iterato
 class Explorer:
     """Steps `BATCH` copies of `env`. `to_action` turns moves [N, A] into its actions."""
 
-    def __init__(self, env: Adapter, to_action: Callable, move_size: int) -> None:
+    def __init__(self, env: "Adapter", to_action: Callable, move_size: int) -> None:
         self.env, self.to_action, self.move_size = env, to_action, move_size
         self.name = env.name
         self._reset = jax.jit(jax.vmap(lambda key: env.reset_env(key, env.params)))

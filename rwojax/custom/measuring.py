@@ -12,9 +12,8 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.custom import registries, simulator
+from rwojax.custom import simulator
 from rwojax.custom.action_costs import action_costs
-from rwojax.custom.adapter import Adapter
 from rwojax.custom.exploring import Episodes, Explorer
 from rwojax.custom.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.custom.source import make_source
@@ -33,7 +32,10 @@ _EPSILON = float(np.finfo(np.float32).eps)
 @contextlib.contextmanager
 def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplorer]]:
     """The task that the user named. The seed is fixed, so all its runs share one profile."""
-    split_cpu()  # for the training that follows
+    split_cpu()  # for the training that follows, and before importing gymnax starts JAX
+    from rwojax.custom import registries
+    from rwojax.custom.adapter import Adapter
+
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
     env = simulator.opened(name, maker, workers)
     if not isinstance(env, simulator.Simulator):
@@ -79,6 +81,8 @@ def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Pr
     Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
     """
     prepare_jax()  # for any training that follows in this process
+    from rwojax.custom.adapter import Adapter  # importing gymnax starts JAX
+
     env = Adapter(task.name, *make_source(task, physics))
     explorer = _CuttingExplorer(env, task, cutoff or np.inf)
     full = np.ones(task.move_size, np.float32)

@@ -19,7 +19,7 @@ SPEEDS = {"rwojax_ppo": 90, "sb3_ppo": 10, "flax_ppo": 45, "memorax_ppo": 30, "r
 def section(monkeypatch, tmp_path):
     """Measure with stand-in workers. Returns the data, and each worker's name and options."""
 
-    def run(platform="cpu", collapsing=""):
+    def run(platform="cpu", collapsing="", devices=4):
         calls = []
 
         def measure(self, worker, **options):
@@ -29,7 +29,8 @@ def section(monkeypatch, tmp_path):
             slowed = worker == "rwojax_ppo" and options.get("one_core")
             collapsed = worker == collapsing and options["rounds"] is None
             curve = [(1, 0.2), (2, 0.9), (3, 0.4 if collapsed else 0.9)]
-            return {"rates": [SPEEDS[worker] / (2 if slowed else 1)], "curve": curve}
+            rate = SPEEDS[worker] / (2 if slowed else 1)
+            return {"rates": [rate], "curve": curve, "devices": devices}
 
         monkeypatch.setattr(Session, "measure", measure)
         data = training.measure(Session(tmp_path, quick=True, peer_environments={}))
@@ -71,6 +72,12 @@ def test_each_peer_has_one_whole_run_and_the_flax_scan_has_our_devices(section):
     whole = [(worker, options) for worker, options in calls if options["rounds"] is None]
     assert sorted(worker for worker, _ in whole) == sorted([*SPEEDS, "rwojax_ppo"])
     assert dict(whole)["flax_ppo"]["variables"] == {"JAX_NUM_CPU_DEVICES": "4"}
+
+
+def test_a_run_on_too_few_devices_is_no_figure_for_all_cores(section):
+    data, _ = section(devices=1)
+    assert _judged(data)["memorax, all cores"] == (None, "unmeasured")
+    assert "failed: it ran on 1 of 4 devices" in training.table(data)
 
 
 def test_an_accelerator_has_no_figures_for_one_core(section):

@@ -153,3 +153,19 @@ devices.split_cpu()
 print(len(jax.devices("cpu")))
 """
     assert python(script, **environment) == str(devices)
+
+
+def test_no_import_or_measurement_starts_jax_before_the_cpu_is_split(python):
+    script = """
+import importlib, pkgutil, jax, rwojax
+from rwojax.algorithms.config import resolve
+from rwojax.runtime import devices
+subclassing_gymnax = (".adapter", ".brax_env", ".registries")
+for module in pkgutil.walk_packages(rwojax.__path__, "rwojax."):
+    if not module.name.endswith((".__main__", *subclassing_gymnax)):
+        importlib.import_module(module.name)
+devices.core_count = lambda: 2
+assert resolve({"task": "pointmass", "recipe": "paper"}).profile
+print(len(jax.devices("cpu")))
+"""
+    assert python(script) == "2"
