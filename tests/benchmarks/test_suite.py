@@ -1,13 +1,14 @@
 """The suite's bookkeeping, on made-up measurements. Nothing here is timed."""
 
 import json
+import re
 import signal
 
 import pytest
 
 from benchmarks import publish, record, report
 from benchmarks.__main__ import main
-from benchmarks.figures import fastest, rounded, spread
+from benchmarks.figures import fastest, has_failure, rounded, spread
 from benchmarks.pages import blocks
 from benchmarks.sections import SECTIONS, scaling
 from benchmarks.session import Session, failure
@@ -35,6 +36,13 @@ def test_the_performance_page_shows_the_recorded_results():
     page = publish.PAGE.read_text(encoding="utf-8")
     expected = publish.published(page, record.read(publish.RECORD))
     assert blocks(page) == blocks(expected), "Run: python -m benchmarks.publish"
+
+
+def test_the_recorded_results_are_whole_and_from_one_clean_commit():
+    results = record.read(publish.RECORD)
+    (commit,) = {entry["commit"] for entry in results.values()}
+    assert re.fullmatch("[0-9a-f]{7,}", commit)
+    assert not has_failure(results)
 
 
 def test_a_peer_is_shown_at_its_best_median_or_not_at_all():
