@@ -19,7 +19,7 @@ def draw_rates(axes: Axes, contenders: Mapping[str, Measurement], log: bool = Fa
         axes.bar_label(bars, [rounded(middle)], padding=4)
     axes.invert_yaxis()
     right = axes.dataLim.xmax if axes.has_data() else 1
-    axes.set_xlim((1, right * 100) if log else (0, right * 1.45))  # with room for the labels
+    axes.set_xlim((1, right * 400) if log else (0, right * 1.45))  # with room for the labels
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.set_xlabel("steps a second: median and range" + " (log scale)" * log)
 
