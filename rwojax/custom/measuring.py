@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,18 +29,23 @@ _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
+def _adapters() -> tuple[Callable, Callable]:
+    """`Adapter` and `make_adapter`. They import gymnax, which starts JAX and fixes its devices."""
+    split_cpu()  # for the training that follows
+    from rwojax.custom import adapter, registries
+
+    return adapter.Adapter, registries.make_adapter
+
+
 @contextlib.contextmanager
 def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplorer]]:
     """The task that the user named. The seed is fixed, so all its runs share one profile."""
-    split_cpu()  # for the training that follows, and before importing gymnax starts JAX
-    from rwojax.custom import registries
-    from rwojax.custom.adapter import Adapter
-
+    make_adapter = _adapters()[1]
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
     env = simulator.opened(name, maker, workers)
     if not isinstance(env, simulator.Simulator):
         made = env
-        env = registries.make_adapter(name, (lambda: made) if callable(maker) else maker)
+        env = make_adapter(name, (lambda: made) if callable(maker) else maker)
     low, high, assumed = env.bounds
     if assumed:
         warnings.warn(
@@ -49,7 +54,7 @@ def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplo
             stacklevel=2,
         )
     to_action = functools.partial(CustomTask(name, _bare_profile(low, high), maker).to_action, np)
-    if isinstance(env, Adapter):
+    if not isinstance(env, simulator.Simulator):
         explorer = Explorer(env, to_action, low.size)
         known = name, measure(explorer, low, high), maker
         seconds = env.playground_seconds
@@ -81,9 +86,8 @@ def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Pr
     Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
     """
     prepare_jax()  # for any training that follows in this process
-    from rwojax.custom.adapter import Adapter  # importing gymnax starts JAX
-
-    env = Adapter(task.name, *make_source(task, physics))
+    adapter = _adapters()[0]
+    env = adapter(task.name, *make_source(task, physics))
     explorer = _CuttingExplorer(env, task, cutoff or np.inf)
     full = np.ones(task.move_size, np.float32)
     return measure(explorer, -full, full), explorer
