@@ -5,7 +5,7 @@ Importing this package imports no JAX, so that host simulators can share its rul
 
 from typing import Any
 
-__all__ = ["make", "register"]
+__all__ = ["make", "register", "simulation_of"]
 
 
 def register() -> None:
@@ -21,3 +21,11 @@ def make(env_id: str, **kwargs: Any) -> tuple[Any, Any]:
     import gymnax
 
     return gymnax.make(env_id, **kwargs)
+
+
+def simulation_of(env_id: str, **kwargs: Any) -> tuple[Any, Any]:
+    """Like `make`, but a bare `Simulation`, for which gymnax is not imported."""
+    from envs_jax.catalogue import SIMULATIONS
+
+    simulation = SIMULATIONS[env_id](**kwargs)
+    return simulation, simulation.default_params

@@ -5,9 +5,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from gymnax.environments import environment, spaces
 
 from envs_jax.cartpole_rules import action_penalty
+from envs_jax.simulation import Box, Params, Simulation, State
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 DT = 0.01
@@ -27,13 +27,13 @@ _IMPEDANCE_MIN, _IMPEDANCE_MAX, _IMPEDANCE_WIDTH = 0.9, 0.95, 0.001
 
 
 @struct.dataclass
-class CartpoleState(environment.EnvState):
+class CartpoleState(State):
     physics: jax.Array  # [4]: cart position, pole angle from upright, and their speeds
     factors: Factors
 
 
 @struct.dataclass
-class CartpoleParams(environment.EnvParams):
+class CartpoleParams(Params):
     max_steps_in_episode: int = 1000
     variation: Variation = NO_VARIATION
 
@@ -100,10 +100,13 @@ def _observation(physics: jax.Array) -> jax.Array:
     return jnp.stack([x, jnp.cos(angle), jnp.sin(angle), speed, spin])
 
 
-class Cartpole(environment.Environment):
+class Cartpole(Simulation):
     """`cartpole/balance`. The observation [5] is dm_control's: x, cos θ, sin θ, speed, spin."""
 
-    _supports_transition_gradients = True
+    name = "rwo/Cartpole-v0"
+    actions = Box(-1.0, 1.0, (1,))
+    observations = Box(-jnp.inf, jnp.inf, (5,))
+    differentiable = True
 
     @property
     def default_params(self) -> CartpoleParams:
@@ -127,36 +130,16 @@ class Cartpole(environment.Environment):
         control = jnp.clip(jnp.float32(action).reshape(()), -1.0, 1.0)
         physics = integrate(state.physics, control, state.factors)
         state = state.replace(time=state.time + 1, physics=physics)
-        observation, state = self._apply_transition_gradient_policy(_observation(physics), state)
-        return observation, state, reward(physics, control), jnp.bool_(False), {}
+        return _observation(physics), state, reward(physics, control), jnp.bool_(False), {}
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(self, state: Any, params: Any) -> jax.Array:
         return _observation(state.physics)
-
-    def is_terminated(self, state: Any, params: Any) -> jax.Array:
-        return jnp.bool_(False)
-
-    @property
-    def name(self) -> str:
-        return "rwo/Cartpole-v0"
-
-    @property
-    def num_actions(self) -> int:
-        return 1
-
-    def action_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-1.0, 1.0, (1,))
-
-    def observation_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-jnp.inf, jnp.inf, (5,))
 
 
 class CartpoleSwingup(Cartpole):
     """`cartpole/swingup`: the same, starting with the pole hanging down."""
 
+    name = "rwo/CartpoleSwingup-v0"
+
     def _start_pose(self, uniform: jax.Array, normal: jax.Array) -> jax.Array:
         return jnp.array([0.0, jnp.pi], jnp.float32) + 0.01 * normal
-
-    @property
-    def name(self) -> str:
-        return "rwo/CartpoleSwingup-v0"

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from gymnax.environments import environment, spaces
 
+from envs_jax.simulation import Box, Params, Simulation, State
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 START_TILT, MAX_TILT = 0.8, 3.0
@@ -23,7 +23,7 @@ BENCH_BACKLASH = 0.03
 
 
 @struct.dataclass
-class FibreState(environment.EnvState):
+class FibreState(State):
     tilts: jax.Array  # [4]
     factors: Factors
     coupled: jax.Array  # whether the power has reached `COUPLED` yet
@@ -32,15 +32,18 @@ class FibreState(environment.EnvState):
 
 
 @struct.dataclass
-class FibreParams(environment.EnvParams):
+class FibreParams(Params):
     max_steps_in_episode: int = 100
     variation: Variation = NO_VARIATION
 
 
-class Fibre(environment.Environment):
+class Fibre(Simulation):
     """The observation is the tilts [4], and the action [4] changes them."""
 
-    _supports_transition_gradients = True
+    name = "rwo/Fibre-v0"
+    actions = Box(-1.0, 1.0, (4,))
+    observations = Box(-MAX_TILT, MAX_TILT, (4,))
+    differentiable = True
 
     @property
     def default_params(self) -> FibreParams:
@@ -69,35 +72,18 @@ class Fibre(environment.Environment):
             coupled=state.coupled | (power >= COUPLED),
             search_steps=state.search_steps + ~state.coupled,
         )
-        observation, state = self._apply_transition_gradient_policy(tilts, state)
         info = {"coupled": state.coupled, "steps_to_90": state.search_steps}
-        return observation, state, power, jnp.bool_(False), info
+        return tilts, state, power, jnp.bool_(False), info
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(self, state: Any, params: Any) -> jax.Array:
         return state.tilts
-
-    def is_terminated(self, state: Any, params: Any) -> jax.Array:
-        return jnp.bool_(False)
-
-    @property
-    def name(self) -> str:
-        return "rwo/Fibre-v0"
-
-    @property
-    def num_actions(self) -> int:
-        return 4
-
-    def action_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-1.0, 1.0, (4,))
-
-    def observation_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-MAX_TILT, MAX_TILT, (4,))
 
 
 class FibreBench(Fibre):
     """A stand-in for a real bench: its motors have unequal gains, and backlash."""
 
-    _supports_transition_gradients = False
+    name = "rwo/FibreBench-v0"
+    differentiable = False
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, FibreState]:
         tilts, state = super().reset_env(key, params)
@@ -109,7 +95,3 @@ class FibreBench(Fibre):
         free = state.slack + BENCH_GAINS * turn
         slack = jnp.clip(free, -BENCH_BACKLASH / 2, BENCH_BACKLASH / 2)
         return free - slack, slack
-
-    @property
-    def name(self) -> str:
-        return "rwo/FibreBench-v0"

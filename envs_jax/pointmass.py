@@ -5,21 +5,21 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from gymnax.environments import environment, spaces
 
+from envs_jax.simulation import Box, Params, Simulation, State
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 START_RANGE = 2.0
 
 
 @struct.dataclass
-class PointmassState(environment.EnvState):
+class PointmassState(State):
     offset: jax.Array  # [D], from the goal
     factors: Factors
 
 
 @struct.dataclass
-class PointmassParams(environment.EnvParams):
+class PointmassParams(Params):
     max_steps_in_episode: int = 100
     variation: Variation = NO_VARIATION
 
@@ -29,15 +29,18 @@ def distance(offset: jax.Array) -> jax.Array:
     return jnp.sqrt(jnp.sum(offset**2, axis=-1) + 1e-18)
 
 
-class Pointmass(environment.Environment):
+class Pointmass(Simulation):
     """The observation is the offset from the goal [D]; the action [D] is added to it."""
 
-    _supports_transition_gradients = True
+    name = "rwo/Pointmass-v0"
+    differentiable = True
 
     def __init__(self, dimensions: int = 2) -> None:
         if dimensions < 1:
             raise ValueError(f"Pointmass needs at least 1 dimension, not {dimensions}.")
         self.dimensions = dimensions
+        self.actions = Box(-1.0, 1.0, (dimensions,))
+        self.observations = Box(-jnp.inf, jnp.inf, (dimensions,))
 
     @property
     def default_params(self) -> PointmassParams:
@@ -55,25 +58,7 @@ class Pointmass(environment.Environment):
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         offset = state.offset + state.factors.motor * jnp.clip(jnp.float32(action), -1.0, 1.0)
         state = state.replace(time=state.time + 1, offset=offset)
-        observation, state = self._apply_transition_gradient_policy(offset, state)
-        return observation, state, jnp.exp(-distance(offset)), jnp.bool_(False), {}
+        return offset, state, jnp.exp(-distance(offset)), jnp.bool_(False), {}
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(self, state: Any, params: Any) -> jax.Array:
         return state.offset
-
-    def is_terminated(self, state: Any, params: Any) -> jax.Array:
-        return jnp.bool_(False)
-
-    @property
-    def name(self) -> str:
-        return "rwo/Pointmass-v0"
-
-    @property
-    def num_actions(self) -> int:
-        return self.dimensions
-
-    def action_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-1.0, 1.0, (self.dimensions,))
-
-    def observation_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-jnp.inf, jnp.inf, (self.dimensions,))

@@ -12,6 +12,7 @@ from benchmarks.workers.timing import serve
 from rwojax.algorithms import trainer
 from rwojax.algorithms.config import resolve
 from rwojax.algorithms.state import Hyperparams
+from rwojax.runtime import random_keys
 
 
 def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
     config = resolve(settings)
     setup, env_params = trainer.make_setup(config)
     init = jax.jit(functools.partial(trainer.init, setup))
-    start = jax.device_get(init(env_params, jax.random.PRNGKey(config.seed)))
+    start = jax.device_get(init(env_params, random_keys.from_seed(config.seed)))
 
     def trained(device: Any, accelerated: bool) -> tuple[np.ndarray, float]:
         form = dataclasses.replace(setup, accelerated=accelerated)

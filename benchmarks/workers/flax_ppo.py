@@ -20,7 +20,8 @@ from jax.sharding import PartitionSpec as Spec
 
 from benchmarks.workers.scanned_training import annealed, staggered, time_updates
 from benchmarks.workers.timing import serve, versions
-from envs_jax.pointmass import Pointmass, PointmassParams
+from envs_jax.pointmass import PointmassParams
+from envs_jax.registry import GymnaxEnv
 
 ACTION_SIZE = 2
 AXIS = "envs"
@@ -90,7 +91,7 @@ class FlaxPPO:
 
     def __init__(self, config: dict[str, Any], devices: Sequence[jax.Device]) -> None:
         self.config, self.envs = config, config["envs"] // len(devices)
-        self.env = Pointmass(ACTION_SIZE)
+        self.env = GymnaxEnv("rwo/Pointmass-v0", dimensions=ACTION_SIZE)
         self.env_params = PointmassParams(max_steps_in_episode=config["episode_steps"])
         self.network = Network(config["memory_size"], config["hidden_size"])
         across = partial(jax.shard_map, mesh=Mesh(np.array(devices), (AXIS,)), check_vma=False)

@@ -14,7 +14,8 @@ from memorax.networks import MLP, RNN, Network, SequenceModelWrapper, Stack, hea
 
 from benchmarks.workers.scanned_training import annealed, staggered, time_updates
 from benchmarks.workers.timing import serve, versions
-from envs_jax.pointmass import Pointmass, PointmassParams
+from envs_jax.pointmass import PointmassParams
+from envs_jax.registry import GymnaxEnv
 
 LEARNING_RATE, MAX_GRAD_NORM = 3e-3, 0.5
 SETTINGS = {
@@ -28,13 +29,13 @@ SETTINGS = {
 }
 
 
-class RewardPointmass(Pointmass):
+class RewardPointmass(GymnaxEnv):
     """Observed as the last reward and action, which are zeros when an episode starts."""
 
     def reset(self, key: jax.Array, params: Any) -> tuple:
         key, stagger_key = jax.random.split(key)
         _, state = super().reset(key, params)
-        return jnp.zeros(1 + self.dimensions), staggered(state, stagger_key, params)
+        return jnp.zeros(1 + self.num_actions), staggered(state, stagger_key, params)
 
     def step(self, key: jax.Array, state: Any, action: jax.Array, params: Any) -> tuple:
         _, state, reward, terminated, truncated, _ = super().step(key, state, action, params)
@@ -63,7 +64,7 @@ def measure(config: dict[str, Any], rounds: int | None) -> dict[str, Any]:
         optax.clip_by_global_norm(MAX_GRAD_NORM),
         optax.adam(annealed(LEARNING_RATE, config), eps=1e-5),
     )
-    env = RewardPointmass()
+    env = RewardPointmass("rwo/Pointmass-v0")
     policy = heads.Gaussian(env.dimensions, kernel_init=nn.initializers.normal(1e-3))
     ppo = PPO(
         cfg=sizes,

@@ -8,7 +8,8 @@ from rejax import PPO
 
 from benchmarks.workers.scanned_training import annealed, staggered, time_updates
 from benchmarks.workers.timing import serve, versions
-from envs_jax.pointmass import Pointmass, PointmassParams
+from envs_jax.pointmass import PointmassParams
+from envs_jax.registry import GymnaxEnv
 
 LEARNING_RATE = (
     3e-3  # annealed: a constant rate outgrows the action noise, and the policy collapses
@@ -16,7 +17,7 @@ LEARNING_RATE = (
 SETTINGS = {"gamma": 0.8, "max_grad_norm": 0.5, "ent_coef": 0.0}
 
 
-class TalliedPointmass(Pointmass):
+class TalliedPointmass(GymnaxEnv):
     """Its state is Pointmass's and the sum of the rewards, since rejax hands none back."""
 
     def reset(self, key: jax.Array, params: Any) -> tuple:
@@ -32,7 +33,7 @@ class TalliedPointmass(Pointmass):
 
 def measure(config: dict[str, Any], rounds: int | None) -> dict[str, Any]:
     ppo = PPO.create(
-        env=TalliedPointmass(),
+        env=TalliedPointmass("rwo/Pointmass-v0"),
         env_params=PointmassParams(max_steps_in_episode=config["episode_steps"]),
         agent_kwargs={
             "hidden_layer_sizes": (config["encoder_size"], config["hidden_size"]),

@@ -21,7 +21,8 @@ def _compiled(source_type: type, *args: Any) -> tuple[Callable, Callable, Callab
     source = source_type(*args)
 
     def reset(seed: Any, params: Any) -> tuple:
-        return source.reset_env(jax.random.key(seed), params)
+        # The generator is named, so that a seed gives one start whatever JAX's default is.
+        return source.reset_env(jax.random.key(seed, impl="threefry2x32"), params)
 
     def step(state: Any, action: Any, params: Any) -> tuple:
         # These sources are deterministic after their reset, so any key will do.

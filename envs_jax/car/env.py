@@ -1,21 +1,21 @@
-"""Car racing as a gymnax environment."""
+"""Car racing: a car on one of a bank of tracks."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import struct
-from gymnax.environments import environment, spaces
 
 from envs_jax.car import dynamics, observation, rules
 from envs_jax.car.generator import training_bank
 from envs_jax.car.track import Track
 from envs_jax.precision import narrowed
+from envs_jax.simulation import Box, Params, Simulation, State
 from envs_jax.variation import NO_VARIATION, Factors, Variation
 
 
 @struct.dataclass
-class CarState(environment.EnvState):
+class CarState(State):
     track_index: jax.Array
     car: dynamics.Car
     standing: rules.Standing
@@ -23,7 +23,7 @@ class CarState(environment.EnvState):
 
 
 @struct.dataclass
-class CarParams(environment.EnvParams):
+class CarParams(Params):
     max_steps_in_episode: int = rules.MAX_STEPS
     tracks: Any = None  # a bank of JAX arrays; each reset draws one of its tracks
     pace: float = rules.PACE
@@ -31,8 +31,12 @@ class CarParams(environment.EnvParams):
     variation: Variation = NO_VARIATION
 
 
-class CarRacing(environment.Environment):
+class CarRacing(Simulation):
     """Actions are steer, gas and brake. `envs_jax.car.observation` describes the observation."""
+
+    name = "rwo/CarRacing-v0"
+    actions = Box(dynamics.ACTION_LOW, dynamics.ACTION_HIGH, (3,))
+    observations = Box(-jnp.inf, jnp.inf, (observation.SIZE,))
 
     def __init__(self, tracks: Track | None = None) -> None:
         """`tracks` is a bank from `make_bank`; by default, the training circuits."""
@@ -56,7 +60,7 @@ class CarRacing(environment.Environment):
             factors=params.variation.factors(2 * draws[1:] - 1),
         )
         state = narrowed(state)
-        return self.observe(key, state, None, params), state
+        return self.observe(state, params), state
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         track = params.tracks.pick(state.track_index)
@@ -66,14 +70,14 @@ class CarRacing(environment.Environment):
         standing = rules.judge(jnp, track, index, car.position, car.angle, time, params.pace)
         state = narrowed(state.replace(time=time, car=car, standing=standing))
         return (
-            self.observe(key, state, action, params),
+            self.observe(state, params),
             state,
             state.standing.reward,
             self.is_terminated(state, params),
             rules.progress_report(state.standing, track),
         )
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(self, state: Any, params: Any) -> jax.Array:
         track = params.tracks.pick(state.track_index)
         parts = observation.parts(jnp, track, state.car, state.standing)
         # Fused with the joining, the parts would be worked out one number at a time.
@@ -84,17 +88,3 @@ class CarRacing(environment.Environment):
 
     def is_truncated(self, state: Any, params: Any) -> jax.Array:
         return (state.time >= params.max_steps_in_episode) & jnp.logical_not(params.lap)
-
-    @property
-    def name(self) -> str:
-        return "rwo/CarRacing-v0"
-
-    @property
-    def num_actions(self) -> int:
-        return 3
-
-    def action_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(jnp.asarray(dynamics.ACTION_LOW), jnp.asarray(dynamics.ACTION_HIGH), (3,))
-
-    def observation_space(self, params: Any = None) -> spaces.Box:
-        return spaces.Box(-jnp.inf, jnp.inf, (observation.SIZE,))

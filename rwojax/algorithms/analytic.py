@@ -30,7 +30,7 @@ _limit_gradient.defvjp(lambda move, limit: (move, limit), _shortened)
 def update(
     setup: Setup, env_params: Any, hparams: Hyperparams, state: TrainState, keys: jax.Array
 ) -> tuple[TrainState, Metrics]:
-    """Minimise mean(shaping_weight · tracking_error - reward) over one window. `keys` is [N, 2].
+    """Minimise mean(shaping_weight · tracking_error - reward) over one window. `keys` is [N].
 
     The gradient also flows through the reward input, which is how the policy learns to probe.
     """

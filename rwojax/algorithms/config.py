@@ -17,7 +17,7 @@ from rwojax.custom.lookup import named_task, profile_of
 from rwojax.custom.simulator import import_registrar
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
-from rwojax.runtime.devices import split_cpu
+from rwojax.runtime.devices import configure_devices
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, stored_task
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED, MEASURED
 from rwojax.tasks.registry import TrainingSettings, refuse_foreign
@@ -42,6 +42,7 @@ class Config(RunSettings, TrainingSettings):
     episode_steps: int = number(0)
     cutoff: float = number(0.0)
     action_repeat: int = number(1, 1, MAX_REPEAT)
+    reset_interval: int = number(1, 1, 4096)  # decisions between two draws of an episode's start
 
     features: str = "raw"
     encoder_size: int = number(32, high=4096)
@@ -220,7 +221,7 @@ def _admit_code(given: Mapping[str, Any]) -> None:
 def _try_code(config: Config) -> None:
     task = config.make_task()
     if task.custom_features or task.custom_expert:
-        split_cpu()  # for the training that follows
+        configure_devices()  # for the training that follows
         if task.custom_features:
             functions.try_features(task, config.features)
         if task.custom_expert:

@@ -23,6 +23,7 @@ from rwojax.core import trees
 from rwojax.networks.actor import Actor
 from rwojax.networks.actor_critic import LIGHT_USE, ActorCritic, Architecture
 from rwojax.networks.layers import Params, as_weights
+from rwojax.runtime import random_keys
 
 HORIZON = 64  # the most steps that it learns to look ahead
 _ENVS, _MINIBATCHES, _UNITS = 128, 4, 64
@@ -98,9 +99,7 @@ def train(labeller: Labeller, practice: Practice, steps: int, seed: int) -> Labe
         params, state = jax.lax.scan(step, (labeller.params, state), jnp.arange(_MINIBATCHES))[0]
         return labeller._replace(params=params), state
 
-    keys = np.random.default_rng(seed).integers(
-        2**32, size=(updates + 2, _ENVS, 2), dtype=np.uint32
-    )
+    keys = random_keys.drawn(np.random.default_rng(seed), updates + 2, _ENVS)
     drive = jax.jit(functools.partial(practice.window, HORIZON))
     episodes, rows = drive(jax.jit(practice.start, compiler_options=LIGHT_USE)(keys[0]), keys[1])
     seen = np.asarray(rows[0])

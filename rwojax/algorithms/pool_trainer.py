@@ -14,6 +14,7 @@ from rwojax.algorithms.stepping import Outcome, Played
 from rwojax.algorithms.trainer import Trainer, compiler_options, run_chunk, staggered
 from rwojax.algorithms.validation import copies_for
 from rwojax.networks.actor_critic import RUN_ONCE
+from rwojax.runtime import random_keys
 
 
 class PoolState(NamedTuple):
@@ -38,11 +39,11 @@ def _orders(setup: Setup, actor: Actor, state: RolloutState, step: Any) -> tuple
     draws = jax.tree.map(lambda leaf: leaf[step], actor.draws)
     with jax.default_matmul_precision(setup.config.matmul_precision):
         move = decide(setup, actor.params, actor.dither, state, draws.action_noise).move
-    return move, state.steps_left, draws.reset_key[:, 0]
+    return move, state.steps_left, jax.random.key_data(draws.reset_key)[:, 0]
 
 
 def _first_orders(setup: Setup, hparams: Hyperparams, state: TrainState) -> tuple[Actor, tuple]:
-    draws = ppo.update_draws(setup, split_each(state.keys)[1])[0]
+    draws = ppo.update_draws(setup, split_each(random_keys.typed(state.keys))[1])[0]
     actor = Actor(state.learner.params, hparams.at(state.learner.update).dither, draws)
     return actor, _orders(setup, actor, state.rollout, 0)
 
@@ -59,8 +60,9 @@ def _next_orders(
 
 
 def _restarted(setup: Setup, state: TrainState, start: Played) -> TrainState:
-    fresh = reset_envs(setup, start, state.learner.params, state.keys)
-    return state._replace(rollout=staggered(setup, fresh, state.keys[0]))
+    keys = random_keys.typed(state.keys)
+    fresh = reset_envs(setup, start, state.learner.params, keys)
+    return state._replace(rollout=staggered(setup, fresh, keys[0]))
 
 
 class PoolTrainer(Trainer):

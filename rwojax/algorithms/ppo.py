@@ -103,7 +103,7 @@ def _piece_count(envs: int, window: int) -> int:
 def learn(
     setup: Setup, hparams: Hyperparams, learner: Learner, batch: Batch, keys: jax.Array
 ) -> tuple[Learner, Metrics]:
-    """A gradient step on each minibatch of each epoch. `keys` [N, 2] deal out the environments."""
+    """A gradient step on each minibatch of each epoch. `keys` [N] deal out the environments."""
 
     def step(learner: Learner, indices: jax.Array) -> tuple[Learner, Metrics]:
         def grads_of(indices: jax.Array) -> tuple[Any, Metrics]:
@@ -124,7 +124,7 @@ def learn(
 
 
 def update_draws(setup: Setup, keys: jax.Array) -> tuple[Draws, jax.Array]:
-    """The randomness of an update's window, and the keys [N, 2] that deal out its minibatches."""
+    """The randomness of an update's window, and the keys [N] that deal out its minibatches."""
     rollout_keys, shuffle_keys = split_each(keys)
     return draw(setup, rollout_keys), shuffle_keys
 
@@ -132,7 +132,7 @@ def update_draws(setup: Setup, keys: jax.Array) -> tuple[Draws, jax.Array]:
 def update(
     setup: Setup, env_params: Any, hparams: Hyperparams, state: TrainState, keys: jax.Array
 ) -> tuple[TrainState, Metrics]:
-    """Collect a window, then learn from it. `keys` is [N, 2]."""
+    """Collect a window, then learn from it. `keys` is [N]."""
     params = state.learner.params
     draws, shuffle_keys = update_draws(setup, keys)
     after, trajectory = rollout(setup, env_params, params, hparams.dither, state.rollout, draws)

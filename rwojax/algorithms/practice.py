@@ -18,6 +18,7 @@ from rwojax.core.feedback import Feedback
 from rwojax.custom.source import make_source
 from rwojax.evaluation.source_episodes import draw_lots
 from rwojax.policies.policy import Policy
+from rwojax.runtime import random_keys
 
 _TURN_STEPS = 16  # for which a driver keeps its faults
 _PHYSICS_SPREAD = 0.15
@@ -50,7 +51,7 @@ class Practice:
             feedback = Feedback.initial(jnp, self._conditions, self._task.move_size, lots=lots)
             return Episodes(env_state, observation, feedback, self._teacher.initial_memory(jnp))
 
-        return jax.vmap(one)(keys)
+        return jax.vmap(one)(random_keys.typed(keys))
 
     def window(self, steps: int, episodes: Episodes, keys: jax.Array) -> tuple[Episodes, tuple]:
         """The evidence [T, N, F], the episodes' first steps [T, N], and the labels [T, N, A]."""
@@ -69,7 +70,8 @@ class Practice:
         def step(now: Episodes, draws: tuple) -> tuple[Episodes, tuple]:
             keys, by_teacher, strength, noise, faults = draws
             history, wanted = now.feedback.history, task.demonstration(jnp, now.observation)
-            memory, advice = self._teacher.act(jnp, now.memory, history, jnp.zeros_like(noise))
+            with jax.default_matmul_precision("highest"):  # as the teacher will run on the host
+                memory, advice = self._teacher.act(jnp, now.memory, history, jnp.zeros_like(noise))
             move = jnp.clip(jnp.where(by_teacher, advice, strength * wanted) + noise, -1.0, 1.0)
             observation, env_state, reward, done, _ = jax.vmap(self._env.step_env, (0, 0, 0, None))(
                 keys, now.env_state, task.to_action(jnp, move), self._params
@@ -79,4 +81,4 @@ class Practice:
             after = where(done, fresh, Episodes(env_state, observation, feedback, memory))
             return after, (evidence(jnp, history, memory, advice), history.steps == 0, wanted)
 
-        return jax.lax.scan(step, episodes, jax.vmap(draw, out_axes=1)(keys))
+        return jax.lax.scan(step, episodes, jax.vmap(draw, out_axes=1)(random_keys.typed(keys)))

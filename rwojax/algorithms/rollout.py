@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from rwojax.algorithms import losses
 from rwojax.algorithms.state import Metrics, RolloutState, Setup
 from rwojax.algorithms.stepping import repeated_steps, task_step, where
 from rwojax.core.feedback import Feedback
 from rwojax.evaluation.source_episodes import draw_lots
+from rwojax.runtime.memory import size_of
 from rwojax.runtime.scanning import packed_scan
 
 _MAX_STARTS_BYTES = 256 << 20
@@ -45,12 +47,12 @@ class Trajectory(NamedTuple):
 
 
 def split_each(keys: jax.Array) -> jax.Array:
-    """Two keys [2, N, 2] from each of `keys` [N, 2]."""
+    """Two keys [2, N] from each of `keys` [N]."""
     return jax.vmap(jax.random.split, out_axes=1)(keys)
 
 
 def draw(setup: Setup, keys: jax.Array) -> Draws:
-    """A window's randomness from `keys` [N, 2]."""
+    """A window's randomness from `keys` [N]."""
     steps, move_size = setup.config.window, setup.task.move_size
 
     def for_one(key: jax.Array) -> Draws:
@@ -63,7 +65,7 @@ def draw(setup: Setup, keys: jax.Array) -> Draws:
 
 
 def _starts(setup: Setup, env_params: Any, keys: jax.Array) -> tuple[jax.Array, Any, Any]:
-    """The observation, environment's state and sensor's lots after a reset with `keys` [N, 2]."""
+    """The observation, environment's state and sensor's lots after a reset with `keys` [N]."""
     lots = jax.vmap(functools.partial(draw_lots, setup.config))(keys)
     if setup.replays:
         return env_params.start, jnp.zeros(len(keys), bool), lots
@@ -89,17 +91,21 @@ def _state_at(
 
 
 def reset_envs(setup: Setup, env_params: Any, params: Any, keys: jax.Array) -> RolloutState:
-    """The state at the start of new episodes, one for each of `keys` [N, 2]."""
+    """The state at the start of new episodes, one for each of `keys` [N]."""
     return _state_at(setup, params, *_starts(setup, env_params, keys))
 
 
 def _starts_ahead(setup: Setup, env_params: Any, keys: jax.Array) -> Any:
-    """`_starts` for a whole window's `keys` [T, N, 2], or None if they would fill the memory."""
+    """The starts [K, N] of a window with `keys` [T, N], or None to make them step by step.
+
+    One start serves `reset_interval` steps, since a reset can cost far more than a step does.
+    """
     starts = jax.vmap(functools.partial(_starts, setup, env_params))
-    size = sum(
-        leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(starts, keys))
-    )
-    return starts(keys) if size <= _MAX_STARTS_BYTES else None
+    if setup.reset_interval > 1:
+        return starts(keys[:: setup.reset_interval])
+    if setup.accelerated and size_of(jax.eval_shape(starts, keys)) <= _MAX_STARTS_BYTES:
+        return starts(keys)
+    return None
 
 
 def next_value(setup: Setup, params: Any, state: RolloutState) -> jax.Array:
@@ -177,10 +183,13 @@ def rollout(
     """
     config, task = setup.config, setup.task
 
-    def reset(state: RolloutState, keys: jax.Array, starts: Any, done: jax.Array) -> RolloutState:
+    def reset(state: RolloutState, keys: jax.Array, index: Any, done: jax.Array) -> RolloutState:
         def restart(state: RolloutState) -> RolloutState:
-            fresh = _state_at(setup, params, *(starts or _starts(setup, env_params, keys)))
-            return where(done, fresh, state)
+            if starts is None:
+                start = _starts(setup, env_params, keys)
+            else:
+                start = jax.tree.map(lambda leaf: leaf[index if len(leaf) > 1 else 0], starts)
+            return where(done, _state_at(setup, params, *start), state)
 
         if setup.accelerated or config.large_batch:
             return restart(state)
@@ -189,7 +198,7 @@ def rollout(
         return jax.lax.cond(any_done, restart, lambda state: state, state)
 
     def step(before: RolloutState, row: tuple) -> tuple[RolloutState, tuple]:
-        draws, starts, played = row
+        draws, start_index, played = row
         decided, inputs, hidden, sample, log_prob, move = decide(
             setup, params, dither, before, draws.action_noise
         )
@@ -220,16 +229,17 @@ def rollout(
         # The memory's output is left out, since the trajectory holds it as `hidden`.
         rest = after.memory and after.memory._replace(output=None)
         ending = after.history, after.summary, after.observation, rest
-        return reset(after, draws.reset_key, starts, done), (trajectory, ending, timed_out)
+        return reset(after, draws.reset_key, start_index, done), (trajectory, ending, timed_out)
 
-    played, starts = env_params if setup.replays else None, None
+    played = env_params if setup.replays else None
     if played:
         starts = jax.vmap(functools.partial(_starts, setup))(played, draws.reset_key)
-    elif setup.accelerated:
+    else:
         starts = _starts_ahead(setup, env_params, draws.reset_key)
+    start_index = np.arange(len(draws.reset_key), dtype=np.uint32) // setup.reset_interval
     scan: Callable = packed_scan if setup.accelerated else jax.lax.scan
     state, (trajectory, (history, summary, observation, memory), timed_out) = scan(
-        step, state, (draws, starts, played)
+        step, state, (draws, start_index, played)
     )
     endings = {
         "feedback": Feedback(None, history),

@@ -68,6 +68,12 @@ class Setup:
         return self.config.episode_steps or self.task_steps
 
     @property
+    def reset_interval(self) -> int:
+        """The decisions that one drawn start serves. Two time-outs never share one."""
+        decisions = self.episode_steps // self.config.action_repeat
+        return 1 if self.replays else max(min(self.config.reset_interval, decisions), 1)
+
+    @property
     def times_itself_out(self) -> bool:
         """Whether the environment may time out before `episode_steps`, as a user's may."""
         return isinstance(self.task, CustomTask)

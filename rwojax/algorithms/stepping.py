@@ -45,7 +45,7 @@ def task_step(
     faults: tuple,
     outcome: Outcome | None,
 ) -> Result:
-    """One step with `move` [N, A]. `keys` is [N, 2], and `faults` are the sensor's draws."""
+    """One step with `move` [N, A]. `keys` is [N], and `faults` are the sensor's draws."""
     config, task = setup.config, setup.task
     if outcome:
         observation, reward, terminated, env_state = outcome

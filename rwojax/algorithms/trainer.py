@@ -35,7 +35,7 @@ from rwojax.networks.actor import actor_weights
 from rwojax.networks.actor_critic import RUN_ONCE
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
-from rwojax.runtime import distributed
+from rwojax.runtime import distributed, random_keys
 from rwojax.runtime.devices import training_devices
 from rwojax.tasks.task import Task
 
@@ -51,7 +51,7 @@ def init(setup: Setup, env_params: Any, key: jax.Array) -> TrainState:
     params = setup.architecture.init(network_key, setup.example_inputs()[1])
     params = with_actor_of(setup.earlier, params) if setup.earlier else params
     start = reset_envs(setup, env_params, params, jax.random.split(reset_key, config.envs))
-    keys = jax.random.split(rollout_key, config.envs)
+    keys = jax.random.key_data(jax.random.split(rollout_key, config.envs))
     return TrainState(Learner.of(config, params), staggered(setup, start, stagger_key), keys)
 
 
@@ -71,11 +71,12 @@ def update(
 ) -> tuple[TrainState, Metrics]:
     """One window of every environment, and the gradient steps that learn from it."""
     algorithm = analytic if setup.config.recipe == "analytic" else ppo
-    kept, spent = split_each(state.keys)
+    kept, spent = split_each(random_keys.typed(state.keys))
     with jax.default_matmul_precision(setup.config.matmul_precision):
         hparams = hparams.at(state.learner.update)
         state, metrics = algorithm.update(setup, env_params, hparams, state, spent)
-        return TrainState(state.learner.finish_update(setup), state.rollout, kept), metrics
+        learner = state.learner.finish_update(setup)
+    return TrainState(learner, state.rollout, jax.random.key_data(kept)), metrics
 
 
 def run_chunk(
@@ -118,10 +119,9 @@ def make_setup(
     """The setup and the environment's parameters. `expert` defaults to the scripted controller."""
     task = config.make_task()
     simulator = simulator_of(task, config.workers)
-    source: tuple[Any, Any] = (simulator, None) if simulator else make_source(task, config)
-    env, env_params = source
-    if config.recipe == "analytic":
-        env = env.with_transition_gradients()
+    env, env_params = (
+        (simulator, None) if simulator else make_source(task, config, None, config.matmul_precision)
+    )
     guide = expert or Scripted(task)
 
     def expert_move(observation: jax.Array) -> jax.Array:
@@ -186,7 +186,7 @@ class Trainer:
     @functools.cached_property
     def _init(self) -> Callable:
         def from_seed(env_params: Any, seed: jax.Array) -> TrainState:
-            return init(self.setup, env_params, jax.random.PRNGKey(seed))
+            return init(self.setup, env_params, random_keys.from_seed(seed))
 
         return jax.jit(self._for_each_run(from_seed, (None, 0)), compiler_options=RUN_ONCE)
 

@@ -24,8 +24,10 @@ from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting import machine
 from rwojax.runs import footprint
-from rwojax.runtime.devices import split_cpu
+from rwojax.runtime import random_keys
+from rwojax.runtime.devices import configure_devices
 
+_KEY_SHAPES = (2,), (4,)  # an `rbg` key is two of Threefry's, which a seed makes alike
 _RUN_OPTIONS = {
     **dict.fromkeys(("out", "resume", "progress", "target"), "Use rwojax.train for that."),
     "callback": "Its update returns the metrics.",
@@ -49,11 +51,15 @@ class PureTrainer:
         """The state before the first update. `jax.random.key(n)` gives that of `seed=n`."""
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             key = jnp.asarray(key)
-        if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        if isinstance(key, jax.Array) and random_keys.is_typed(key):
             key = jax.random.key_data(key)
-        if not isinstance(key, jax.Array) or (key.shape, key.dtype) != ((2,), jnp.uint32):
+        if (
+            not isinstance(key, jax.Array)
+            or key.shape not in _KEY_SHAPES
+            or key.dtype != jnp.uint32
+        ):
             raise InputError("init takes one key, as jax.random.key(0) is. Use jax.vmap for more.")
-        return self._init(self._env_params, key)
+        return self._init(self._env_params, random_keys.typed(key[:2]))
 
     def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
         """The state after one rollout and its gradient steps, and scalar metrics by name."""
@@ -106,7 +112,7 @@ def make_trainer(
 
 
 def _trainer_for(values: dict[str, Any]) -> PureTrainer:
-    split_cpu()  # for any `train` that follows in this process
+    configure_devices()  # for any `train` that follows in this process
     resolved, fitted = resolve_for(values, 1, jax.default_backend() != "cpu")
     if simulator_of(resolved.make_task()):
         raise InputError(

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from gymnax.environments.environment import Environment, EnvParams
 
+from envs_jax.simulation import Params, Simulation
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
 from rwojax.custom import interface, limits, spaces
 from rwojax.custom.brax_env import BraxEnv
+from rwojax.runtime import random_keys
 
 
 class PlainState(NamedTuple):
@@ -25,23 +26,26 @@ class Adapter:
 
     The environment's own parameters are held here and never traced, so they may be of any type.
     Making an adapter checks the interface, and finds the step limit.
+
+    Its matrix products have `precision` wherever it is stepped. Left to JAX, a GPU would run the
+    physics in TF32, and a TPU in bfloat16.
     """
 
-    def __init__(self, name: str, env: Any, params: Any) -> None:
+    def __init__(self, name: str, env: Any, params: Any, precision: str = "highest") -> None:
         self.name, self._env, self._params = name, env, params
+        self._precision = precision
         self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
         interface.check_methods(name, env)
         with blamed(f"{name}'s action_space"):
             self.bounds = spaces.action_bounds(name, env.action_space(params))
         declared = interface.episode_steps(name, params)
         # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
-        self._wrapped = any(
-            getattr(type(env), method, None) is not getattr(Environment, method)
-            for method in ("step", "reset")
+        self._wrapped = not isinstance(env, Simulation) and not all(
+            _is_stock(getattr(type(env), method, None)) for method in ("step", "reset")
         )
-        rule = inspect.getattr_static(env, "is_truncated", Environment.is_truncated)
-        self._own_rule = rule is not Environment.is_truncated
-        key, action = jax.random.key(0), jnp.asarray(self.bounds.low)
+        rule = inspect.getattr_static(env, "is_truncated", Simulation.is_truncated)
+        self._own_rule = not _is_stock(rule)
+        key, action = random_keys.from_seed(0), jnp.asarray(self.bounds.low)
         with blamed(f"Tracing {name}'s reset"):
             start = jax.eval_shape(self._reset, key)
         self.variables = interface.observed_variables(name, start)
@@ -53,7 +57,7 @@ class Adapter:
         interface.check_step(name, start, stepped)
         self._state_shapes = jax.tree.map(_wider, start[1], stepped[1])
         lengths = self._time_outs()
-        self.params = EnvParams(max_steps_in_episode=limits.step_limit(name, declared, lengths))
+        self.params = Params(max_steps_in_episode=limits.step_limit(name, declared, lengths))
         self.usual_steps = int(lengths.max(initial=0)) or declared
 
     def _time_outs(self) -> np.ndarray:
@@ -75,14 +79,18 @@ class Adapter:
             return limits.time_outs(lambda key: self._packed(self._reset(key)[1]), step)
 
     def _reset(self, key: jax.Array) -> tuple:
-        return (self._env.reset if self._wrapped else self._env.reset_env)(key, self._params)
+        reset = self._env.reset if self._wrapped else self._env.reset_env
+        with jax.default_matmul_precision(self._precision):
+            return reset(key, self._params)
 
     def _step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
         """The observation, the state, the reward, and whether it terminated and timed out."""
         step = self._wrapped_step if self._wrapped else self._bare_step
-        *results, truncated = step(key, state, jnp.asarray(action, self._action_type))
-        if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
-            truncated = jnp.logical_or(truncated, self._env.is_truncated(results[1], self._params))
+        with jax.default_matmul_precision(self._precision):
+            *results, truncated = step(key, state, jnp.asarray(action, self._action_type))
+            if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
+                by_rule = self._env.is_truncated(results[1], self._params)
+                truncated = jnp.logical_or(truncated, by_rule)
         return *results, truncated
 
     def _bare_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
@@ -109,12 +117,12 @@ class Adapter:
         return observation, state, reward, terminated, truncated
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, PlainState]:
-        observation, state = self._reset(_typed(key))
+        observation, state = self._reset(random_keys.typed(key))
         return _flat(observation), PlainState(jnp.int32(0), self._packed(state))
 
     def step_env(self, key: jax.Array, state: PlainState, action: jax.Array, params: Any) -> tuple:
         observation, after, reward, terminated, truncated = self._step(
-            _typed(key), self._unpacked(state.arrays), action
+            random_keys.typed(key), self._unpacked(state.arrays), action
         )
         time, limit, terminated = state.time + 1, params.max_steps_in_episode, _flag(terminated)
         if not isinstance(self._env, BraxEnv):
@@ -131,7 +139,9 @@ class Adapter:
         """Without typed keys, weak types and empty arrays, which cannot be saved or sharded."""
         pairs = zip(jax.tree.leaves(state), jax.tree.leaves(self._state_shapes), strict=True)
         return tuple(
-            jax.random.key_data(leaf) if _is_key(shape) else jnp.asarray(leaf, shape.dtype)
+            jax.random.key_data(leaf)
+            if random_keys.is_typed(shape)
+            else jnp.asarray(leaf, shape.dtype)
             for leaf, shape in pairs
             if math.prod(shape.shape)
         )
@@ -142,7 +152,9 @@ class Adapter:
         def leaf(shape: jax.ShapeDtypeStruct) -> Any:
             if not math.prod(shape.shape):
                 return np.zeros(shape.shape, shape.dtype)
-            return jax.random.wrap_key_data(next(remaining)) if _is_key(shape) else next(remaining)
+            if random_keys.is_typed(shape):  # of whichever generator the environment chose
+                return jax.random.wrap_key_data(next(remaining), dtype=shape.dtype)
+            return next(remaining)
 
         return jax.tree.map(leaf, self._state_shapes)
 
@@ -151,18 +163,17 @@ def _flag(value: Any) -> jax.Array:
     return jnp.asarray(value, bool).reshape(())
 
 
-def _is_key(array: Any) -> bool:
-    return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+def _is_stock(method: Any) -> bool:
+    """Whether it is a base class's own. That is told by name, so as not to import gymnax."""
+    return getattr(method, "__module__", "") in (
+        "gymnax.environments.environment",
+        Simulation.__module__,
+    )
 
 
 def _wider(first: jax.ShapeDtypeStruct, later: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
     """With 64-bit numbers on, a step often widens what a reset made."""
     return later if later.dtype.itemsize > first.dtype.itemsize else first
-
-
-def _typed(key: jax.Array) -> jax.Array:
-    """An environment that keeps a key in its state must always be given the same kind."""
-    return key if _is_key(key) else jax.random.wrap_key_data(key)
 
 
 def _flat(observation: Any) -> jax.Array:

@@ -1,4 +1,4 @@
-"""An environment of Brax or MuJoCo Playground, behind gymnax's interface."""
+"""An environment of Brax or MuJoCo Playground, behind the interface of our own."""
 
 import copy
 import math
@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from gymnax.environments import environment, spaces
+
+from envs_jax.simulation import Box, Params, Simulation
 
 EPISODE_STEPS = 1000  # Brax's own default
 _PLAYGROUND = "mujoco_playground._src.mjx_env"  # the module of its base class
@@ -36,20 +37,20 @@ def _without_auto_reset(env: Any) -> Any:
     return wrapper
 
 
-class BraxEnv(environment.Environment):
+class BraxEnv(Simulation):
     def __init__(self, brax_env: Any) -> None:
         self._env = _without_auto_reset(brax_env)
         self._length = getattr(brax_env, "episode_length", None)
         self.playground_seconds = float(brax_env.dt) if _descends(brax_env, _PLAYGROUND) else 0.0
 
     @property
-    def default_params(self) -> environment.EnvParams:
+    def default_params(self) -> Params:
         if self._length is None:  # Playground leaves its limit to a wrapper, but has it in a config
             steps = getattr(getattr(self._env, "_config", None), "episode_length", EPISODE_STEPS)
-            return environment.EnvParams(max_steps_in_episode=steps)
+            return Params(max_steps_in_episode=steps)
         # Brax's length counts every repeat of an action.
         steps = math.ceil(self._length / getattr(self._env, "action_repeat", 1))
-        return environment.EnvParams(max_steps_in_episode=steps)
+        return Params(max_steps_in_episode=steps)
 
     def hides_its_limit(self, state: Any) -> bool:
         return self._length is None and any(flag in state.info for flag in _TIME_OUT_FLAGS)
@@ -66,7 +67,7 @@ class BraxEnv(environment.Environment):
     def is_truncated(self, state: Any, params: Any) -> jax.Array:
         return jnp.any(sum(state.info.get(flag, 0) for flag in _TIME_OUT_FLAGS) > 0)
 
-    def action_space(self, params: Any = None) -> spaces.Box:
+    def action_space(self, params: Any = None) -> Box:
         """Brax's agents act in [-1, 1], which environments scale to their motors if need be."""
         high = np.ones(self._env.action_size, np.float32)
-        return spaces.Box(-high, high, high.shape)
+        return Box(-high, high, high.shape)

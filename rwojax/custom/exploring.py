@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,9 +11,8 @@ import numpy as np
 from rwojax.core.errors import InputError
 from rwojax.core.trees import where
 from rwojax.core.user_code import blamed
-
-if TYPE_CHECKING:  # importing gymnax starts JAX
-    from rwojax.custom.adapter import Adapter
+from rwojax.custom.adapter import Adapter
+from rwojax.runtime import random_keys
 
 BATCH = 256
 
@@ -50,15 +49,16 @@ def random_moves(rng: np.random.Generator, move_size: int, hold: int) -> Iterato
 class Explorer:
     """Steps `BATCH` copies of `env`. `to_action` turns moves [N, A] into its actions."""
 
-    def __init__(self, env: "Adapter", to_action: Callable, move_size: int) -> None:
+    def __init__(self, env: Adapter, to_action: Callable, move_size: int) -> None:
         self.env, self.to_action, self.move_size = env, to_action, move_size
         self.name = env.name
+        self.short_episode = 1  # the steps that nine in ten of the episodes played have lasted
         self._reset = jax.jit(jax.vmap(lambda key: env.reset_env(key, env.params)))
         self._step = jax.jit(jax.vmap(functools.partial(env.step_env, params=env.params)))
 
     @staticmethod
     def keys(rng: np.random.Generator) -> np.ndarray:
-        return rng.integers(2**32, size=(BATCH, 2), dtype=np.uint32)
+        return random_keys.drawn(rng, BATCH)
 
     def reset(self, keys: np.ndarray) -> tuple:
         with blamed(f"{self.env.name}'s reset under jit and vmap"):
@@ -83,6 +83,8 @@ class Explorer:
             live = live & ~ended & ~np.asarray(self.env.is_truncated(state, self.env.params))
         episodes = Episodes(*map(np.stack, zip(*rows, strict=True)))
         self._refuse_non_finite(episodes)
+        if hold == 1:
+            self.short_episode = int(np.quantile(episodes.live.sum(axis=0), 0.1))
         return episodes
 
     def trials(self, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:

@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from envs_jax.simulation import Simulation
 from rwojax.core.errors import InputError
 from rwojax.core.settings import checked_number
 from rwojax.custom.spaces import MAX_EPISODE_STEPS, MAX_OBSERVED
 
 
 def check_methods(name: str, env: Any) -> None:
-    for method in ("reset", "step", "action_space"):
+    for method in () if isinstance(env, Simulation) else ("reset", "step", "action_space"):
         if isinstance(env, type) or not callable(getattr(env, method, None)):
             raise InputError(
                 f"{name} must return a gymnax environment (alone or with its parameters), or one "

@@ -9,6 +9,7 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.custom.spaces import MAX_EPISODE_STEPS
+from rwojax.runtime import random_keys
 
 _TRIALS = 4
 
@@ -25,7 +26,7 @@ def time_outs(start: Callable, step: Callable) -> np.ndarray:
         return (steps < MAX_EPISODE_STEPS) & ~timed_out & ~spoilt
 
     def length(seed: jax.Array) -> jax.Array:
-        key, no = jax.random.key(seed), jnp.bool_(False)
+        key, no = random_keys.from_seed(seed), jnp.bool_(False)
 
         def advance(trial: tuple) -> tuple[Any, ...]:
             return trial[0] + 1, *step(jax.random.fold_in(key, trial[0]), trial[1])

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.custom import simulator
 from rwojax.custom.action_costs import action_costs
+from rwojax.custom.adapter import Adapter
 from rwojax.custom.exploring import Episodes, Explorer
 from rwojax.custom.pool_exploring import AnyExplorer, PoolExplorer
+from rwojax.custom.registries import make_adapter
 from rwojax.custom.source import make_source
-from rwojax.runtime.devices import prepare_jax, split_cpu
+from rwojax.runtime.devices import configure_devices, prepare_jax
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
 from rwojax.tasks.profile import DENSE_SHARE, Profile
 from rwojax.tasks.registry import get_task
@@ -29,18 +31,10 @@ _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
-def _adapters() -> tuple[Callable, Callable]:
-    """`Adapter` and `make_adapter`. They import gymnax, which starts JAX and fixes its devices."""
-    split_cpu()  # for the training that follows
-    from rwojax.custom import adapter, registries
-
-    return adapter.Adapter, registries.make_adapter
-
-
 @contextlib.contextmanager
 def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplorer]]:
     """The task that the user named. The seed is fixed, so all its runs share one profile."""
-    make_adapter = _adapters()[1]
+    configure_devices()  # before the user's imports can start JAX
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
     env = simulator.opened(name, maker, workers)
     if not isinstance(env, simulator.Simulator):
@@ -58,7 +52,8 @@ def explored(name: str, workers: int = 0) -> Iterator[tuple[CustomTask, AnyExplo
         explorer = Explorer(env, to_action, low.size)
         known = name, measure(explorer, low, high), maker
         seconds = env.playground_seconds
-        yield PlaygroundTask(*known, seconds) if seconds else CustomTask(*known), explorer
+        task = PlaygroundTask(*known, seconds) if seconds else CustomTask(*known)
+        yield task.replace(short_episode=explorer.short_episode), explorer
         return
     with contextlib.closing(PoolExplorer(env, to_action, workers)) as slow:
         task = GymnasiumTask(name, measure(slow, low, high), maker)
@@ -86,8 +81,7 @@ def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Pr
     Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
     """
     prepare_jax()  # for any training that follows in this process
-    adapter = _adapters()[0]
-    env = adapter(task.name, *make_source(task, physics))
+    env = Adapter(task.name, *make_source(task, physics))
     explorer = _CuttingExplorer(env, task, cutoff or np.inf)
     full = np.ones(task.move_size, np.float32)
     return measure(explorer, -full, full), explorer

@@ -24,6 +24,7 @@ from rwojax.custom.pool_exploring import AnyExplorer
 from rwojax.custom.report import Direction
 from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.networks.layers import Params
+from rwojax.runtime import random_keys
 from rwojax.tasks.features import FeatureMap
 from rwojax.tasks.profile import Profile
 
@@ -169,7 +170,7 @@ def _predict(params: Params, inputs: jax.Array) -> jax.Array:
 def _fit(
     errors_of: Callable, outputs: int, memory: int, seed: Any, inputs: Any, truth: Any, live: Any
 ) -> Params:
-    keys = jax.random.split(jax.random.key(seed))
+    keys = jax.random.split(random_keys.from_seed(seed))
     sizes: dict[str, Any] = {"encoder_size": _WIDTH - memory, "memory_size": memory}
     params = Architecture(move_size=outputs, hidden_size=_WIDTH, **sizes).init(keys[0], inputs)
     rate = optax.cosine_decay_schedule(_LEARNING_RATE, UPDATES)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import gymnax
+import jax
 
 from rwojax.core.calls import Call
 from rwojax.core.errors import missing_extra, unknown
@@ -15,9 +15,10 @@ from rwojax.custom.adapter import Adapter
 from rwojax.custom.brax_env import BraxEnv, is_brax_like
 
 
-def make_adapter(name: str, maker: str | Callable) -> Adapter:
+def make_adapter(name: str, maker: str | Callable, precision: str = "highest") -> Adapter:
     """A text `maker` is only looked up, never imported."""
-    with blamed(f"Making {name}"):
+    # An environment may work out its constants, such as a transfer matrix, while it is made.
+    with blamed(f"Making {name}"), jax.default_matmul_precision(precision):
         made = maker() if callable(maker) else Call(maker, {})
         if isinstance(made, Call):
             registry, _, entry = made.name.partition(":")
@@ -26,11 +27,13 @@ def make_adapter(name: str, maker: str | Callable) -> Adapter:
             made = BraxEnv(made)
         if not (isinstance(made, tuple) and len(made) == 2):
             made = made, getattr(made, "default_params", None)
-    return Adapter(name, *made)
+    return Adapter(name, *made, precision)
 
 
 def _from_gymnax(env_id: str, /, **kwargs: Any) -> Any:
     """Those of `kwargs` that its parameters have go there, and the rest to its class."""
+    import gymnax  # it takes seconds, and starts JAX's backend
+
     if env_id not in gymnax.registered_envs:
         raise unknown("gymnax environment", env_id, gymnax.registered_envs)
     usual = gymnax.make(env_id)[1]

@@ -8,25 +8,26 @@ import numpy as np
 from envs_jax.precision import narrowed
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
+from rwojax.custom.registries import make_adapter
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 
 def make_source(
-    task: Task, conditions: Conditions, seeds: np.ndarray | None = None
+    task: Task, conditions: Conditions, seeds: np.ndarray | None = None, precision: str = "highest"
 ) -> tuple[Any, Any]:
-    """The gymnax environment and its parameters: for training, or for episodes with `seeds`."""
+    """The environment and its parameters: for training, or for episodes with `seeds`.
+
+    `precision` is that of the matrix products in a user's physics. Ours have none.
+    """
     if isinstance(task, CustomTask):
-        env = _adapted(task)
+        env = _adapted(task, precision)
         return env, narrowed(env.params)
     env, params = task.make_env(seeds)
     return env, narrowed(params.replace(variation=conditions.variation))
 
 
-def _adapted(task: CustomTask) -> Any:
-    # It imports gymnax, which starts JAX's backend, so it waits until the devices are chosen.
-    from rwojax.custom.registries import make_adapter
-
+def _adapted(task: CustomTask, precision: str) -> Any:
     if task.environment is None:
         raise InputError(
             f"This policy is for {task.name}, and code that a file names is never imported. "
@@ -34,6 +35,6 @@ def _adapted(task: CustomTask) -> Any:
             "(in Python, pass the function as the target)."
         )
     name, maker = task.name, task.environment
-    env = make_adapter(name, maker)
+    env = make_adapter(name, maker, precision)
     env.bounds.require_same(name, *task.action_bounds)
     return env

@@ -14,6 +14,7 @@ from rwojax.custom.simulator import Simulator
 from rwojax.evaluation.source_episodes import draw_lots
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
+from rwojax.runtime import random_keys
 
 
 class PoolEpisodes:
@@ -41,7 +42,7 @@ class PoolEpisodes:
             return (key, feedback, memory, move), controller.task.to_action(jnp, move)
 
         def first(weights: Any, seed: jax.Array, state: jax.Array) -> tuple:
-            controller, key = controller_of(weights), jax.random.PRNGKey(seed)
+            controller, key = controller_of(weights), random_keys.from_seed(seed)
             lots = draw_lots(sensor, key)
             feedback = Feedback.initial(jnp, sensor, controller.task.move_size, lots=lots)
             return act(weights, key, feedback, controller.initial_memory(jnp), state)

@@ -26,6 +26,7 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting.video import frame_stride, video_writer
+from rwojax.runtime import random_keys
 from rwojax.runtime.devices import prepare_jax
 from rwojax.runtime.scanning import packed_scan
 from rwojax.tasks.task import Task
@@ -65,7 +66,7 @@ class SourceEpisodes:
 
     def start(self, controller: Controller, index: Any) -> Episode:
         task, params = self._task, self.params_of(index)
-        key, reset_key = jax.random.split(jax.random.key(jnp.asarray(self._seeds)[index]))
+        key, reset_key = jax.random.split(random_keys.from_seed(jnp.asarray(self._seeds)[index]))
         observation, env_state = self.env.reset_env(reset_key, params)
         if controller.observe == "state" and observation.shape != controller.task.state_scale.shape:
             raise InputError(

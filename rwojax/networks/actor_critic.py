@@ -15,6 +15,7 @@ from rwojax.networks.lstm_sequence import lstm_sequence
 from rwojax.networks.memories import lstm
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.networks.product import product
+from rwojax.runtime import random_keys
 
 # For programs that hardly run. XLA's older CPU code generator compiles in half the time.
 LIGHT_USE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -54,7 +55,7 @@ class Architecture:
 
     def init_once(self, seed: int, inputs: Any) -> Params:
         init = jax.jit(self.init, compiler_options=RUN_ONCE)
-        return jax.device_get(init(jax.random.PRNGKey(seed), inputs))
+        return jax.device_get(init(random_keys.from_seed(seed), inputs))
 
     def _layers(self, inputs: Any) -> dict[str, Layer]:
         def head(inputs: int, outputs: int, bias: float = 0.0) -> Layer:

@@ -1,13 +1,15 @@
 """95% confidence intervals."""
 
 import math
+import statistics
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float] | None:
     """Student's interval for the mean of `values` [N]. One value has none."""
+    from scipy.special import stdtrit  # slow, and every command imports this module
+
     if len(values) < 2:
         return None
     half = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values))
@@ -17,7 +19,7 @@ def mean_interval(values: np.ndarray) -> tuple[float, float] | None:
 def share_interval(successes: np.ndarray) -> tuple[float, float]:
     """Wilson's interval for the share of true `successes` [N], which stays honest at 0 and 1."""
     count, share = len(successes), float(np.mean(successes))
-    pull = float(ndtri(0.975)) ** 2 / count
+    pull = statistics.NormalDist().inv_cdf(0.975) ** 2 / count
     centre = (share + pull / 2) / (1 + pull)
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return max(centre - half, 0.0), min(centre + half, 1.0)

@@ -17,11 +17,10 @@ from rwojax.algorithms.target_config import FittingConfig, TargetConfig
 from rwojax.networks.actor_critic import Architecture
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.observation_spec import ObservationSpec
-from rwojax.runtime import memory
+from rwojax.runtime import memory, random_keys
 
 _FLOAT = 4  # bytes
 _WEIGHT_COPIES = 5  # the weights, two moments, the gradient and the step
-_KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 
 
 def _kept_for_gradient(config: Any) -> int:
@@ -35,11 +34,11 @@ def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 
     task = config.make_task()
     setup = Setup(config, task, None, jnp.zeros_like)
 
-    def first(key: jax.Array) -> tuple:
+    def first() -> tuple:
         summary, inputs = setup.example_inputs()
-        return summary, inputs, setup.architecture.init(key, inputs)
+        return summary, inputs, setup.architecture.init(random_keys.from_seed(0), inputs)
 
-    summary, inputs, weights = jax.eval_shape(first, _KEY)
+    summary, inputs, weights = jax.eval_shape(first)
     floats = inputs.size + len(task.state_scale) + 2 * task.move_size + 12  # a step's record
     floats += summary.size if summary is not None else 0
     if config.recipe == "analytic":
@@ -62,7 +61,8 @@ def require_on_target(config: TargetConfig, spec: ObservationSpec, move_size: in
     picture, vector = (part[None] for part in spec.initial())
     seen = VisionInput(picture, picture, vector, vector, np.zeros((1, move_size), np.float32))
     sizes = {key: getattr(config, key) for key in ("encoder_size", "memory_size", "hidden_size")}
-    weights = jax.eval_shape(Architecture(move_size=move_size, **sizes).init, _KEY, seen)
+    architecture = Architecture(move_size=move_size, **sizes)
+    weights = jax.eval_shape(architecture.init, random_keys.from_seed(0), seen)
     observed = picture.nbytes + vector.nbytes
     kept = 2 * config.batch_size * observed  # a round, as it is gathered and once it is stacked
     if isinstance(config, FittingConfig):

@@ -21,6 +21,7 @@ from rwojax.networks.memories import lstm
 from rwojax.policies.policy_file import POLICY_FILE
 from rwojax.policies.vision_model import Student
 from rwojax.runs.target_run import TargetRun
+from rwojax.runtime import random_keys
 
 
 def _ppo_config(config: BaselineConfig) -> Config:
@@ -96,7 +97,7 @@ class PixelBaseline(TargetRun):
         memory, rows = self._memory, [self._step() for _ in range(self.config.window)]
         trajectory = jax.tree.map(lambda *column: np.stack(column), *rows)
         last_value = self._act(self._envs, rows[0].sample)[-1]
-        keys = self._rng.integers(2**32, size=(self.config.envs, 2), dtype=np.uint32)
+        keys = random_keys.typed(random_keys.drawn(self._rng, self.config.envs))
         self._learner, metrics = self._learn(self._learner, memory, trajectory, last_value, keys)
         self.step += self.config.batch_size
         return {name: float(value) for name, value in metrics.items()} | self._envs.summary()

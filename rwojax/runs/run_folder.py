@@ -21,7 +21,8 @@ from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
 # 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
-VERSION = 3
+# 3 had no `reset_interval`, since every step drew a start.
+VERSION = 4
 
 CURVE_FILE = "curve.png"
 EXPERT_FILE, INIT_FILE = "expert.npz", "init.npz"

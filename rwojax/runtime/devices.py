@@ -15,7 +15,14 @@ from rwojax.runtime.compilation_cache import keep_compiled_programs
 _MAX_CPU_DEVICES = 8
 
 
-def split_cpu() -> None:
+def configure_devices() -> None:
+    """Say how JAX is to take its devices. Once it has started, this changes nothing."""
+    _split_cpu()
+    # JAX would take 75% of a GPU's memory at once, and leave none for a second run or a renderer.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def _split_cpu() -> None:
     """Ask for one CPU device a core, unless the caller has set a count or has started JAX.
 
     XLA's own threads barely help operations this small. The count is rounded down to a power of
@@ -32,7 +39,7 @@ def split_cpu() -> None:
 def prepare_jax() -> None:
     """What every command does before it uses JAX."""
     keep_compiled_programs()
-    split_cpu()
+    configure_devices()
 
 
 def all_devices() -> list[jax.Device]:

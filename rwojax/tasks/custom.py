@@ -11,7 +11,7 @@ from rwojax.core.errors import InputError
 from rwojax.tasks import features
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import OWN_FEATURES, get_task
-from rwojax.tasks.task import Recipe, Task
+from rwojax.tasks.task import RESET_INTERVAL, Recipe, Task
 
 STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
@@ -24,6 +24,8 @@ class CustomTask(Task):
     steps_per_second = 25
     drawable = False
     physics = ()
+    short_episode = 1  # the steps that nine in ten random episodes outlast; known to a new run
+    _repeat = 1  # the steps for which its recipes hold a move
 
     def __init__(self, name: str, profile: Profile, environment: str | Callable | None) -> None:
         self.name, self.profile, self.environment = name, profile, environment
@@ -62,6 +64,11 @@ class CustomTask(Task):
     @property
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return self.profile.action_low, self.profile.action_high
+
+    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+        """Its reset may be dear, so it draws no more starts than its episodes need."""
+        interval = min(max(self.short_episode // self._repeat, 1), RESET_INTERVAL)
+        return super().recipe(name, observe, noisy) | {"reset_interval": interval}
 
     def _state_recipe(self) -> Recipe:
         return {"steps": 1e6, "discount": 0.97, "window": 32}

@@ -15,6 +15,8 @@ from rwojax.tasks.profile import Profile
 
 Recipe = dict[str, Any]
 
+RESET_INTERVAL = 16  # decisions, where a recipe draws few starts
+
 LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
 
 
@@ -121,8 +123,8 @@ class Task:
         return self.env_kwargs
 
     def make_env(self, seeds: np.ndarray | None = None) -> tuple[Any, Any]:
-        """The gymnax environment and its parameters: for training, or for episodes with `seeds`."""
-        return envs_jax.make(self.env_id, **self.env_kwargs)
+        """The simulation and its parameters: for training, or for episodes with `seeds`."""
+        return envs_jax.simulation_of(self.env_id, **self.env_kwargs)
 
     def episode_params(self, xp: Namespace, params: Any, index: Array) -> Any:
         """The part of `make_env`'s parameters that is for episode `index` of its `seeds`."""
@@ -150,7 +152,7 @@ class Task:
 
         A GPU's time goes by the number of gradient steps, so they are few, large and bold.
         """
-        bold = {"optimiser": "soap", "learning_rate": 1e-2}
+        bold = {"optimiser": "soap", "learning_rate": 1e-2, "reset_interval": RESET_INTERVAL}
         if name == "analytic":
             return {**bold, "updates": 300}
         window = min(self.recipe(name, observe, noisy).get("window", 32), 32)

@@ -100,7 +100,7 @@ class CarTask(Task):
         else:
             bank = make_bank(tracks or circuits([np.random.default_rng(seed) for seed in seeds]))
             bank = mirrored(bank) if self.settings["mirror"] else bank
-        env, params = envs_jax.make(self.env_id, tracks=bank)
+        env, params = envs_jax.simulation_of(self.env_id, tracks=bank)
         return env, params.replace(pace=pace, lap=lap)
 
     def episode_params(self, xp: Namespace, params: Any, index: Array) -> Any:

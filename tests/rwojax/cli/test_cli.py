@@ -149,7 +149,7 @@ import jax
 from rwojax.runtime import devices
 {before}
 devices.core_count = lambda: 6
-devices.split_cpu()
+devices.configure_devices()
 print(len(jax.devices("cpu")))
 """
     assert python(script, **environment) == str(devices)
