@@ -1,5 +1,6 @@
 """Track generators, in NumPy: rejection sampling has no bound, so it stays out of `jit`."""
 
+import bisect
 import functools
 import math
 from collections.abc import Sequence
@@ -95,9 +96,9 @@ def winding_road(rng: np.random.Generator, size: int = 400) -> Track:
     """
     turns = [0.0] * rng.choice([1, 2, 4])
     while len(turns) < size:
-        rate = rng.choice([-1, 1]) * min(rng.uniform(0.03, 0.36), MAX_TURN)
+        rate = (2 * rng.integers(2) - 1) * min(rng.uniform(0.03, 0.36), MAX_TURN)
         bend = [rate] * max(1, round(rng.uniform(0.2, np.pi) / abs(rate)))
-        straight = rng.choice([3, 15, 60], p=[0.3, 0.5, 0.2])
+        straight = (3, 15, 60)[bisect.bisect((0.3, 0.8), rng.random())]  # `rng.choice` is slow
         turns += bend + [0.0] * rng.integers(straight)
     angles = np.cumsum(turns[:size])
     points = np.cumsum(SPACING * np.stack([-np.sin(angles), np.cos(angles)], axis=1), axis=0)

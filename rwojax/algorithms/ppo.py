@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 
 from rwojax.algorithms import losses
 from rwojax.algorithms.auxiliary import auxiliary_loss
@@ -105,7 +106,14 @@ def learn(
 ) -> tuple[Learner, Metrics]:
     """A gradient step on each minibatch of each epoch. `keys` [N] deal out the environments."""
 
-    def step(learner: Learner, indices: jax.Array) -> tuple[Learner, Metrics]:
+    # A GPU launches a kernel for each array that a loop carries or stores. So the weights travel
+    # as one vector, and so do the metrics.
+    weights, as_params = ravel_pytree(learner.params)
+    names: list[str] = []
+
+    def step(carried: Learner, indices: jax.Array) -> tuple[Learner, jax.Array]:
+        learner = carried._replace(params=as_params(carried.params))
+
         def grads_of(indices: jax.Array) -> tuple[Any, Metrics]:
             minibatch = jax.tree.map(lambda leaf: leaf[:, indices], batch)
             return jax.grad(loss, has_aux=True)(learner.params, setup, hparams, minibatch)
@@ -116,11 +124,14 @@ def learn(
         else:  # every term is a mean, so equal pieces give the whole minibatch's gradient
             by_piece = jax.lax.map(grads_of, indices.reshape(pieces, -1))
             grads, metrics = jax.tree.map(lambda leaf: leaf.mean(axis=0), by_piece)
-        return learner.apply_gradients(setup, grads, hparams), metrics
+        learner, names[:] = learner.apply_gradients(setup, grads, hparams), metrics
+        carried = learner._replace(params=ravel_pytree(learner.params)[0])
+        return carried, jnp.stack([*metrics.values()])
 
     indices = minibatch_indices(keys, setup.config.epochs, setup.config.minibatches)
-    learner, metrics = jax.lax.scan(step, learner, indices)
-    return learner, jax.tree.map(jnp.mean, metrics)
+    learner, metrics = jax.lax.scan(step, learner._replace(params=weights), indices)
+    means = dict(zip(names, metrics.mean(axis=0), strict=True))
+    return learner._replace(params=as_params(learner.params)), means
 
 
 def update_draws(setup: Setup, keys: jax.Array) -> tuple[Draws, jax.Array]:

@@ -7,10 +7,12 @@ The basis follows the eigenvectors by small rotations, which are only matrix pro
 eigensolver would be many launches hidden in one call, and its vectors can jump with the rounding.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 MAX_INPUTS = 1024  # a taller kernel gets plain Adam, since its basis would cost too much
@@ -67,14 +69,41 @@ def scale_by_soap(
     return optax.GradientTransformation(init, update)
 
 
-def refreshed(state: SoapState, rotations: int) -> SoapState:
-    """`state` with its basis nearer the eigenvectors. From scratch, about 30 `rotations` do."""
+def refreshed(state: SoapState, rotations: int, together: bool = False) -> SoapState:
+    """`state` with its basis nearer the eigenvectors. From scratch, about 30 `rotations` do.
+
+    `together` rotates all bases as one padded stack: fewer launches, for more arithmetic.
+    """
 
     def follow(gram: jax.Array, basis: jax.Array) -> jax.Array:
         gram /= jnp.trace(gram, axis1=-2, axis2=-1)[..., None, None] + 1e-30
         return jax.lax.fori_loop(0, rotations, lambda _, basis: _rotated(gram, basis), basis)
 
-    return _with_basis(state, jax.tree.map(follow, state.gram, state.basis))
+    if not together:
+        return _with_basis(state, jax.tree.map(follow, state.gram, state.basis))
+    stack = follow(_as_one_stack(state.gram), _as_one_stack(state.basis))
+    return _with_basis(state, _unstacked(stack, state.basis))
+
+
+def _as_one_stack(matrices: Any) -> jax.Array:
+    """A tree of square `matrices` [..., I, I], padded with zeros, which no rotation mixes in."""
+    stacks = [each.reshape(-1, *each.shape[-2:]) for each in jax.tree.leaves(matrices)]
+    size = max(each.shape[-1] for each in stacks)
+
+    def padded(stack: jax.Array) -> jax.Array:
+        margin = 0, size - stack.shape[-1]
+        return jnp.pad(stack, ((0, 0), margin, margin))
+
+    return jnp.concatenate([padded(stack) for stack in stacks])
+
+
+def _unstacked(stack: jax.Array, like: Any) -> Any:
+    leaves, structure = jax.tree.flatten(like)
+    ends = np.cumsum([math.prod(leaf.shape[:-2]) for leaf in leaves])
+    parts = zip(jnp.split(stack, ends[:-1]), leaves, strict=True)
+    return structure.unflatten(
+        part[:, : leaf.shape[-1], : leaf.shape[-1]].reshape(leaf.shape) for part, leaf in parts
+    )
 
 
 def solved(state: SoapState) -> SoapState:

@@ -212,7 +212,7 @@ class Learner(NamedTuple):
         state, (interval, rotations) = self.optimiser, refresh_schedule(setup.config)
 
         def refresh(state: soap.SoapState) -> soap.SoapState:
-            state = soap.refreshed(state, rotations)
+            state = soap.refreshed(state, rotations, together=setup.accelerated)
             # Unlike machines round differently, which would let their bases, and weights, part.
             return state._replace(basis=setup.mean_of_devices(state.basis))
 

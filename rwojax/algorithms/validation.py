@@ -12,6 +12,7 @@ from rwojax.algorithms.state import Setup
 from rwojax.core.seeds import validation_seeds
 from rwojax.custom.env_pool import Pool
 from rwojax.custom.simulator import simulator_of
+from rwojax.evaluation.lockstep import lockstep_returns
 from rwojax.evaluation.pool_episodes import PoolEpisodes
 from rwojax.evaluation.source_episodes import SourceEpisodes
 from rwojax.networks.actor_critic import LIGHT_USE
@@ -43,9 +44,7 @@ def make_validation(setup: Setup, policy: Policy) -> Callable[[Mapping[str, jax.
 
     def mean_return(weights: Mapping[str, jax.Array]) -> jax.Array:
         actor = dataclasses.replace(policy, weights=weights)
-        if setup.accelerated:
-            return episodes.returns_in_lockstep(actor).mean()
-        return episodes.outcomes(actor)["return"].mean()
+        return lockstep_returns(episodes, actor, packed=setup.accelerated).mean()
 
     return mean_return
 
@@ -72,5 +71,5 @@ def validation_return(controller: Controller, config: Config, episodes: int = 0)
             played = PoolEpisodes(simulator, pool, free, config, lambda _: controller)
             return float(played.returns(None, seeds).mean())
     source = SourceEpisodes(task, config, seeds)
-    play = jax.jit(lambda: source.outcomes(controller)["return"].mean(), compiler_options=LIGHT_USE)
+    play = jax.jit(lambda: lockstep_returns(source, controller).mean(), compiler_options=LIGHT_USE)
     return float(play())

@@ -28,7 +28,6 @@ from rwojax.policies.policy import Policy
 from rwojax.reporting.video import frame_stride, video_writer
 from rwojax.runtime import random_keys
 from rwojax.runtime.devices import prepare_jax
-from rwojax.runtime.scanning import packed_scan
 from rwojax.tasks.task import Task
 
 _VIDEO_SIZE = 480
@@ -45,6 +44,20 @@ class Episode(NamedTuple):
     outcome: dict[str, jax.Array]  # the return so far, and what else the task reports
 
 
+class StepDraws(NamedTuple):
+    """The randomness of one step."""
+
+    key: jax.Array  # for the environment
+    normal: jax.Array  # [1 + A]: the sensor's noise, then the controller's
+    uniform: jax.Array  # for the sensor
+
+
+def _next_draws(key: jax.Array, move_size: int) -> tuple[jax.Array, StepDraws]:
+    key, step_key, normal_key, uniform_key = jax.random.split(key, 4)
+    normal = jax.random.normal(normal_key, (move_size + 1,), jnp.float32)
+    return key, StepDraws(step_key, normal, jax.random.uniform(uniform_key, dtype=jnp.float32))
+
+
 def draw_lots(sensor: Conditions, reset_key: jax.Array) -> jax.Array | None:
     """`Feedback.lots` for the episode that starts with `reset_key`, which they do not echo."""
     if not sensor.lot_count:
@@ -58,6 +71,7 @@ class SourceEpisodes:
 
     def __init__(self, task: Task, conditions: Conditions, seeds: np.ndarray) -> None:
         self._task, self._conditions, self._seeds = task, conditions, seeds
+        self.count = len(seeds)
         self.env, self._params = make_source(task, conditions, seeds)
         self.step_limit = int(self._params.max_steps_in_episode)
 
@@ -97,22 +111,28 @@ class SourceEpisodes:
     def _rewarded_step(
         self, controller: Controller, index: Any, episode: Episode
     ) -> tuple[Episode, jax.Array]:
+        key, draws = _next_draws(episode.key, controller.task.move_size)
+        return self.step_with(controller, index, episode._replace(key=key), draws)
+
+    def step_with(
+        self, controller: Controller, index: Any, episode: Episode, draws: StepDraws
+    ) -> tuple[Episode, jax.Array]:
+        """The episode after a step with those `draws`, and the step's reward."""
         task, params = controller.task, self.params_of(index)
-        key, step_key, normal_key, uniform_key = jax.random.split(episode.key, 4)
-        normal = jax.random.normal(normal_key, (task.move_size + 1,), jnp.float32)
+        step_key, normal, uniform = draws
         seen = episode.feedback.history if controller.observe == "reward" else episode.observation
         with jax.default_matmul_precision("highest"):
             memory, move = controller.act(jnp, episode.memory, seen, normal[1:])
         observation, env_state, reward, terminated, info = self.env.step_env(
             step_key, episode.env_state, task.to_action(jnp, move), params
         )
-        draws = normal[0], jax.random.uniform(uniform_key, dtype=jnp.float32)
+        faults = normal[0], uniform
         held = self._task.held(jnp, observation)
         after = Episode(
-            key=key,
+            key=episode.key,
             env_state=env_state,
             observation=observation,
-            feedback=episode.feedback.after(jnp, self._conditions, move, reward, draws),
+            feedback=episode.feedback.after(jnp, self._conditions, move, reward, faults),
             memory=memory,
             done=terminated | self.env.is_truncated(env_state, params) | ~jnp.isfinite(reward),
             outcome={
@@ -135,23 +155,7 @@ class SourceEpisodes:
 
     def outcomes(self, controller: Controller) -> dict[str, jax.Array]:
         """`outcome` for every seed, each [episodes]. Jittable."""
-        return jax.vmap(functools.partial(self.outcome, controller))(jnp.arange(len(self._seeds)))
-
-    def returns_in_lockstep(self, controller: Controller) -> jax.Array:
-        """The returns of `outcomes`, from a loop that always runs to the step limit.
-
-        A GPU runs that without waiting for the host. It is not for lap mode, which has no limit.
-        """
-        indices = jnp.arange(len(self._seeds))
-
-        def step(before: Episode, _: None) -> tuple[Episode, None]:
-            after = jax.vmap(functools.partial(self.step, controller))(indices, before)
-            total = jnp.where(before.done, before.outcome["return"], after.outcome["return"])
-            outcome = before.outcome | {"return": total}
-            return after._replace(done=before.done | after.done, outcome=outcome), None
-
-        starts = jax.vmap(functools.partial(self.start, controller))(indices)
-        return packed_scan(step, starts, length=self.step_limit)[0].outcome["return"]
+        return jax.vmap(functools.partial(self.outcome, controller))(jnp.arange(self.count))
 
     def stepper(self, controller: Controller) -> Callable[[int, Trace | None], Iterator[Episode]]:
         """What yields the episode of an index before each step and at its end, from the host."""

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
@@ -36,6 +36,8 @@ from rwojax.runtime.devices import all_devices, training_devices
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 
+_LOADING_SECONDS = 0.5  # within which a cached program has usually been read
+
 
 def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
     """A chunk's `metrics`, with the return and length of an episode in place of their sums."""
@@ -58,6 +60,7 @@ class SourceRun(Run):
     stored_names: ClassVar = dict(rollout="actors", feedback="", delay_buffer="sensor-in_transit")
     config: Config
     _members: Sequence[Config] = ()  # of a sweep
+    _mean_return: Callable | None = None  # of a policy's weights, in the validation episodes
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = dict(values)
@@ -151,15 +154,17 @@ class SourceRun(Run):
         with ThreadPoolExecutor(1) as pool:
             compiled = pool.submit(trainer.compile, trainer.lower())
             self._state = self._state or trainer.init()
-            if validation_count(trainer.setup):
-                self._mean_return = self._validation(trainer.policies(self._state)[0])
+            # If the chunk comes from the cache, training starts now, and validation waits its turn.
+            if validation_count(trainer.setup) and wait([compiled], _LOADING_SECONDS).not_done:
+                self._mean_return = self._validation()
             compiled.result()
         with distributed.together():
             memory.require(trainer.memory_use, self.devices)
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
 
-    def _validation(self, policy: Policy) -> Callable:
+    def _validation(self) -> Callable:
         trainer = self._trainer
+        policy = trainer.policies(self._state)[0]
         if isinstance(trainer, PoolTrainer):
             return make_pool_validation(trainer.setup, policy, trainer.pool, trainer.free)
         lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
@@ -182,6 +187,7 @@ class SourceRun(Run):
         if self.step * count // steps == before * count // steps:
             return [{} for _ in self._records()]
         policies = self._trainer.policies(self._state)
+        self._mean_return = self._mean_return or self._validation()
         scores = [float(self._mean_return(each.weights)) for each in policies]
         beside = self._references(scores) if self.step == steps else {}
         return [{"validation_return": score, **beside} for score in scores]

@@ -9,6 +9,9 @@ from typing import Any
 import jax
 import platformdirs
 from jax._src import compilation_cache
+from jax._src.distributed import global_state
+
+from rwojax.core import array_cache
 
 _MAX_BYTES = 512 << 20
 _LEAST_SECONDS = "jax_persistent_cache_min_compile_time_secs"
@@ -18,14 +21,23 @@ _read_entry = compilation_cache.get_executable_and_time
 def keep_compiled_programs() -> None:
     """Point JAX at a bounded cache in the user's cache folder, if that can be written.
 
-    A cache that the caller has set up or turned off through JAX's own settings keeps them.
+    A cache that the caller has set up or turned off through JAX's own settings keeps them, unless
+    several processes train together.
     """
     compilation_cache.get_executable_and_time = _read_or_remove  # JAX has no public hook
-    settings = jax.config.values
-    if settings["jax_compilation_cache_dir"] is not None:
-        return
-    if not settings["jax_enable_compilation_cache"]:
-        return
+    if global_state.num_processes > 1:
+        # The processes share out XLA's autotuning. If one loaded a program and another did not,
+        # the second would wait for ever for the first one's share.
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
+    enabled = jax.config.values["jax_enable_compilation_cache"]
+    if enabled and jax.config.values["jax_compilation_cache_dir"] is None:
+        _use_own_folder()
+    named = jax.config.values["jax_compilation_cache_dir"]
+    array_cache.folder = Path(named) if enabled and named else None
+
+
+def _use_own_folder() -> None:
     folder = platformdirs.user_cache_path("rwojax", appauthor=False) / "compiled"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # private, since it holds code
@@ -53,11 +65,12 @@ def _read_or_remove(cache_key: str, *arguments: Any, **options: Any) -> Any:
 
 
 def trim(folder: Path, max_bytes: int) -> None:
-    """Remove the programs that were used longest ago, until the rest fit in `max_bytes`.
+    """Remove the entries that were used longest ago, until the rest fit in `max_bytes`.
 
     JAX's own limit lists the folder on every write, which would slow down each small compilation.
     """
-    found = {path: path.stat() for path in folder.glob("*-cache")}
+    entries = *folder.glob("*-cache"), *folder.glob(f"*{array_cache.SUFFIX}")
+    found = {path: path.stat() for path in entries}
     total = 0
     for path in sorted(found, key=lambda path: found[path].st_atime, reverse=True):
         total += found[path].st_size

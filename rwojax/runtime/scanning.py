@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 
 def packed_scan(
@@ -32,7 +33,8 @@ def _packed(tree: Any) -> dict[str, jax.Array]:
     """For each type, one array [N, K] with the numbers of all of `tree`'s arrays of that type."""
     parts: dict[str, list[jax.Array]] = {}
     for leaf in jax.tree.leaves(tree):
-        parts.setdefault(leaf.dtype.name, []).append(leaf.reshape(len(leaf), _width(leaf)))
+        columns = leaf.reshape(len(leaf), _width(leaf)).astype(_stored_type(leaf))
+        parts.setdefault(columns.dtype.name, []).append(columns)
     return {kind: jnp.concatenate(arrays, axis=1) for kind, arrays in parts.items()}
 
 
@@ -40,12 +42,17 @@ def _unpacked(packs: dict[str, jax.Array], like: Any) -> Any:
     used = dict.fromkeys(packs, 0)
 
     def take(leaf: Any) -> jax.Array:
-        kind = leaf.dtype.name
+        kind = _stored_type(leaf).name
         start, used[kind] = used[kind], used[kind] + _width(leaf)
-        return packs[kind][:, start : used[kind]].reshape(leaf.shape)
+        return packs[kind][:, start : used[kind]].reshape(leaf.shape).astype(leaf.dtype)
 
     return jax.tree.map(take, like)
 
 
 def _width(leaf: Any) -> int:
     return math.prod(leaf.shape[1:])
+
+
+def _stored_type(leaf: Any) -> np.dtype:
+    """Flags travel with the integers."""
+    return np.dtype(np.int32) if leaf.dtype == bool else leaf.dtype

@@ -1,5 +1,8 @@
 """Car racing: its tracks, pedal axis, pure-pursuit driver and recipes."""
 
+import functools
+import inspect
+import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -11,8 +14,9 @@ from envs_jax.car import dynamics
 from envs_jax.car.generator import circuits, training_bank
 from envs_jax.car.observation import FIELDS, LOOK_AHEAD
 from envs_jax.car.rules import PACE, check_pace
-from envs_jax.car.track import SPACING, make_bank, mirrored
+from envs_jax.car.track import SPACING, Track, make_bank, mirrored
 from envs_jax.car.track_file import load_track
+from rwojax.core import array_cache
 from rwojax.core.errors import InputError
 from rwojax.tasks.car import robust, settings
 from rwojax.tasks.car.features import FEATURE_MAPS
@@ -44,6 +48,13 @@ _PPO = {
     "gae_lambda": 0.8,
     "value_weight": 30.0,
 }
+
+
+def _training_tracks(winding_share: float) -> Track:
+    """They take over a second to make, so they are kept until the code that makes them changes."""
+    code = [inspect.getsource(sys.modules[each.__module__]) for each in (training_bank, Track)]
+    make = functools.partial(training_bank, winding_share=winding_share)
+    return Track._make(array_cache.kept(make, code, winding_share))
 
 
 class CarTask(Task):
@@ -96,7 +107,7 @@ class CarTask(Task):
         except ValueError as error:
             raise InputError(str(error)) from error
         if seeds is None:
-            bank = training_bank(winding_share=self.settings["winding_share"])
+            bank = _training_tracks(self.settings["winding_share"])
         else:
             bank = make_bank(tracks or circuits([np.random.default_rng(seed) for seed in seeds]))
             bank = mirrored(bank) if self.settings["mirror"] else bank
