@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo test setup-newest test-newest lint notebooks check-install
+.PHONY: setup demo test setup-newest test-newest lint notebooks check-install accelerator-report
 
 setup: $(INSTALLED)
 
@@ -35,6 +35,10 @@ test-newest: setup-newest
 
 notebooks: setup
 	$(BIN)/python notebooks/run.py notebooks/*.ipynb
+
+# It installs nothing, so it needs no network. With no .venv, it runs in $(PYTHON) as that is.
+accelerator-report:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m benchmarks.accelerator $(ARGS)
 
 check-install:
 	tests/check_install.sh $(PYTHON)

@@ -1,23 +1,18 @@
 """Measure rwojax against its peers, print the tables, and write them as JSON with plots."""
 
 import argparse
-import datetime
 import subprocess
 import sys
 import tempfile
-import time
-import traceback
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from benchmarks import h100, peers, record, report
 from benchmarks.figures import absence, has_failure
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT, Session
 from rwojax.core.errors import InputError
-from rwojax.reporting import machine
 from rwojax.reporting.progress import say
 
 _INSTALLABLE = (*peers.NAMES, h100.NAME)
@@ -53,25 +48,6 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
-def _measure(name: str, session: Session) -> dict[str, Any]:
-    say(f"Measuring {name}")
-    now, started = datetime.datetime.now(datetime.UTC), time.perf_counter()
-    try:
-        data = SECTIONS[name].measure(session)
-    except Exception as error:  # the sections after it still run
-        traceback.print_exc()
-        data = {"failed": f"{type(error).__name__}: {error}"}
-    return {
-        "started": now.isoformat(timespec="seconds"),
-        "seconds": time.perf_counter() - started,
-        "quick": session.quick,
-        "hardware": session.hardware,
-        "versions": machine.versions(),
-        "commit": machine.commit(),
-        "data": data,
-    }
-
-
 def _run(session: Session, names: Sequence[str], folder: Path) -> int:
     if reason := absence(session.hardware):
         raise InputError(f"Starting JAX {reason}. Try `rwo doctor`.")
@@ -79,7 +55,9 @@ def _run(session: Session, names: Sequence[str], folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     record.check_alike(path, session.hardware, session.quick)
     for name in names:
-        record.store(path, name, _measure(name, session))
+        record.store(
+            path, name, record.entry(name, session, partial(SECTIONS[name].measure, session))
+        )
     results = record.read(path)
     print(report.text(results))
     report.save_plots(results, path)

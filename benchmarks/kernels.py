@@ -1,12 +1,13 @@
-"""Where an update spends its time on one device, by kind of kernel."""
+"""Where an update spends its time on one device, by kernel and by kind of kernel."""
 
 import argparse
 import re
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 
@@ -23,6 +24,8 @@ _KINDS = {"Matrix products": " dot(", "Kernels with a tanh": " tanh(", "Copies":
 # A GPU's trace names the libraries' own kernels, which the program's text does not hold.
 _GPU_KINDS = {"Matrix products": "gemm|gemv|nvjet|cutlass|splitK", "Copies": "Memcpy|Memset"}
 _OTHER = "Other small kernels"
+# Words in the names of the plane, and of the lines, that hold a platform's kernels.
+_PLACES = {"cpu": ("", ""), "gpu": ("GPU", "Stream"), "tpu": ("TPU", "XLA Ops")}
 
 
 def kernel_kinds(program: str) -> dict[str, str]:
@@ -36,19 +39,55 @@ def kernel_kinds(program: str) -> dict[str, str]:
     return kinds
 
 
-def _on_cpu(trace: jax.profiler.ProfileData, program: str) -> Iterator[tuple[str, float]]:
-    """Each kernel's kind and nanoseconds."""
+class Kernel(NamedTuple):
+    """Its calls and its time in one update on one device."""
+
+    name: str
+    kind: str
+    calls: float
+    seconds: float
+
+
+def _events(trace: Any, platform: str, program: str) -> Iterator[tuple[str, str, float]]:
+    """The name, kind and nanoseconds of each kernel that ran. Each platform files them its way."""
     kinds = kernel_kinds(program)
-    for event in (event for plane in trace.planes for line in plane.lines for event in line.events):
-        if kind := kinds.get(event.name):
-            yield kind, event.duration_ns
+    plane_mark, line_mark = _PLACES[platform]
+    lines = [line for plane in trace.planes if plane_mark in plane.name for line in plane.lines]
+    for event in (event for line in lines if line_mark in line.name for event in line.events):
+        name = event.name.removeprefix("%").partition(" = ")[0]  # a TPU gives the instruction
+        if platform == "gpu":
+            found = (kind for kind, marks in _GPU_KINDS.items() if re.search(marks, name))
+            yield name, next(found, _OTHER), event.duration_ns
+        elif name in kinds:
+            yield name, kinds[name], event.duration_ns
 
 
-def _on_gpu(trace: jax.profiler.ProfileData) -> Iterator[tuple[str, float]]:
-    lines = [line for plane in trace.planes if "GPU" in plane.name for line in plane.lines]
-    for event in (event for line in lines if "Stream" in line.name for event in line.events):
-        found = (kind for kind, marks in _GPU_KINDS.items() if re.search(marks, event.name))
-        yield next(found, _OTHER), event.duration_ns
+def kernels_in(trace: Any, platform: str, program: str, updates: int) -> list[Kernel]:
+    """Those of a `trace` of so many `updates`, counted over all devices."""
+    calls, spent = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for name, kind, nanoseconds in _events(trace, platform, program):
+        calls[name, kind] += 1
+        spent[name, kind] += int(nanoseconds)
+    if not calls:
+        raise RuntimeError("The profiler saw no kernel. On a GPU it needs CUPTI, and permission.")
+    return [Kernel(*key, calls[key] / updates, spent[key] / updates / 1e9) for key in calls]
+
+
+def traced(trainer: Trainer, state: Any) -> list[Kernel]:
+    """The kernels of one chunk from `state`, which is used up."""
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder):
+            trainer.advance(state)
+        trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
+    updates = trainer.chunk_updates * len(trainer.devices)
+    return kernels_in(trace, trainer.devices[0].platform, trainer.program, updates)
+
+
+def largest(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
+    """The name, calls and seconds of all together, and then of each, the longest first."""
+    total = "all", sum(each.calls for each in kernels), sum(each.seconds for each in kernels)
+    ranked = sorted(kernels, key=lambda each: each.seconds, reverse=True)
+    return [total, *((each.name, each.calls, each.seconds) for each in ranked)]
 
 
 def main() -> None:
@@ -63,19 +102,11 @@ def main() -> None:
     started = time.perf_counter()
     state, _ = trainer.advance(state)
     seconds, updates = time.perf_counter() - started, trainer.chunk_updates
-    with tempfile.TemporaryDirectory() as folder:
-        with jax.profiler.trace(folder):
-            trainer.advance(state)
-        trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
-    calls, spent = Counter[str](), Counter[str]()
-    on_gpu = trainer.devices[0].platform == "gpu"
-    for kind, duration in _on_gpu(trace) if on_gpu else _on_cpu(trace, trainer.program):
-        calls[kind] += 1
-        spent[kind] += int(duration)
-    rows = [
-        [kind, f"{calls[kind] // updates:,}", f"{total / updates / 1e6:.2f} ms"]
-        for kind, total in spent.most_common()
-    ]
+    by_kind = defaultdict(list)
+    for kernel in traced(trainer, state):
+        by_kind[kernel.kind].append(kernel)
+    totals = [(kind, *largest(each)[0][1:]) for kind, each in sorted(by_kind.items())]
+    rows = [[kind, f"{calls:,.0f}", f"{1e3 * spent:.2f} ms"] for kind, calls, spent in totals]
     print(markdown(["Kind", "Kernels an update", "Their time"], rows))
     device = trainer.devices[0].device_kind
     print(f"\nUntraced, an update takes {1e3 * seconds / updates:.2f} ms on one {device}.")

@@ -1,8 +1,9 @@
-"""Fill the tables of `docs/performance.md` from the CPU record: `python -m benchmarks.publish`."""
+"""Fill the tables of `docs/performance.md` from the records: `python -m benchmarks.publish`."""
 
 import sys
 
 from benchmarks import record, report
+from benchmarks.accelerator import tables
 from benchmarks.pages import filled
 from benchmarks.sections import SECTIONS
 from benchmarks.session import ROOT
@@ -21,10 +22,18 @@ def published(page_text: str, results: record.Record) -> str:
     return filled(page_text, report.tables(results))
 
 
+def with_accelerator(page_text: str, results: record.Record) -> str:
+    """The page with the tables of `make accelerator-report`, or with none if it was never run."""
+    if any(entry["quick"] for entry in results.values()):
+        raise InputError("A rehearsal on a CPU is not for publishing.")
+    return filled(page_text, {"accelerator": tables.text(results)})
+
+
 def main() -> int:
     try:
         results = record.read(RECORD)
-        PAGE.write_text(published(PAGE.read_text(encoding="utf-8"), results), encoding="utf-8")
+        page = published(PAGE.read_text(encoding="utf-8"), results)
+        PAGE.write_text(with_accelerator(page, record.read(tables.RECORD)), encoding="utf-8")
     except InputError as error:
         print(error, file=sys.stderr)
         return 2

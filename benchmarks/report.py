@@ -1,11 +1,12 @@
 """A record's tables and plots."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from benchmarks.figures import absence, rounded
+from benchmarks.figures import Check, absence, rounded
 from benchmarks.record import Record
 from benchmarks.sections import SECTIONS
 from rwojax.reporting.tables import markdown
@@ -27,7 +28,7 @@ def _versions(data: Any) -> set[str]:
     return named.union(*map(_versions, data.values()))
 
 
-def _machine(record: Record) -> str:
+def machine(record: Record) -> str:
     entries = record.values()
     rows = [
         ["Hardware", "; ".join(sorted(set(map(_hardware, entries))))],
@@ -39,19 +40,27 @@ def _machine(record: Record) -> str:
     return markdown(["Measured with", ""], rows)
 
 
+def goals(checks: Sequence[tuple[Check, bool]]) -> str:
+    """Each check comes with whether it was measured at smoke sizes."""
+    rows = []
+    for check, quick in checks:
+        goal = f"{'at least' if check.at_least else 'at most'} {check.bound:,}{check.unit}"
+        verdict = "not judged" if quick else check.verdict
+        rows.append([check.claim, goal, rounded(check.value, check.unit), verdict])
+    return markdown(["Figure", "Goal", "Measured", "Verdict"], rows)
+
+
 def tables(record: Record) -> dict[str, str]:
     """By name: the machine, each section that the record holds, and the goals."""
-    found, goals = {"machine": _machine(record)}, []
+    found, checks = {"machine": machine(record)}, []
     for name, section in SECTIONS.items():
         if name not in record:
             continue
         data = record[name]["data"]
         found[name] = absence(data) or section.table(data)
-        for check in [] if absence(data) else section.checks(data):
-            goal = f"{'at least' if check.at_least else 'at most'} {check.bound:,}{check.unit}"
-            verdict = "not judged" if record[name]["quick"] else check.verdict
-            goals.append([check.claim, goal, rounded(check.value, check.unit), verdict])
-    return found | {"goals": markdown(["Figure", "Goal", "Measured", "Verdict"], goals)}
+        if not absence(data):
+            checks += [(check, record[name]["quick"]) for check in section.checks(data)]
+    return found | {"goals": goals(checks)}
 
 
 def text(record: Record) -> str:

@@ -4,11 +4,13 @@ import contextlib
 import dataclasses
 import functools
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -52,6 +54,12 @@ class Session:
     peer_environments: Mapping[str, Path]
     # By task: the cache that a first `rwo train` filled, and the rows that it logged.
     first_runs: dict[str, tuple[Path, Measurement]] = dataclasses.field(default_factory=dict)
+    deadline: float = math.inf  # on the monotonic clock, past which no process runs
+
+    @property
+    def seconds_left(self) -> float:
+        """For the next process."""
+        return max(min(self.deadline - time.monotonic(), TIME_LIMIT), 0)
 
     @property
     def rounds(self) -> int:
@@ -81,6 +89,7 @@ class Session:
     def variables(self, cache: Path) -> dict[str, str]:
         """A child's environment variables. It finds nothing compiled but what `cache` holds."""
         variables = os.environ | {"XDG_CACHE_HOME": str(cache), "MUJOCO_GL": "disable"}
+        variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # for peers, as for rwojax
         variables.pop("JAX_COMPILATION_CACHE_DIR", None)  # it would override rwojax's own cache
         variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would parse all of JAX
         return variables
@@ -92,6 +101,7 @@ class Session:
         peer: str = "",
         variables: Mapping[str, str] | None = None,
         one_core: bool = False,
+        xla_flags: str = "",
         **arguments: Any,
     ) -> Measurement:
         """Run a module of `workers` with an empty cache, in our environment or in a `peer`'s."""
@@ -101,18 +111,22 @@ class Session:
         if one_core and not hasattr(os, "sched_setaffinity"):
             return {"skipped": "this system cannot pin a process to a core"}
         say(f"  {worker}{' on one core' * one_core} ...")
+        allowed = self.seconds_left
+        settings = {**self.variables(self.new_folder()), **(variables or {})}
+        if xla_flags:
+            settings["XLA_FLAGS"] = f"{settings.get('XLA_FLAGS', '')} {xla_flags}"
         try:
             with _on_one_core() if one_core else contextlib.nullcontext():
                 done = subprocess.run(
                     [python, "-m", f"benchmarks.workers.{worker}", json.dumps(arguments)],
                     cwd=ROOT,
-                    env={**self.variables(self.new_folder()), **(variables or {})},
+                    env=settings,
                     capture_output=True,
                     text=True,
-                    timeout=TIME_LIMIT,
+                    timeout=allowed,
                 )
         except subprocess.TimeoutExpired:
-            return {"failed": f"not done in {TIME_LIMIT} s"}
+            return {"failed": f"not done in {allowed:.0f} s"}
         if done.returncode:
             return failure(done.returncode, done.stderr)
         return json.loads(done.stdout.splitlines()[-1])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figures import Measurement
-from benchmarks.session import ROOT, TIME_LIMIT, Session, failure
+from benchmarks.session import ROOT, Session, failure
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
 
@@ -30,13 +30,14 @@ def watch_training(
     command = [sys.executable, "-m", "rwojax.cli", "train", task, "--out", str(run)]
     command += [f"--set={key}={value}" for key, value in (settings or {}).items()]
     rows: list[dict[str, Any]] = []
+    allowed = session.seconds_left
     with errors.open("w") as log:
         started = time.perf_counter()
         process = subprocess.Popen(
             command, cwd=ROOT, env=session.variables(cache), stdout=log, stderr=log
         )
     try:
-        while time.perf_counter() - started < TIME_LIMIT:
+        while time.perf_counter() - started < allowed:
             status = process.poll()  # before reading, so that its last rows are not missed
             for row in read_rows(run)[len(rows) :]:
                 kept = {key: row[key] for key in _KEPT if key in row}
@@ -46,7 +47,7 @@ def watch_training(
             if status is not None:
                 return failure(status, errors.read_text()) if status else {"rows": rows}
             time.sleep(_POLL_SECONDS)
-        return {"failed": f"not done in {TIME_LIMIT} s"}
+        return {"failed": f"not done in {allowed:.0f} s"}
     finally:
         process.kill()
         process.wait()

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import subprocess
@@ -62,3 +63,30 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def lowered_elsewhere(monkeypatch):
+    """A block in which each program that JAX lowers is also lowered for a GPU and for a TPU.
+
+    That needs neither, and fails on an operation that one of them lacks. It yields their names.
+    """
+    from jax._src.interpreters import mlir
+
+    lower = mlir.lower_jaxpr_to_module
+
+    @contextlib.contextmanager
+    def block():
+        names = []
+
+        def lower_for_all(name, jaxpr, **options):
+            for platform in ("cuda", "tpu"):
+                lower(name, jaxpr, **options | {"platforms": (platform,), "backend": None})
+            names.append(name)
+            return lower(name, jaxpr, **options)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(mlir, "lower_jaxpr_to_module", lower_for_all)
+            yield names
+
+    return block

@@ -30,12 +30,11 @@ def measure(session: Session) -> dict[str, Any]:
             "agreement",
             settings=settings | {"task": task, "optimiser": optimiser},
             updates=_COMPARED_UPDATES,
-            variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
         )
 
     # SOAP gives full steps in directions that have only rounding, so Adam is the finer test.
-    # These are not timed, so they share the machine.
-    with ThreadPool(max(session.hardware["cores"] // 2, 1)) as pool:
+    # These are not timed, so they may share a CPU. An accelerator serves one process at a time.
+    with ThreadPool(max(session.hardware["cores"] // 2, 1) if session.on_cpu else 1) as pool:
         pool.starmap(compare, itertools.product(data, ("adam", "soap")))
     return data
 

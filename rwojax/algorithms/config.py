@@ -21,7 +21,7 @@ from rwojax.runtime.devices import configure_devices
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, stored_task
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED, MEASURED
 from rwojax.tasks.registry import TrainingSettings, refuse_foreign
-from rwojax.tasks.task import Task
+from rwojax.tasks.task import Recipe, Task
 
 _CODE_SETTINGS = ("features", "expert")  # which may name a function of the user's
 
@@ -76,6 +76,7 @@ class Config(RunSettings, TrainingSettings):
 
     devices: int = number(0, high=1 << 16)
     workers: int = number(0, high=256)
+    form: str = choice("auto", "cpu", "accelerator")
     matmul_precision: str = choice("highest", "high", "default")
     validation_episodes: int = number(32, high=4096)
 
@@ -85,6 +86,10 @@ class Config(RunSettings, TrainingSettings):
             custom_features=user_code.admitted("features", self.features),
             custom_expert=user_code.admitted("expert", self.expert),
         )
+
+    def is_accelerated(self, platform: str) -> bool:
+        """Whether an update on that `platform` takes the form that spares kernel launches."""
+        return platform != "cpu" if self.form == "auto" else self.form == "accelerator"
 
     @property
     def large_batch(self) -> bool:
@@ -152,6 +157,8 @@ def resolve_for(
     if (recipe, observe, noisy) == (task.default_recipe, "reward", False):
         small |= task.feature_recipes.get(given.get("features", small["features"]), {})
     large = small | task.large_batch_recipe(recipe, observe, noisy)
+    if accelerator and given.get("expert_steps"):  # the expert will have as many environments
+        accelerator = not sizes.too_short(*_state_recipes(task), given["expert_steps"])
     fitted = sizes.fitted(small, large, given, given.get("devices") or devices, accelerator)
     given |= fitted
     defaults = sizes.recipe_at(
@@ -194,6 +201,17 @@ def resolve_for(
         if key in given and given[key] != getattr(usual, key):
             warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
     return dataclasses.replace(config, steps=config.updates * config.batch_size), fitted
+
+
+def _state_recipes(task: Task) -> tuple[Recipe, Recipe]:
+    """The small and the large recipe of a state-based policy."""
+    small = {key: getattr(Config, key) for key in sizes.SIZES} | task.recipe("ppo", "state", False)
+    return small, small | task.large_batch_recipe("ppo", "state", False)
+
+
+def state_minibatches(task: Task, envs: int) -> int:
+    """Those of a state-based policy's recipe for so many `envs`."""
+    return sizes.recipe_at(*_state_recipes(task), envs)["minibatches"]
 
 
 def admit_stored(config: Config, values: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Finding the state-based expert that guides a run, or training one until it stops improving."""
 
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.algorithms.config import Config
+from rwojax.algorithms.config import Config, state_minibatches
 from rwojax.algorithms.validation import validation_return
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
@@ -58,15 +59,20 @@ def existing_expert(config: Config) -> Policy | None:
 
 
 def expert_settings(config: Config) -> dict[str, Any]:
-    """The settings of the run that trains a missing expert."""
+    """The settings of the run that trains a missing expert. It is as wide as its parent."""
     shared = {"task": config.task, "observe": "state", "seed": config.seed}
+    machine = {key: getattr(config, key) for key in ("devices", "form", "matmul_precision")}
+    chosen = {key: value for key, value in machine.items() if value != getattr(Config, key)}
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
-    devices = {"devices": config.devices} if config.devices else {}
     validation = {} if config.validation_episodes else {"validation_episodes": 0}
-    # There may be only so many copies of a Gymnasium environment.
-    pooled = simulator_of(config.make_task())
-    copies = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers} if pooled else {}
-    return shared | steps | devices | validation | copies | _unusual_physics(config)
+    sizes = {"envs": config.envs}
+    if simulator_of(config.make_task()):  # there may be only so many copies of it
+        sizes = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers}
+    else:
+        usual = state_minibatches(config.make_task(), config.envs)
+        if (fitting := math.gcd(usual, config.envs // (config.devices or 1))) < usual:
+            sizes["minibatches"] = fitting
+    return shared | steps | chosen | validation | sizes | _unusual_physics(config)
 
 
 def _score(controller: Controller, config: Config, name: str) -> float:

@@ -150,7 +150,7 @@ class PoolTrainer(Trainer):
 
     def compile(self, lowered: jax.stages.Lowered | None = None) -> None:
         super().compile(lowered)
-        options = compiler_options(self.setup)
+        options = compiler_options()
         self._first, self._next = (each.compile(options) for each in self._lowered)
 
     def advance(self, state: Any) -> tuple[Any, dict[str, Any]]:

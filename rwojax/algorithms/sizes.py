@@ -35,6 +35,11 @@ def recipe_at(small: Settings, large: Settings, envs: int, window: int = 0) -> d
     }
 
 
+def too_short(small: Settings, large: Settings, steps: float) -> bool:
+    """Whether so many `steps` would leave the large recipe too few updates to learn."""
+    return steps < recipe_at(small, large, ACCELERATOR_ENVS)["steps"] / 2
+
+
 def fitted(
     small: Settings, large: Settings, given: Settings, devices: int, accelerator: bool
 ) -> dict[str, int]:
@@ -49,7 +54,7 @@ def fitted(
 
     # A user's own sizes were meant for the small recipe, unless they leave room for the large one.
     reshaped = "window" in given or "minibatches" in given
-    short = given.get("steps", math.inf) < recipe_at(small, large, ACCELERATOR_ENVS)["steps"] / 2
+    short = too_short(small, large, given.get("steps", math.inf))
     takes_large = accelerator and not (reshaped or short)
     envs, recipe = (ACCELERATOR_ENVS, large) if takes_large else (small["envs"], small)
     minibatches = given.get("minibatches", recipe["minibatches"])

@@ -108,9 +108,9 @@ def chunk_updates(setup: Setup, runs: int = 1) -> int:
     return min(fitting, math.ceil(setup.config.updates / _LEAST_CHUNKS))
 
 
-def compiler_options(setup: Setup) -> dict[str, Any]:
+def compiler_options() -> dict[str, Any]:
     """On a CPU, LLVM's higher levels take longer, and their code is no faster."""
-    return {} if setup.accelerated else {"xla_backend_optimization_level": 1}
+    return {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
 
 
 def make_setup(
@@ -166,7 +166,7 @@ class Trainer:
             setup,
             axis=AXIS if len(self.devices) > 1 else None,
             vmapped=bool(members),
-            accelerated=self.devices[0].platform != "cpu",
+            accelerated=config.is_accelerated(self.devices[0].platform),
         )
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         by_env = Spec(None, AXIS) if members else Spec(AXIS)
@@ -202,7 +202,7 @@ class Trainer:
 
     def compile(self, lowered: jax.stages.Lowered | None = None) -> None:
         """Compile the chunk ahead of time. A state of another shape is then an error."""
-        self._chunk = (lowered or self.lower()).compile(compiler_options(self.setup))
+        self._chunk = (lowered or self.lower()).compile(compiler_options())
 
     def lower(self) -> jax.stages.Lowered:
         def laid_out(shapes: Any, spec: Spec) -> Any:

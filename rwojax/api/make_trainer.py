@@ -68,11 +68,15 @@ class PureTrainer:
 
     def _update_anywhere(self, *arguments: Any) -> tuple[TrainState, Metrics]:
         """The caller chooses the device, so the choice of form waits until this is lowered."""
-        on_cpu, elsewhere = (
-            functools.partial(trainer.update, dataclasses.replace(self._setup, accelerated=flag))
-            for flag in (False, True)
+
+        def update_on(platform: str) -> Callable:
+            accelerated = self._config.is_accelerated(platform)
+            setup = dataclasses.replace(self._setup, accelerated=accelerated)
+            return functools.partial(trainer.update, setup)
+
+        return jax.lax.platform_dependent(
+            *arguments, cpu=update_on("cpu"), default=update_on("gpu")
         )
-        return jax.lax.platform_dependent(*arguments, cpu=on_cpu, default=elsewhere)
 
     def policy(self, state: TrainState) -> Policy:
         """The actor in `state`, as `rwojax.train` returns it. Call it outside `jit`."""

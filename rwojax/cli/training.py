@@ -67,6 +67,7 @@ def train(
     from rwojax.api.train import training_run
     from rwojax.runs.lifecycle import execute
     from rwojax.runs.sweep import Sweep
+    from rwojax.runtime.devices import configure_devices
     from rwojax.runtime.distributed import is_writer, joined
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
@@ -74,6 +75,7 @@ def train(
     runs = Sweep.of(seeds, _grid(sweep or []))
     if hosts is not None and "target" in values:
         raise InputError("--hosts is for the JAX source, and not for a --target.")
+    configure_devices()  # joining other processes may start JAX
     with contextlib.nullcontext() if hosts is None else joined(hosts):
         with output.stdout_kept_clean():
             folder = execute(training_run(values, runs), out, resume, shown=True)

@@ -12,6 +12,7 @@ from rwojax.experiments import fibre, libraries, ours, paper, results, sensors, 
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
 from rwojax.reporting.progress import say
+from rwojax.runtime.accelerator_lock import accelerator_if_free, keep_to_cpu
 
 EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
     declare.__name__.replace("_", "-"): declare
@@ -82,12 +83,18 @@ def reproduce(names: Sequence[str], out: Path | None, quick: bool, dry_run: bool
             raise unknown("experiment", name, EXPERIMENTS)
     experiments = {name: EXPERIMENTS[name](Scale(quick)) for name in names or EXPERIMENTS}
     lab = Lab(out or Path("runs/reproduce-quick" if quick else "runs/reproduce"))
-    if not dry_run:
-        _claim(lab.folder, quick)
     if quick:
         say(f"{results.QUICK_LABEL}: tiny runs, one seed, one episode, and few rows.")
-    _announce_cost(experiments, lab)
-    for name, experiment in () if dry_run else experiments.items():
-        lab.finish(in_order(experiment.scores()))
-        yield _write(name, experiment, lab, quick)
-        say(f"Wrote {lab.folder / name}.json, .md and .png")
+    if dry_run:
+        keep_to_cpu()  # working out a cost may measure a task
+        _announce_cost(experiments, lab)
+        return
+    _claim(lab.folder, quick)
+    with accelerator_if_free(lab.folder) as is_first:
+        if not is_first:
+            say(f"Another process on this machine works in {lab.folder}, so this one uses the CPU.")
+        _announce_cost(experiments, lab)
+        for name, experiment in experiments.items():
+            lab.finish(in_order(experiment.scores()))
+            yield _write(name, experiment, lab, quick)
+            say(f"Wrote {lab.folder / name}.json, .md and .png")

@@ -52,7 +52,7 @@ def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 
 
 
 def require_for_training(config: Config, devices: Sequence[Any], runs: int = 1) -> None:
-    accelerated = devices[0].platform != "cpu"
+    accelerated = config.is_accelerated(devices[0].platform)
     memory.require(training_bytes(config, len(devices), accelerated, runs), devices)
 
 

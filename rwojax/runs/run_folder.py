@@ -21,14 +21,14 @@ from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
 # 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
-# 3 had no `reset_interval`, since every step drew a start.
+# 3 had no `reset_interval`, since every step drew a start, and no `form`.
 VERSION = 4
 
 CURVE_FILE = "curve.png"
 EXPERT_FILE, INIT_FILE = "expert.npz", "init.npz"
 
 _LOCK_FILE = ".lock"
-_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers")
+_FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers", "form")
 
 Settings = TypeVar("Settings")
 

@@ -27,8 +27,8 @@ from rwojax.custom.simulator import simulator_of
 from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import POLICY_FILE, read_policy, save_policy
-from rwojax.runs import footprint, lifecycle, run_folder
+from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
+from rwojax.runs import footprint, lifecycle, metrics_log, run_folder
 from rwojax.runs.run import Run
 from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
 from rwojax.runtime import distributed, memory
@@ -36,6 +36,7 @@ from rwojax.runtime.devices import all_devices, training_devices
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 
+_FIXED_ONCE_BEGUN = {"envs", "minibatches", "devices", "matmul_precision"}  # for an expert
 _LOADING_SECONDS = 0.5  # within which a cached program has usually been read
 
 
@@ -117,12 +118,12 @@ class SourceRun(Run):
     def start(self, stack: ExitStack) -> None:
         if self._earlier and distributed.is_writer() and not (self.folder / INIT_FILE).exists():
             save_policy(self._earlier, self.folder / INIT_FILE)  # the original may change
-        if self.config.needs_trained_expert:
-            self._expert = self._expert or trained_expert(self.config, self._train_expert, self.log)
+        config = dataclasses.replace(self.config, devices=len(self.devices))
+        if config.needs_trained_expert:
+            self._expert = self._expert or trained_expert(config, self._train_expert, self.log)
             # So that a resumed run has the same one.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
-        config = dataclasses.replace(self.config, devices=len(self.devices))
         kind = PoolTrainer if self._pooled else Trainer
         trainer = self._trainer = kind(config, self._expert, self._members, self._earlier)
         stack.callback(trainer.close)
@@ -133,6 +134,8 @@ class SourceRun(Run):
     def _train_expert(self, attempt: int, settings: dict[str, Any]) -> Policy:
         folder = self.folder / (f"expert-{attempt + 1}" if attempt else "expert")
         self.log(f"This recipe needs a state-based expert: training one in {folder}")
+        if (folder / RUN_FILE).exists():  # it has its sizes, and takes the devices that fit them
+            settings = {key: settings[key] for key in settings.keys() - _FIXED_ONCE_BEGUN}
         run = SourceRun(settings)
         try:
             lifecycle.execute(run, folder, folder.exists(), self.shown)
@@ -154,6 +157,7 @@ class SourceRun(Run):
         with ThreadPoolExecutor(1) as pool:
             compiled = pool.submit(trainer.compile, trainer.lower())
             self._state = self._state or trainer.init()
+            metrics_log.board_class()
             # If the chunk comes from the cache, training starts now, and validation waits its turn.
             if validation_count(trainer.setup) and wait([compiled], _LOADING_SECONDS).not_done:
                 self._mean_return = self._validation()
@@ -168,7 +172,7 @@ class SourceRun(Run):
         if isinstance(trainer, PoolTrainer):
             return make_pool_validation(trainer.setup, policy, trainer.pool, trainer.free)
         lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
-        return lowered.compile(compiler_options(trainer.setup) | LIGHT_USE)
+        return lowered.compile(compiler_options() | LIGHT_USE)
 
     def _advanced(self) -> dict[str, Any]:
         self._state, metrics = self._trainer.advance(self._state)

@@ -38,7 +38,7 @@ def launch_settings(hosts: str) -> dict[str, Any]:
         for name in _SLURM_VARIABLES:
             if f"SLURM_{name}" not in os.environ:
                 raise InputError(f"--hosts slurm needs SLURM_{name}. Start the command with srun.")
-        return {"cluster_detection_method": "slurm", "local_device_ids": gpus.slurm_share()}
+        return {"cluster_detection_method": "slurm"}
     if not (parts := re.fullmatch(r"([^,\s]+):([^,:]+),([^,]+),([^,]+)", hosts)):
         raise InputError(
             f"--hosts takes slurm or HOST:PORT,COUNT,ID, such as node1:7777,2,0, not {hosts!r}."
@@ -57,7 +57,7 @@ def launch_settings(hosts: str) -> dict[str, Any]:
 @contextlib.contextmanager
 def joined(hosts: str) -> Iterator[None]:
     """Join the other processes, before any use of JAX. Losing one of them ends this process."""
-    arguments = launch_settings(hosts)
+    arguments, view = launch_settings(hosts), gpus.View.here()
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     jax.distributed.initialize(
         **arguments,
@@ -65,8 +65,7 @@ def joined(hosts: str) -> Iterator[None]:
         shutdown_timeout_seconds=_SILENCE_SECONDS,
     )
     try:
-        if hosts != "slurm":
-            _share_gpus(arguments["num_processes"], arguments["process_id"])
+        _share_gpus(view)
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         # JAX raises a failed collective as either kind, and only its text marks the second.
@@ -79,21 +78,23 @@ def joined(hosts: str) -> Iterator[None]:
         os._exit(1)  # an ordinary exit would wait for the lost process, and then abort
 
 
-def _share_gpus(count: int, process: int) -> None:
-    """Left alone, every process on a machine would claim all of its GPUs."""
+def _share_gpus(own: gpus.View) -> None:
+    """Left alone, each process would claim every GPU, or under Slurm one that it may not have."""
     # JAX's public collectives would start the GPUs, so ask through the coordinator's own store.
     store: Any = global_state.client
-    own = gpus.View("", []) if gpus.chosen_by_user() else gpus.View.here()
+    count, process = global_state.num_processes, global_state.process_id
     store.key_value_set(f"rwojax/gpus/{process}", json.dumps(own))
     views = [
         gpus.View(*json.loads(store.blocking_key_value_get(key, 1000 * _SILENCE_SECONDS)))
         for key in (f"rwojax/gpus/{other}" for other in range(count))
     ]
-    if taken := gpus.share(views, process):
+    if own.gpus:
+        # With none to take it starts them all, if only to learn whether JAX would use a GPU.
+        taken = ",".join(map(str, gpus.share(views, process))) or "all"
         for vendor in ("cuda", "rocm"):
-            jax.config.update(f"jax_{vendor}_visible_devices", ",".join(map(str, taken)))
-    if gpus.too_few(views) and jax.default_backend() == "gpu":
-        raise InputError(gpus.too_few(views))
+            jax.config.update(f"jax_{vendor}_visible_devices", taken)
+    if (conflict := gpus.conflict(views)) and jax.default_backend() == "gpu":
+        raise InputError(conflict)
 
 
 def several() -> bool:

@@ -6,56 +6,96 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+from rwojax.core.errors import InputError
+
+# What the driver shows a process, and which of those JAX is to take, by their numbers from 0.
+_DRIVER_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_JAX_LISTS = ("JAX_LOCAL_DEVICE_IDS", "JAX_CUDA_VISIBLE_DEVICES", "JAX_ROCM_VISIBLE_DEVICES")
 _DEVICE_FILES = Path("/dev")
 
 
 class View(NamedTuple):
-    """What one process sees. JAX numbers these GPUs from 0, whatever their names."""
+    """The GPUs that one process may take."""
 
     machine: str
-    gpus: list[str]
+    gpus: dict[str, int]  # a name that means the same in every process, and JAX's number here
 
     @staticmethod
     def here() -> "View":
-        listed = next((os.environ[name] for name in _LISTS if name in os.environ), None)
-        if listed is None:
-            gpus = sorted(path.name for path in _DEVICE_FILES.glob("nvidia[0-9]*"))
+        """A list that the user set only narrows it, since `srun` gives every task the same one."""
+        names, chosen = _visible(), _listed(_JAX_LISTS)
+        if not chosen or chosen == ["all"]:
+            numbers = list(range(len(names)))
+        elif all(map(str.isdecimal, chosen)):
+            numbers = [int(number) for number in chosen]
         else:
-            gpus = [name for name in listed.split(",") if name not in ("", "-1", "NoDevFiles")]
+            raise InputError(f"{' and '.join(_JAX_LISTS)} take numbers, such as 0,1, not {chosen}.")
+        if names and max(numbers, default=0) >= len(names):
+            raise InputError(
+                f"JAX is told to take GPU {max(numbers)}, but this process sees only {len(names)}, "
+                f"which count from 0. Check {' and '.join(_JAX_LISTS)}."
+            )
+        gpus = {names[number] if names else str(number): number for number in numbers}
         return View(socket.gethostname(), gpus)
 
 
-def chosen_by_user() -> bool:
-    return any(map(os.environ.get, ("JAX_LOCAL_DEVICE_IDS", "JAX_CUDA_VISIBLE_DEVICES")))
+def _listed(variables: Sequence[str]) -> list[str] | None:
+    """The entries of the first of these `variables` that is set."""
+    for variable in variables:
+        if variable in os.environ:
+            entries = map(str.strip, os.environ[variable].split(","))
+            return [entry for entry in entries if entry not in ("", "-1", "NoDevFiles")]
+    return None
 
 
-def slurm_share() -> list[int] | None:
-    """All that this task sees if Slurm has bound it to its GPUs, and otherwise None.
+def _visible() -> list[str]:
+    """A name for each GPU that the driver shows this process.
 
-    JAX would take the GPU with the task's number on its node. That suits tasks that see all of a
-    node's GPUs, but a bound task sees only its own.
+    A cgroup hides the other GPUs and numbers the rest from 0 again, so "0" can mean a different GPU
+    in each process. The device files that a process may open tell them apart.
     """
-    count = len(View.here().gpus)
+    files = [path.name for path in _DEVICE_FILES.glob("nvidia[0-9]*") if os.access(path, os.R_OK)]
+    files.sort(key=lambda name: (len(name), name))
+    listed = _listed(_DRIVER_LISTS)
+    if listed is None:
+        return files
     per_task = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]  # as 2 or h100:2
-    bound = count == 1 or per_task == str(count)
-    return list(range(count)) if count and bound and not chosen_by_user() else None
+    if per_task == str(len(listed)):  # Slurm has given this task GPUs of its own
+        return [f"{entry} of task {os.environ.get('SLURM_PROCID')}" for entry in listed]
+    by_number = {str(number): name for number, name in enumerate(files)}
+    return [by_number.get(entry, entry) for entry in listed]
 
 
 def share(views: Sequence[View], process: int) -> list[int]:
-    """The GPUs of `process`: an equal part of those that it sees in common with others."""
-    rivals = [index for index, view in enumerate(views) if view == views[process]]
-    each = len(views[process].gpus) // len(rivals)
+    """JAX's numbers for the GPUs of `process`: an equal part of those that others see as well."""
+    own, rivals = views[process], _rivals(views, process)
+    each = len(own.gpus) // len(rivals)
     first = each * rivals.index(process)
-    return list(range(first, first + each))
+    return [own.gpus[name] for name in sorted(own.gpus)[first : first + each]]
 
 
-def too_few(views: Sequence[View]) -> str:
-    """A message if some processes would have to share a GPU, and otherwise nothing."""
+def _rivals(views: Sequence[View], process: int) -> list[int]:
+    """`process`, and those that see any of its GPUs."""
+    own = views[process]
+    return [
+        index
+        for index, view in enumerate(views)
+        if index == process or (view.machine == own.machine and view.gpus.keys() & own.gpus.keys())
+    ]
+
+
+def conflict(views: Sequence[View]) -> str:
+    """A message if the GPUs cannot be divided among the processes, and otherwise nothing."""
     for process, view in enumerate(views):
-        if view.gpus and not share(views, process):
+        rivals = _rivals(views, process)
+        if any(views[rival].gpus.keys() != view.gpus.keys() for rival in rivals):
             return (
-                f"{views.count(view)} processes on {view.machine} see only {len(view.gpus)} "
+                f"Processes on {view.machine} see some of the same GPUs, but not all. Give them "
+                "the same CUDA_VISIBLE_DEVICES, or lists that do not overlap."
+            )
+        if view.gpus and len(rivals) > len(view.gpus):
+            return (
+                f"{len(rivals)} processes on {view.machine} see only {len(view.gpus)} "
                 "GPU(s), and each needs its own. Start fewer there, or set JAX_PLATFORMS=cpu."
             )
     return ""

@@ -11,6 +11,7 @@ from rwojax.algorithms import ppo, rollout, trainer
 from rwojax.algorithms.config import resolve
 from rwojax.algorithms.state import Hyperparams, Learner
 from rwojax.core.history import History
+from rwojax.runtime.random_keys import typed
 
 SMALL = {"envs": 8, "window": 12, "minibatches": 1, "memory_size": 8, "hidden_size": 8}
 
@@ -30,13 +31,13 @@ class Harness:
         self.config = resolve({"task": task, "recipe": "ppo", **SMALL, **settings})
         self.setup, self.env_params = trainer.make_setup(self.config)
         init = jax.jit(trainer.init, static_argnums=0)
-        state = init(self.setup, self.env_params, jax.random.PRNGKey(0))
+        state = init(self.setup, self.env_params, jax.random.key(0))
         rng = np.random.default_rng(0)
         self.params = jax.tree.map(
             lambda leaf: np.float32(rng.normal(0, 0.4, leaf.shape)), state.learner.params
         )
         self.rollout_state = state.rollout._replace(steps_left=jnp.full(8, 5))
-        self.draws = jax.jit(rollout.draw, static_argnums=0)(self.setup, state.keys)
+        self.draws = jax.jit(rollout.draw, static_argnums=0)(self.setup, typed(state.keys))
         self.hparams = Hyperparams.of(self.config).at(0)
         self._run = jax.jit(rollout.rollout, static_argnums=0)
 
@@ -143,7 +144,7 @@ def test_the_ratio_is_one_before_the_first_step_also_in_mid_episode(pointmass):
 
 
 def test_minibatches_deal_out_whole_environments_alike_on_any_number_of_devices():
-    keys = jax.random.split(jax.random.PRNGKey(0), 24)
+    keys = jax.random.split(jax.random.key(0), 24)
     members = np.asarray(ppo.minibatch_indices(keys, 2, 4))
     for epoch in members.reshape(2, -1):
         assert sorted(epoch) == list(range(24))
@@ -184,7 +185,7 @@ def test_no_reward_only_actor_can_see_the_state(task, settings, sees_state):
     @jax.jit
     def samples(shift):
         setup = dataclasses.replace(harness.setup, env=ScriptedRewards(harness.setup.env, shift))
-        keys = jax.random.split(jax.random.PRNGKey(shift), 8)  # other starts, other tracks
+        keys = jax.random.split(jax.random.key(shift), 8)  # other starts, other tracks
         rollout_state = rollout.reset_envs(setup, harness.env_params, harness.params, keys)
         rollout_state = rollout_state._replace(steps_left=harness.rollout_state.steps_left)
         run = functools.partial(rollout.rollout, setup, harness.env_params, harness.params)

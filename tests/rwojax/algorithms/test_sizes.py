@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from rwojax import InputError
 from rwojax.algorithms.config import resolve, resolve_for
+from rwojax.algorithms.experts import expert_settings
 from rwojax.api.train import training_run
 from rwojax.runs import run_folder
 from rwojax.runs.sweep import Sweep
@@ -88,3 +89,17 @@ def test_a_stored_run_resumes_on_as_many_devices_as_fit_it(plan_on, tmp_path):
     write_record(tmp_path, {"config": dataclasses.asdict(resolve({"task": "car", "envs": 4096}))})
     resumed = plan_on("gpu", 6, {"task": "car"}, out=tmp_path)
     assert resumed.config.envs == 4096 and len(resumed.devices) == 4
+
+
+@given(st.sampled_from(["car", "fibre"]), st.sampled_from([6, 128, 1024, 4096]), st.booleans())
+def test_an_expert_is_as_wide_as_its_parent_on_any_machine(task, envs, gpu):
+    given = {"task": task, "expert": "fresh", "guidance_weight": 1, "minibatches": 1}
+    parent = resolve(given | {"envs": envs, "devices": 2})
+    expert = resolve_for(expert_settings(parent), 4, gpu)[0]
+    assert (expert.envs, expert.devices) == (envs, 2) and envs % (2 * expert.minibatches) == 0
+
+
+def test_an_expert_that_must_be_short_keeps_an_accelerator_s_run_small():
+    given = {"task": "car", "expert": "fresh"}
+    widths = [resolve_for(given | {"expert_steps": n}, 1, True)[0].envs for n in (1e6, 1e8)]
+    assert widths == [128, 4096]

@@ -1,5 +1,3 @@
-import dataclasses
-import functools
 import re
 
 import jax
@@ -7,13 +5,8 @@ import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 
 import rwojax
-from rwojax.algorithms import rollout, trainer
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Hyperparams
-from rwojax.algorithms.validation import make_validation
 
 # The sizes of the runs in `test_sweeps.py`, so that the compiled programs are shared.
 TINY = {"envs": 8, "window": 8, "minibatches": 2, "epochs": 1, "episode_steps": 11, "devices": 2}
@@ -70,35 +63,3 @@ def test_lowered_for_a_gpu_an_update_has_no_branch_and_no_loop_of_unknown_length
 
     assert branches("cuda") <= 1 < branches("cpu")  # the one is on the platform, a constant
     assert loops(traced.jaxpr.jaxpr) == 0  # a loop of known length is a `scan`
-
-
-SMALL = {"envs": 8, "window": 12, "episode_steps": 5, "memory_size": 8, "hidden_size": 8}
-
-
-@pytest.mark.parametrize(
-    ("settings", "starts_bytes"),
-    [
-        ({"task": "car", "minibatches": 2, "reward_delay": 1, "validation_episodes": 3}, 1 << 20),
-        ({"task": "pointmass", "recipe": "analytic"}, 0),
-    ],
-)
-def test_the_accelerator_s_form_gives_what_the_cpu_s_does(settings, starts_bytes, monkeypatch):
-    monkeypatch.setattr(rollout, "_MAX_STARTS_BYTES", starts_bytes)
-    config = resolve({**SMALL, "steps": 96 * 3, **settings})
-    setup, env_params = trainer.make_setup(config)
-    quickly = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
-    start = quickly(functools.partial(trainer.init, setup))(env_params, jax.random.PRNGKey(0))
-
-    def outcome(accelerated):
-        form = dataclasses.replace(setup, accelerated=accelerated)
-        update, state = quickly(functools.partial(trainer.update, form)), start
-        for _ in range(config.updates):
-            state, metrics = update(env_params, Hyperparams.of(config), state)
-        policy = trainer.policy_of(setup.task, config, start.learner)
-        score = quickly(make_validation(form, policy))(policy.weights)
-        return state.learner.params, state.rollout, metrics, score
-
-    on_cpu, accelerated = outcome(False), outcome(True)
-    assert np.abs(ravel_pytree(on_cpu[0])[0] - ravel_pytree(start.learner.params)[0]).max() > 1e-3
-    for one, other in zip(jax.tree.leaves(on_cpu), jax.tree.leaves(accelerated), strict=True):
-        np.testing.assert_allclose(np.float64(one), np.float64(other), atol=2e-4, rtol=1e-3)

@@ -19,6 +19,7 @@ TINY = {"envs": 8, "window": 8, "minibatches": 2, "epochs": 1, "episode_steps": 
 TINY |= {"memory_size": 8, "hidden_size": 8, "encoder_size": 0, "validation_episodes": 0}
 TINY |= {"recipe": "ppo", "features": "raw", "belief_weight": 0, "steps": 64 * 20}
 TRAIN = ["train", "pointmass-1d", *(f"--set={key}={value}" for key, value in TINY.items())]
+MAIN = "from rwojax.cli.app import main; main()"
 PATIENCE = 600
 
 
@@ -26,14 +27,14 @@ PATIENCE = 600
 def start_pair(tmp_path):
     started = []
 
-    def start(*more, slurm=False):
+    def start(*more, slurm=False, each=({}, {}), preamble=""):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         for index in range(2):
             variables = {
                 key: value for key, value in os.environ.items() if "proxy" not in key.lower()
             }
-            variables |= {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"}
+            variables |= {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"} | each[index]
             if slurm:
                 variables |= {
                     "SLURM_JOB_ID": "1",
@@ -45,7 +46,7 @@ def start_pair(tmp_path):
                     "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
                 }
             hosts = "slurm" if slurm else f"127.0.0.1:{port},2,{index}"
-            command = [sys.executable, "-m", "rwojax.cli", *TRAIN, "--hosts", hosts, *more]
+            command = [sys.executable, "-c", preamble + MAIN, *TRAIN, "--hosts", hosts, *more]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
             started.append(subprocess.Popen(command, cwd=tmp_path, env=variables, **pipes))
         return started[-2:]
@@ -86,6 +87,21 @@ def test_two_processes_survive_a_kill_and_agree_with_one(start_pair, tmp_path):
     pair = rwojax.train("pointmass-1d", out=folder, resume=True, devices=1)
     for name, weights in alone.weights.items():
         np.testing.assert_allclose(pair.weights[name], weights, atol=1e-4)
+
+
+def test_a_cache_that_only_one_process_can_read_makes_both_compile(start_pair, tmp_path):
+    """On GPUs, the one that compiled alone would wait for ever for the other's autotuning."""
+    folders = [tmp_path / "full", tmp_path / "empty"]
+    each = [{"JAX_COMPILATION_CACHE_DIR": str(path), "JAX_LOG_COMPILES": "1"} for path in folders]
+    # The first run fills process 0's folder, as JAX alone does.
+    unguarded = "import rwojax.runtime.devices as d; d.keep_compiled_programs = lambda: None; "
+    for run, preamble in {"first": unguarded, "second": ""}.items():
+        pair = start_pair("--out", run, "--steps=64", each=each, preamble=preamble)
+        logs = [process.communicate(timeout=PATIENCE)[1] for process in pair]
+        assert [process.returncode for process in pair] == [0, 0], logs
+        assert list(folders[0].glob("*run_chunk*")) and not list(folders[1].glob("*run_chunk*"))
+    for log in logs:
+        assert "XLA compilation of jit(run_chunk)" in log and "cache hit" not in log
 
 
 @pytest.mark.parametrize(
