@@ -18,7 +18,7 @@ from rwojax.core.errors import InputError
 from rwojax.reporting.progress import say
 
 _REHEARSAL = ROOT / "runs/accelerator-rehearsal"
-_MINUTES = 7.75  # which leaves time to end within 8
+_MINUTES = 7.5  # which leaves time to end within 8
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:

@@ -16,6 +16,8 @@ from rwojax.tasks.profile import Profile
 Recipe = dict[str, Any]
 
 RESET_INTERVAL = 16  # decisions, where a recipe draws few starts
+# A large PPO recipe makes an update for every so many decisions of the CPU's recipe.
+_DECISIONS_AN_UPDATE, _LEAST_UPDATES = 32_000, 150
 
 LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
 
@@ -150,13 +152,17 @@ class Task:
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         """What changes in a recipe with thousands of environments. `updates` stands for `steps`.
 
-        A GPU's time goes by the number of gradient steps, so they are few, large and bold.
+        A GPU's time goes by the number of gradient steps, so they are fewer, larger and bolder than
+        a CPU's. A recipe that is longer on a CPU is longer here too, or it would score less.
         """
-        bold = {"optimiser": "soap", "learning_rate": 1e-2, "reset_interval": RESET_INTERVAL}
+        shared = {"optimiser": "soap", "reset_interval": RESET_INTERVAL}
         if name == "analytic":
-            return {**bold, "updates": 300}
-        window = min(self.recipe(name, observe, noisy).get("window", 32), 32)
-        return {**bold, "updates": 150, "window": window, "epochs": 1, "minibatches": 8}
+            return shared | {"learning_rate": 1e-2, "updates": 300}
+        usual = self.recipe(name, observe, noisy)
+        decisions = usual["steps"] / usual.get("action_repeat", 1)
+        updates = max(round(decisions / _DECISIONS_AN_UPDATE), _LEAST_UPDATES)
+        sizes = {"window": 16, "epochs": 1, "minibatches": 16, "updates": updates}
+        return shared | sizes | {"learning_rate": 6e-3}
 
     def _state_recipe(self) -> Recipe:
         """This and the next three are what a task changes in each recipe."""

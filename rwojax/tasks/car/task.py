@@ -220,9 +220,11 @@ class CarTask(Task):
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
         if (name, observe, noisy) == ("ppo", "reward", False):
-            sizes = {"window": 16, "updates": 320, "learning_rate": 8e-3}
+            sizes = {"minibatches": 8, "updates": 320, "learning_rate": 8e-3}
             return recipe | sizes | {"learned_noise": 0.2, "dither": 0.2}
-        return recipe | {"updates": 250}
+        if observe == "state":
+            return recipe | {"learning_rate": 5e-3}
+        return recipe | {"updates": 400 if name == "paper" else 640}
 
 
 TASKS = [CarTask]

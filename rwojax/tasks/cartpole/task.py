@@ -46,8 +46,13 @@ class CartpoleTask(Task):
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
-        if (name, observe, noisy) == ("ppo", "reward", False):
-            return recipe | {"window": 16, "minibatches": 4, "updates": 260, "learning_rate": 8e-3}
+        if observe == "state":
+            return recipe | {"updates": 80, "learning_rate": 5e-3}
+        if name == "ppo":
+            sizes = (
+                {"minibatches": 8, "updates": 300} if noisy else {"minibatches": 4, "updates": 260}
+            )
+            return recipe | sizes | {"learning_rate": 8e-3}
         return recipe
 
     def _state_recipe(self) -> Recipe:
@@ -116,7 +121,7 @@ class SwingupTask(CartpoleTask):
         return {}
 
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        return Task.large_batch_recipe(self, name, observe, noisy) | {"updates": 300}
+        return Task.large_batch_recipe(self, name, observe, noisy)
 
     def _state_recipe(self) -> Recipe:
         return {"steps": 4e6, "episode_steps": 500}

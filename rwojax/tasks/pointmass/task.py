@@ -64,7 +64,7 @@ class PointmassTask(Task):
     def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
         recipe = super().large_batch_recipe(name, observe, noisy)
         if name == "analytic":  # a round of probes is longer to learn in more dimensions
-            return recipe | {"updates": 100 * max(self.move_size, 2)}
+            return recipe | {"updates": (350 if noisy else 100) * max(self.move_size, 2)}
         return recipe | ({"updates": 60} if observe == "state" else {})
 
     def _state_recipe(self) -> Recipe:
