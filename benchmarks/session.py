@@ -18,6 +18,7 @@ from typing import Any
 
 from benchmarks import peers
 from benchmarks.figures import Measurement
+from rwojax.algorithms.config import resolve
 from rwojax.reporting.progress import say
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -34,6 +35,14 @@ def failure(status: int, errors: str) -> Measurement:
     lines = errors.strip().splitlines()
     named = [line for line in lines if "Error" in line.partition(":")[0]]
     return {"failed": (named or lines or [f"exit status {status}"])[-1][:200]}
+
+
+def peer_config(workload: Mapping[str, Any]) -> dict[str, Any]:
+    """Every setting of a `workload`, of which a peer reads the sizes.
+
+    Other features would be measured, which would start JAX here and take the workers' accelerator.
+    """
+    return dataclasses.asdict(resolve({**workload, "features": "raw"}))
 
 
 @contextlib.contextmanager

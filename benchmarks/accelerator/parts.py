@@ -5,10 +5,11 @@ Compiling takes most of the time, so a process that times several programs compi
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from benchmarks.figures import Measurement
-from benchmarks.session import Session
+from benchmarks.session import Session, peer_config
 from benchmarks.stopwatch import watch_training
 from rwojax.algorithms.sizes import ACCELERATOR_ENVS
 
@@ -63,11 +64,11 @@ class Parts:
             wide = {"envs": ACCELERATOR_ENVS, "steps": wider * usual["steps"]}
             workloads[str(ACCELERATOR_ENVS)] = usual | wide
         in_form = {name: each | {"form": "accelerator"} for name, each in workloads.items()}
+        peer = partial(self.session.measure, "flax_ppo", rounds=self.session.rounds)
         return {
             "ours": self.session.measure("speeds", workloads=in_form),
             "peer": {
-                name: self.session.measure("flax_ppo", config=workload, rounds=self.session.rounds)
-                for name, workload in workloads.items()
+                name: peer(config=peer_config(workload)) for name, workload in workloads.items()
             },
         }
 

@@ -1,6 +1,5 @@
 """Training speed against SB3-contrib, a Flax scan, memorax and rejax, on one core and on all."""
 
-import dataclasses
 import os
 from collections.abc import Callable
 from functools import partial
@@ -19,8 +18,7 @@ from benchmarks.figures import (
     speed_up,
     spread,
 )
-from benchmarks.session import Session
-from rwojax.algorithms.config import resolve
+from benchmarks.session import Session, peer_config
 from rwojax.reporting.tables import markdown
 
 OURS, SB3, FLAX, MEMORAX, REJAX = "rwojax", "SB3-contrib", "Flax scan", "memorax", "rejax"
@@ -94,7 +92,7 @@ def _by_trainer(pinned: dict[str, Settings], free: dict[str, Settings]) -> Train
 
 def _on_rewards(session: Session) -> Trainers:
     """The machine drifts, so rwojax is timed between the two peers whose goals are the closest."""
-    peer = partial(session.measure, config=dataclasses.asdict(resolve(session.workload)))
+    peer = partial(session.measure, config=peer_config(session.workload))
     workers: dict[str, Worker] = {
         SB3: partial(peer, "sb3_ppo", peer="sb3", threads=1, device="cpu"),
         OURS: partial(session.measure, "rwojax_ppo", workload=session.workload),
@@ -115,7 +113,7 @@ def _on_rewards(session: Session) -> Trainers:
 def _on_states(session: Session) -> Trainers:
     workload = {key: value for key, value in session.workload.items() if key in _SHARED_SETTINGS}
     workload["observe"] = "state"
-    config = dataclasses.asdict(resolve(workload))
+    config = peer_config(workload)
     workers: dict[str, Worker] = {
         OURS: partial(session.measure, "rwojax_ppo", workload=workload),
         REJAX: partial(session.measure, "rejax_ppo", peer="rejax", config=config),

@@ -141,7 +141,7 @@ def _imported(role: str, name: str) -> Callable:
             "For `make` in the file tasks/arm.py, that is tasks.arm:make."
         )
     search_current_folder()
-    with blamed(f"Importing the {role} {name}"):
+    with blamed(f"Importing the {role} {name}"), full_precision():
         try:
             module = importlib.import_module(module_name)
         except ModuleNotFoundError as error:
@@ -158,6 +158,15 @@ def _imported(role: str, name: str) -> Callable:
         where = getattr(module, "__file__", None) or module_name
         raise InputError(f"There is no function {function_name!r} for the {role} in {where}.")
     return found
+
+
+def full_precision() -> contextlib.AbstractContextManager:
+    """For making an environment, which may work out constants such as a transfer matrix.
+
+    A GPU would multiply those in TF32. JAX is not imported for this, since a host target has none.
+    """
+    jax = sys.modules.get("jax")
+    return jax.default_matmul_precision("highest") if jax else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

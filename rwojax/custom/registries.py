@@ -6,19 +6,16 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import jax
-
 from rwojax.core.calls import Call
 from rwojax.core.errors import missing_extra, unknown
-from rwojax.core.user_code import blamed
+from rwojax.core.user_code import blamed, full_precision
 from rwojax.custom.adapter import Adapter
 from rwojax.custom.brax_env import BraxEnv, is_brax_like
 
 
 def make_adapter(name: str, maker: str | Callable, precision: str = "highest") -> Adapter:
     """A text `maker` is only looked up, never imported."""
-    # An environment may work out its constants, such as a transfer matrix, while it is made.
-    with blamed(f"Making {name}"), jax.default_matmul_precision(precision):
+    with blamed(f"Making {name}"), full_precision():
         made = maker() if callable(maker) else Call(maker, {})
         if isinstance(made, Call):
             registry, _, entry = made.name.partition(":")

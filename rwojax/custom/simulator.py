@@ -177,7 +177,7 @@ def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
 def opened(name: str, maker: str | Callable, workers: int = 0) -> Any:
     """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name."""
     if callable(maker):
-        with blamed(f"Making {name}"):
+        with blamed(f"Making {name}"), user_code.full_precision():
             make, made = maker, maker()
     else:
         make, made = _registered(maker) if maker.startswith(GYMNASIUM) else (str, maker)

@@ -110,7 +110,7 @@ class Finder:
     def _made(self, name: str, factory: Callable, kwargs: Mapping[str, Any]) -> Place:
         if isinstance(self.task, CustomTask) and not kwargs and name == self.task.name:
             return self._source(name, self.task.replace(environment=factory))
-        with user_code.blamed(f"Making {name}"):
+        with user_code.blamed(f"Making {name}"), user_code.full_precision():
             made = factory(**kwargs)
         if isinstance(made, gym.Env | gym.vector.VectorEnv):
             self.stack.callback(made.close)

@@ -49,9 +49,7 @@ class CartpoleTask(Task):
         if observe == "state":
             return recipe | {"updates": 80, "learning_rate": 5e-3}
         if name == "ppo":
-            sizes = (
-                {"minibatches": 8, "updates": 300} if noisy else {"minibatches": 4, "updates": 260}
-            )
+            sizes = {"minibatches": 8 if noisy else 4, "updates": 300 if noisy else 260}
             return recipe | sizes | {"learning_rate": 8e-3}
         return recipe
 
