@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo test setup-newest test-newest lint notebooks check-install accelerator-report
+.PHONY: setup demo test test-quick setup-newest test-newest lint notebooks check-install accelerator-report
 
 setup: $(INSTALLED)
 
@@ -24,6 +24,10 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# What to run after each edit of the learner.
+test-quick: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/rwojax/rl tests/rwojax/config tests/rwojax/core tests/rwojax/networks tests/rwojax/test_layout.py
 
 # The newest versions that pyproject.toml allows, in a venv of their own.
 setup-newest:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import jax
 
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.sizes import ACCELERATOR_ENVS
-from rwojax.algorithms.trainer import Trainer
+from rwojax.config.sizes import ACCELERATOR_ENVS
 from rwojax.experiments.bench import REFERENCE
 from rwojax.reporting.tables import markdown
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%(\S+) = (.*)$", re.MULTILINE)
 _COMPUTATION = re.compile(r"^%(\S+) \(.*\{\n((?:.+\n)*?)\}$", re.MULTILINE)
@@ -80,7 +80,7 @@ def traced(trainer: Trainer, state: Any) -> list[Kernel]:
             trainer.advance(state)
         trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
     updates = trainer.chunk_updates * len(trainer.devices)
-    return kernels_in(trace, trainer.devices[0].platform, trainer.program, updates)
+    return kernels_in(trace, trainer.devices[0].platform, trainer.compiled.as_text() or "", updates)
 
 
 def largest(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("task", nargs="?", help="at 4,096 environments (default: the reference)")
     task = parser.parse_args().task
     workload = {"task": task, "envs": ACCELERATOR_ENVS} if task else REFERENCE
-    trainer = Trainer(resolve({**workload, "devices": 1}))
+    trainer = Trainer(config_for({**workload, "devices": 1}))
     state = trainer.init()
     trainer.compile()
     state, _ = trainer.advance(state)

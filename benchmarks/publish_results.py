@@ -35,7 +35,7 @@ def headline() -> dict[str, str]:
         "The paper's Table II (Fig. 4's share)": ("fig-4", "The paper (share of state-based)"),
         "Its recipe here": ("fig-9", "With guidance"),
         "Generic features": ("generic", "Generic"),
-        "Our default, with hand-made features": ("generic", "Hand-made"),
+        "Hand-made features": ("generic", "Hand-made"),
         "State-based": ("fig-4", "State-based"),
         "Idle": ("fig-4", "Idle"),
     }

@@ -18,8 +18,8 @@ from typing import Any
 
 from benchmarks import peers
 from benchmarks.figures import Measurement
-from rwojax.algorithms.config import resolve
 from rwojax.reporting.progress import say
+from rwojax.training.planning import config_for
 
 ROOT = Path(__file__).resolve().parent.parent
 TIME_LIMIT = 1200  # seconds for any one process
@@ -42,7 +42,7 @@ def peer_config(workload: Mapping[str, Any]) -> dict[str, Any]:
 
     Other features would be measured, which would start JAX here and take the workers' accelerator.
     """
-    return dataclasses.asdict(resolve({**workload, "features": "raw"}))
+    return dataclasses.asdict(config_for({**workload, "features": "raw"}))
 
 
 @contextlib.contextmanager

@@ -86,6 +86,7 @@ class FibreBench(Fibre):
     differentiable = False
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, FibreState]:
+        state: Any
         tilts, state = super().reset_env(key, params)
         place = jax.random.uniform(jax.random.fold_in(key, 1), (4,), jnp.float32, minval=-1.0)
         return tilts, state.replace(slack=BENCH_BACKLASH / 2 * place)

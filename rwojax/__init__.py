@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rwojax.api.export import export
     from rwojax.api.load_policy import load_policy
     from rwojax.api.make_trainer import make_trainer
+    from rwojax.api.reward_only import reward_only
     from rwojax.api.train import train
     from rwojax.core.errors import DivergedError, InputError
     from rwojax.policies.vision_file import load_student
@@ -31,6 +32,7 @@ __all__ = [
     "load_policy",
     "load_student",
     "make_trainer",
+    "reward_only",
     "train",
 ]
 
@@ -43,6 +45,8 @@ _HOMES = {name: f"rwojax.api.{name}" for name in __all__} | {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "rl":
+        return importlib.import_module("rwojax.rl")
     if name not in _HOMES:
         raise AttributeError(f"module 'rwojax' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

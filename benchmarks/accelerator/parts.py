@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.figures import Measurement
 from benchmarks.session import Session, peer_config
 from benchmarks.stopwatch import watch_training
-from rwojax.algorithms.sizes import ACCELERATOR_ENVS
+from rwojax.config.sizes import ACCELERATOR_ENVS
 
 # XLA makes CUDA graphs by default, but not of loops.
 GRAPH_FLAGS = (

@@ -10,7 +10,7 @@ from benchmarks.figures import BLANK, Check, Measurement, absence, median, round
 from benchmarks.record import Record
 from benchmarks.sections.time_to_score import reaches
 from benchmarks.session import ROOT
-from rwojax.algorithms.sizes import ACCELERATOR_ENVS
+from rwojax.config.sizes import ACCELERATOR_ENVS
 from rwojax.reporting.tables import markdown
 
 RECORD = ROOT / "benchmarks/results/accelerator.json"

@@ -9,7 +9,7 @@ from benchmarks.figures import BLANK, Check, Measurement, absence, rounded
 from benchmarks.sections.time_to_score import SCORES, reaches, tasks
 from benchmarks.session import Session
 from benchmarks.stopwatch import watch_training
-from rwojax.algorithms.sizes import ACCELERATOR_ENVS
+from rwojax.config.sizes import ACCELERATOR_ENVS
 from rwojax.reporting.tables import markdown
 
 _COMPARED_UPDATES = 3

@@ -6,7 +6,7 @@ from benchmarks import h100
 from benchmarks.figures import BLANK, Check, Measurement, absence, rounded
 from benchmarks.sections.time_to_score import tasks
 from benchmarks.session import Session
-from rwojax.algorithms.sizes import ACCELERATOR_ENVS
+from rwojax.config.sizes import ACCELERATOR_ENVS
 from rwojax.reporting.tables import markdown
 
 _ROLLED = "car, with no loop unrolled"

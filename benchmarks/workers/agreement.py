@@ -1,7 +1,5 @@
 """Train from one state in the CPU's form on the CPU, and in the accelerator's form, and compare."""
 
-import dataclasses
-import functools
 from typing import Any
 
 import jax
@@ -9,23 +7,24 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from benchmarks.workers.timing import serve
-from rwojax.algorithms import trainer
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.state import Hyperparams
-from rwojax.runtime import random_keys
+from rwojax.core import random_keys
+from rwojax.rl.types import Layout
+from rwojax.training.assembly import hyperparams
+from rwojax.training.parts import Parts
+from rwojax.training.planning import config_for
+from rwojax.training.program import Program
 
 
 def measure(settings: dict[str, Any], updates: int) -> dict[str, Any]:
     """With no accelerator, its form also runs on the CPU. That tests our code, and not a card."""
-    config = resolve(settings)
-    setup, env_params = trainer.make_setup(config)
-    init = jax.jit(functools.partial(trainer.init, setup))
+    config = config_for(settings)
+    program = Program(config, Parts(), None, Layout())
+    init, env_params = jax.jit(program.init), program.env_params
     start = jax.device_get(init(env_params, random_keys.from_seed(config.seed)))
 
     def trained(device: Any, accelerated: bool) -> tuple[np.ndarray, float]:
-        form = dataclasses.replace(setup, accelerated=accelerated)
-        update = jax.jit(functools.partial(trainer.update, form))
-        params, hparams, state = jax.device_put((env_params, Hyperparams.of(config), start), device)
+        update = jax.jit(program.laid_out(Layout(accelerated)).update)
+        params, hparams, state = jax.device_put((env_params, hyperparams(config), start), device)
         for _ in range(updates):
             state, metrics = update(params, hparams, state)
         return np.asarray(ravel_pytree(state.learner.params)[0]), float(metrics["reward"])

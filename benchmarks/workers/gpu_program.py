@@ -1,7 +1,5 @@
 """Compile the programs of a training run for a GPU, and count their launches."""
 
-import dataclasses
-import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -32,32 +30,33 @@ def measure(settings: dict[str, Any], plugin: str, unrolled: bool) -> dict[str, 
     """Compile for the H100 of the `plugin`'s folder, or else for this machine's own GPU."""
     device = h100.device(Path(plugin)) if plugin else jax.devices()[0]
     # Importing these may start JAX, after which no plugin can be added.
-    from rwojax.algorithms import trainer
-    from rwojax.algorithms.config import resolve
-    from rwojax.algorithms.state import Hyperparams
-    from rwojax.algorithms.validation import make_validation, validation_count
+    from rwojax.core import random_keys
     from rwojax.networks import lstm_sequence
+    from rwojax.rl.types import Layout
+    from rwojax.training.assembly import hyperparams
+    from rwojax.training.parts import separated
+    from rwojax.training.planning import plan
+    from rwojax.training.program import Program
+    from rwojax.training.validation import make_validation, validation_count
 
     if not unrolled:
         lstm_sequence.UNROLLED_STEPS = 1
-    config = resolve(settings)
-    setup, env_params = trainer.make_setup(config)
-    setup = dataclasses.replace(setup, accelerated=True)
-    state = jax.eval_shape(
-        functools.partial(trainer.init, setup), env_params, jax.random.PRNGKey(0)
-    )
+    values, parts = separated(settings)
+    config = plan(values, parts).config
+    program = Program(config, parts, None, Layout(accelerated=True))
+    state = jax.eval_shape(program.init, program.env_params, random_keys.from_seed(0))
     blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), state.learner)
-    policy = trainer.policy_of(setup.task, config, blank)
+    policy = program.policy(blank)
     # A chunk's loop has no fixed length, so it counts as one update, with the chunk's own work.
-    chunk = functools.partial(trainer.run_chunk, setup)
+    chunk = program.run_chunk, state, program.env_params, hyperparams(config), np.int32(1)
     return {
         "device": device.device_kind,
         "steps": config.steps,
         "updates": config.updates,
         "gradient_steps": config.epochs * config.minibatches,
-        "validations": validation_count(setup),
-        "update": _compiled(device, chunk, state, env_params, Hyperparams.of(config), np.int32(1)),
-        "validation": _compiled(device, make_validation(setup, policy), policy.weights),
+        "validations": validation_count(config, accelerated=True),
+        "update": _compiled(device, *chunk),
+        "validation": _compiled(device, make_validation(config, policy, True), policy.weights),
     }
 
 

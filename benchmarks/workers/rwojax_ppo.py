@@ -4,14 +4,14 @@ import time
 from typing import Any
 
 from benchmarks.workers.timing import serve, time_rounds
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.trainer import Trainer
 from rwojax.reporting import machine
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 
 def measure(workload: dict[str, Any], rounds: int | None) -> dict[str, Any]:
     """A round is one of the trainer's chunks. With no `rounds`, it trains to the end."""
-    config = resolve(workload)
+    config = config_for(workload)
     trainer = Trainer(config)
     started = time.perf_counter()
     state = trainer.init()

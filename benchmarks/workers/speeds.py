@@ -7,9 +7,9 @@ from typing import Any
 
 from benchmarks import kernels
 from benchmarks.workers.timing import serve, time_rounds
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.trainer import Trainer
-from rwojax.runtime.memory import size_of
+from rwojax.runtime.memory import size_of, used_by
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 _ROUNDS = 5
 _KERNELS_KEPT = 12
@@ -38,14 +38,14 @@ def _timed(trainer: Trainer, compiled: Future, profiled: bool) -> dict[str, Any]
 
     found = {
         "rates": time_rounds(advance, _ROUNDS),
-        "memory_mb": (held + trainer.memory_use) / 2**20,
+        "memory_mb": (held + used_by(trainer.compiled)) / 2**20,
     }
     return found | ({"profile": _or_failure(profile)} if profiled else {})
 
 
 def measure(workloads: dict[str, dict[str, Any]], profiled: str = "") -> dict[str, Any]:
     """Each needs 20 updates or more. The one named `profiled` is traced too."""
-    trainers = {name: Trainer(resolve(workload)) for name, workload in workloads.items()}
+    trainers = {name: Trainer(config_for(workload)) for name, workload in workloads.items()}
     with ThreadPoolExecutor(len(trainers)) as pool:
         compiled = {
             name: pool.submit(each.compile, each.lower()) for name, each in trainers.items()

@@ -18,8 +18,6 @@ _FAR = 10_000.0  # a track that starts further out is moved to the origin, to su
 _SHARP = np.radians(80)  # a bend this large at one point is a corner, not a sampled curve
 _LISTED_CORNERS = 5
 
-_TYPOGRAPHY = str.maketrans("−’\u00a0\u202f", "-'  ")
-
 
 def load_track(path: str | Path, scale: float = 1.0) -> Track:
     """The track in a CSV file, one of whose units is `scale` track units.
@@ -62,9 +60,10 @@ def _read_points(path: Path) -> tuple[list[int], np.ndarray]:
         raise ValueError(f"cannot read it ({error.strerror}). Give a CSV file's path.") from None
     if len(content) > MAX_BYTES:
         raise ValueError(f"larger than the limit of {MAX_BYTES // 10**6} MB. Keep fewer points.")
-    text = content.decode("utf-8-sig", errors="replace").translate(_TYPOGRAPHY)
-    if "\0" in text:
-        raise ValueError("not UTF-8 text. Save it as CSV UTF-8.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("not UTF-8 text. Save it as CSV UTF-8.") from None
 
     delimiter = find_delimiter(text)
     rows = list(split_rows(text, delimiter))

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.algorithms.config import Config, resolve_for
+from rwojax.config.schema import Config
+from rwojax.core import arguments, user_code
 from rwojax.core import settings as schemas
-from rwojax.core import user_code
-from rwojax.core.arguments import checked_arguments
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.custom import findings, measuring, reconstruction
-from rwojax.custom.report import Report, Variable, state_finding
+from rwojax.profiling import findings, measuring, reconstruction
+from rwojax.profiling.report import Report, Variable, state_finding
 from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
+from rwojax.training.planning import plan
 
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
 _READ = (
@@ -28,7 +28,6 @@ _READ = (
 )
 
 
-@checked_arguments
 def check(
     task: str | Callable,
     *,
@@ -42,6 +41,7 @@ def check(
     `settings` and `config` are as for `train`. The sensor, the physics, `features`, `cutoff` and
     `action_repeat` change what is measured.
     """
+    arguments.paths(config=config)
     named = {"task": task, "features": features or None, "seed": seed}
     values = schemas.layered(config, settings, {k: v for k, v in named.items() if v is not None})
     given = schemas.checked(Config, user_code.with_names(values))
@@ -52,9 +52,9 @@ def check(
         if is_custom(given["task"]):
             own = measuring.explored(given["task"], given.get("workers", 0))
             found, explorer = stack.enter_context(own)
-            chosen, profile = resolve_for(given, 1, False, found)[0], found.profile
+            chosen, profile = plan(given, measured=found).config, found.profile
         else:
-            chosen = resolve_for(given, 1, False, get_task(given["task"]))[0]
+            chosen = plan(given, measured=get_task(given["task"])).config
             profile, explorer = measuring.measured_builtin(
                 chosen.make_task(), given.get("cutoff", 0.0), chosen
             )

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from rwojax.api.evaluate import Contender, Target, evaluate, is_bare_baseline, load_contender
-from rwojax.core import user_code
-from rwojax.core.arguments import checked_arguments
+from rwojax.core import arguments, user_code
 from rwojax.core.errors import InputError
 from rwojax.core.files import check_new, replacing
 from rwojax.evaluation.baselines import get_baseline
 from rwojax.evaluation.comparison import INCIDENTAL, Comparison, Row
 from rwojax.evaluation.own_controller import OwnController, Steppable
 from rwojax.policies.controller import Controller
+from rwojax.policies.own_parts import NeedsOwnPart
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, shipped_policies
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
@@ -25,7 +25,6 @@ from rwojax.runs.metrics_log import read_rows
 _PICTURES = (".png", ".pdf", ".svg")
 
 
-@checked_arguments
 def compare(
     policies: Mapping | Sequence[Contender | list],
     target: Target = None,
@@ -34,6 +33,8 @@ def compare(
     seed: int = 0,
     out: str | os.PathLike | None = None,
     features: str | Callable | None = None,
+    memory: Any = None,
+    network: Any = None,
     progress: bool = False,
     **settings: Any,
 ) -> Comparison:
@@ -44,6 +45,8 @@ def compare(
     and so is the user's own controller. The figure is saved as `out`, if that is given. The rest
     is as for `evaluate`.
     """
+    arguments.paths(out=out)
+    arguments.functions(features=features)
     entries = _entries(policies)
     for key in ("trace", "video"):
         if settings.get(key) is not None:
@@ -56,8 +59,8 @@ def compare(
     if features:  # the policies that need them find them by their name
         user_code.admit("features", user_code.with_names({"features": features})["features"])
 
-    rows: list[Row] = []
-    for name, members in _on_one_task(_loaded(entries, target)):
+    own, rows = {"memory": memory, "network": network}, list[Row]()
+    for name, members in _on_one_task(_loaded(entries, target, own)):
         if progress:
             say(f"Scoring {name} ...")
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "progress": progress}
@@ -81,17 +84,29 @@ def _entries(policies: Any) -> list[tuple[str | None, Any]]:
     else:
         several = isinstance(policies, Iterable) and not isinstance(policies, str)
         entries = [(None, each) for each in (policies if several else [policies])]
+    for _, entry in entries:
+        kinds = Controller, str, os.PathLike, Steppable, list
+        arguments.require("policies, their names or paths, or lists of them", kinds, policies=entry)
     if not entries or any(isinstance(each, list) and not each for _, each in entries):
         raise InputError("There is nothing to compare. Name some runs, sweeps or baselines.")
     return entries
 
 
-def _loaded(entries: list[tuple[str | None, Any]], target: Target) -> list[tuple[str, list]]:
+def _load(entry: Any, target: Target, own: dict[str, Any]) -> Any:
+    """Only a policy that was trained with the user's memory or network is given that."""
+    try:
+        return load_contender(entry, target)
+    except NeedsOwnPart as missing:
+        given = (own[key] if key == missing.setting else None for key in ("memory", "network"))
+        return load_contender(entry, target, None, *given)
+
+
+def _loaded(
+    entries: list[tuple[str | None, Any]], target: Target, own: dict
+) -> list[tuple[str, list]]:
     """The name and the members of each row. All are read now, so that a mistake shows at once."""
     loaded = [
-        []
-        if is_bare_baseline(entry)
-        else [load_contender(e, None, target) for e in _members(entry)]
+        [] if is_bare_baseline(entry) else [_load(each, target, own) for each in _members(entry)]
         for _, entry in entries
     ]
     tasks = [each.task for members in loaded for each in members if isinstance(each, Controller)]
@@ -100,7 +115,7 @@ def _loaded(entries: list[tuple[str | None, Any]], target: Target) -> list[tuple
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
         if not members:
-            found: Any = get_baseline(task, entry) if task else load_contender(entry, None, target)
+            found: Any = get_baseline(task, entry) if task else load_contender(entry, target)
             mixed = len({each.name for each in tasks}) > 1
             rows.append((name or (f"{found.task.name}:{entry}" if mixed else entry), [found]))
             continue

@@ -13,14 +13,12 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.api.load_policy import find_controller, tuned_for
-from rwojax.core import user_code
-from rwojax.core.arguments import checked_arguments
+from rwojax.core import arguments, user_code
 from rwojax.core.calls import Call
 from rwojax.core.conditions import SENSOR_SETTINGS
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
 from rwojax.core.settings import checked, checked_number
-from rwojax.custom.lookup import named_task
 from rwojax.evaluation import host_episodes, places, targets
 from rwojax.evaluation.baselines import GENERAL_BASELINES, get_baseline
 from rwojax.evaluation.own_controller import OwnController, Steppable
@@ -33,6 +31,7 @@ from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
 from rwojax.policies.vision_model import Estimator, Student, VisionModel
+from rwojax.profiling.lookup import named_task
 from rwojax.reporting.progress import Progress, say
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
 from rwojax.tasks.custom import CustomTask
@@ -45,7 +44,6 @@ Contender = Controller | str | os.PathLike | Steppable
 Target = str | Callable | Steppable | tuple | None
 
 
-@checked_arguments
 def evaluate(
     policy: Contender,
     target: Target = None,
@@ -56,6 +54,8 @@ def evaluate(
     trace: str | os.PathLike | None = None,
     estimator: str | os.PathLike | None = None,
     features: str | Callable | None = None,
+    memory: Any = None,
+    network: Any = None,
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
@@ -70,7 +70,9 @@ def evaluate(
     """
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
-    loaded = load_contender(policy, features, target)
+    arguments.paths(video=video, trace=trace, estimator=estimator)
+    arguments.flags(progress=progress)
+    loaded = load_contender(policy, target, features, memory, network)
     known = loaded if isinstance(loaded, Controller) else None
     reader = None if estimator is None else _estimator_for(known, estimator)
     model = loaded if isinstance(loaded, Student) else reader
@@ -118,17 +120,19 @@ def evaluate(
     return Evaluation(name, place.name, seed, given | kwargs, outcomes, dict(gains or {}) or None)
 
 
-def load_contender(
-    policy: Contender, features: str | Callable | None, target: Target
-) -> Controller | Steppable:
-    """A baseline that is named without its task is that of the `target`."""
+def load_contender(policy: Contender, target: Target, *own: Any) -> Controller | Steppable:
+    """A baseline that is named without its task is that of the `target`. `own` is for loading."""
+    wanted = "a policy, its name or path, or an object with reset and step"
+    arguments.require(wanted, (Controller, str, os.PathLike, Steppable), policy=policy)
+    wanted = "a name, an environment, a function that makes one, or None"
+    arguments.require(wanted, (str, Callable, Steppable, tuple, type(None)), target=target)
     if not isinstance(policy, str | os.PathLike):
         if isinstance(policy, type | gym.Env):
             raise InputError(f"policy must be a policy or a controller's instance, not {policy}.")
         return policy
     if is_bare_baseline(policy):
         return get_baseline(task_of_target(target, str(policy)), str(policy))
-    return load_student(policy) if is_student(policy) else find_controller(policy, features)
+    return load_student(policy) if is_student(policy) else find_controller(policy, *own)
 
 
 def is_bare_baseline(policy: Any) -> bool:

@@ -4,9 +4,10 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from rwojax.api.load_policy import find_controller
-from rwojax.core.arguments import checked_arguments
+from rwojax.core import arguments
 from rwojax.core.errors import InputError, missing_extra, unwritable
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
@@ -20,21 +21,26 @@ from rwojax.policies.vision_model import VisionModel
 from rwojax.policies.vision_step import vision_step_of
 
 
-@checked_arguments
 def export(
     policy: Controller | str | os.PathLike,
     out: str | os.PathLike,
     *,
     features: str | Callable | None = None,
+    memory: Any = None,
+    network: Any = None,
 ) -> Path:
     """Do what `rwo export` does: write a policy file (`.npz`) or one step in ONNX (`.onnx`)."""
+    arguments.require(
+        "a policy, or its name or path", Controller | str | os.PathLike, policy=policy
+    )
+    arguments.require("text or a path", str | os.PathLike, out=out)
     path = Path(out)
     write = {".npz": _save_npz, ".onnx": _save_onnx}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"The file's name must end in .npz or .onnx, unlike {path}.")
     if path.exists():
         raise InputError(f"{path} already exists. Choose another name, or delete it.")
-    loaded = _loaded(policy, features)
+    loaded = _loaded(policy, features, memory, network)
     if not isinstance(loaded, Policy | VisionModel):
         raise InputError("Only a trained policy can be exported, not a baseline.")
     try:
@@ -45,13 +51,13 @@ def export(
     return path
 
 
-def _loaded(source: Controller | str | os.PathLike, features: str | Callable | None) -> object:
+def _loaded(source: Controller | str | os.PathLike, *own: Any) -> object:
     if isinstance(source, Controller):
         return source
     if is_student(source):
         return load_student(source)
     estimator = None if source in shipped_policies() else estimator_at(source)
-    return estimator or find_controller(source, features)
+    return estimator or find_controller(source, *own)
 
 
 def _save_npz(policy: Policy | VisionModel, path: Path) -> None:

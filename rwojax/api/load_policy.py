@@ -5,25 +5,30 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rwojax.core import user_code
-from rwojax.core.arguments import checked_arguments
+from rwojax.core import arguments, user_code
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.custom.lookup import named_task
 from rwojax.evaluation.baselines import get_baseline
 from rwojax.evaluation.seekers import Seeker
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy_file import find_policy
+from rwojax.profiling.lookup import named_task
 
 
-@checked_arguments
-def load_policy(source: str | os.PathLike, *, features: str | Callable | None = None) -> Controller:
+def load_policy(
+    source: str | os.PathLike,
+    *,
+    features: str | Callable | None = None,
+    memory: Any = None,
+    network: Any = None,
+) -> Controller:
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
 
-    A policy that was trained with the user's own `features` needs that function again.
+    A policy that was trained with the user's own `features`, `memory` or `network` needs it again.
     `TASK:spsa` and `TASK:extremum-seeking` are first tuned on the task, which takes a while.
     """
-    found = find_controller(source, features)
+    arguments.require("text or a path", str | os.PathLike, source=source)
+    found = find_controller(source, features, memory, network)
     return tuned_for(found, {}) if isinstance(found, Seeker) else found
 
 
@@ -35,8 +40,9 @@ def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
     return tuned(seeker, Conditions(**{**seeker.task.standard_sensor, **conditions}))
 
 
-def find_controller(source: str | os.PathLike, features: str | Callable | None) -> Controller:
-    """`load_policy`, but with no tuning."""
+def find_controller(source: str | os.PathLike, features: Any = None, *own: Any) -> Controller:
+    """`load_policy`, but with no tuning. `own` are the user's memory and network."""
+    arguments.functions(features=features)
     path, (task, _, baseline) = Path(source), str(source).rpartition(":")
     if task and not path.exists():
         if task in user_code.REGISTRIES:
@@ -45,4 +51,4 @@ def find_controller(source: str | os.PathLike, features: str | Callable | None) 
         custom = user_code.is_registered(task) or user_code.names_function(task)
         if custom or not (len(path.parts) > 1 or path.suffix):
             return get_baseline(named_task(task), baseline)
-    return find_policy(source, features)
+    return find_policy(source, features, *own)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -10,22 +9,23 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from rwojax.algorithms import trainer
-from rwojax.algorithms.config import Config, command_for, resolve_for
-from rwojax.algorithms.experts import existing_expert, trained_expert
-from rwojax.algorithms.fine_tuning import earlier_policy, with_init_named
-from rwojax.algorithms.state import Hyperparams, Metrics, TrainState
-from rwojax.core.arguments import checked_arguments
+from rwojax.config.resolve import Machine
+from rwojax.config.schema import Config, command_for
+from rwojax.core import arguments, random_keys
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
-from rwojax.core.user_code import with_names
-from rwojax.custom.simulator import simulator_of
+from rwojax.envs.simulator import simulator_of
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting import machine
+from rwojax.rl.types import Layout, Metrics
 from rwojax.runs import footprint
-from rwojax.runtime import random_keys
 from rwojax.runtime.devices import configure_devices
+from rwojax.training.assembly import hyperparams
+from rwojax.training.experts import existing_expert, trained_expert
+from rwojax.training.parts import Parts, separated
+from rwojax.training.planning import earlier_policy, plan
+from rwojax.training.program import Program, TrainState
 
 _KEY_SHAPES = (2,), (4,)  # an `rbg` key is two of Threefry's, which a seed makes alike
 _RUN_OPTIONS = {
@@ -38,13 +38,16 @@ _RUN_OPTIONS = {
 class PureTrainer:
     """`init` and `update` are pure functions. Their state is a pytree of arrays."""
 
-    def __init__(self, config: Config, expert: Controller | None, command: str) -> None:
+    def __init__(
+        self, config: Config, parts: Parts, expert: Controller | None, command: str
+    ) -> None:
         self._config, self._command = config, command
-        earlier = earlier_policy(config.init, config.features) if config.init else None
-        self._setup, self._env_params = trainer.make_setup(config, expert, earlier)
+        self._on_cpu = Program(config, parts, expert, Layout(config.is_accelerated("cpu")))
+        self._elsewhere = self._on_cpu.laid_out(Layout(config.is_accelerated("gpu")))
+        self._env_params = self._on_cpu.env_params
         self.num_updates = config.updates
         self.steps_per_update = config.batch_size
-        self._init = jax.jit(functools.partial(trainer.init, self._setup))
+        self._init = jax.jit(self._on_cpu.init)
         self._update = jax.jit(self._update_anywhere)
 
     def init(self, key: jax.Array) -> TrainState:
@@ -64,19 +67,12 @@ class PureTrainer:
     def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
         """The state after one rollout and its gradient steps, and scalar metrics by name."""
         _require_one_run(state, "update", "Use jax.vmap(trainer.update).")
-        return self._update(self._env_params, Hyperparams.of(self._config), state)
+        return self._update(self._env_params, hyperparams(self._config), state)
 
-    def _update_anywhere(self, *arguments: Any) -> tuple[TrainState, Metrics]:
+    def _update_anywhere(self, *given: Any) -> tuple[TrainState, Metrics]:
         """The caller chooses the device, so the choice of form waits until this is lowered."""
-
-        def update_on(platform: str) -> Callable:
-            accelerated = self._config.is_accelerated(platform)
-            setup = dataclasses.replace(self._setup, accelerated=accelerated)
-            return functools.partial(trainer.update, setup)
-
-        return jax.lax.platform_dependent(
-            *arguments, cpu=update_on("cpu"), default=update_on("gpu")
-        )
+        forms = {"cpu": self._on_cpu.update, "default": self._elsewhere.update}
+        return jax.lax.platform_dependent(*given, **forms)
 
     def policy(self, state: TrainState) -> Policy:
         """The actor in `state`, as `rwojax.train` returns it. Call it outside `jit`."""
@@ -88,7 +84,7 @@ class PureTrainer:
             "config": {name: value for name, value in config.items() if name != "seed"},
             "step": int(state.learner.update) * self.steps_per_update,
         }
-        policy = trainer.policy_of(self._setup.task, self._config, state.learner)
+        policy = self._on_cpu.policy(state.learner)
         return dataclasses.replace(policy, provenance=provenance)
 
 
@@ -99,7 +95,6 @@ def _require_one_run(state: TrainState, method: str, fix: str) -> None:
         raise InputError(f"{method} takes the state of one run, and this holds several. {fix}")
 
 
-@checked_arguments
 def make_trainer(
     task: str | Callable, *, config: str | os.PathLike | None = None, **settings: Any
 ) -> PureTrainer:
@@ -108,30 +103,36 @@ def make_trainer(
     If the recipe needs a state-based expert that is not shipped, this first trains one. `seed` is
     for that expert alone: the key that `init` is given seeds the run.
     """
+    arguments.paths(config=config)
     values = layered(config, settings, {"task": task})
     for name, fix in _RUN_OPTIONS.items():
         if name in values:
             raise InputError(f"make_trainer takes no {name!r}. {fix}")
-    return _trainer_for(with_names(with_init_named(values)))
+    return _trainer_for(*separated(values))
 
 
-def _trainer_for(values: dict[str, Any]) -> PureTrainer:
+def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
     configure_devices()  # for any `train` that follows in this process
-    resolved, fitted = resolve_for(values, 1, jax.default_backend() != "cpu")
+    planned = plan(values, parts, Machine(1, jax.default_backend() != "cpu"))
+    resolved = planned.config
     if simulator_of(resolved.make_task()):
         raise InputError(
             f"{resolved.task} is a Gymnasium environment, which no pure function can step. "
             "Use rwojax.train, with a callback for its metrics."
         )
-    footprint.require_for_training(resolved, jax.local_devices()[:1])
+    footprint.require_for_training(resolved, parts, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:
         expert = existing_expert(resolved) or trained_expert(resolved, _train_here, lambda _: None)
-    return PureTrainer(resolved, expert, command_for(values | fitted))
+    if resolved.init:
+        parts = dataclasses.replace(
+            parts, init=earlier_policy(resolved.init, resolved.features, parts)
+        )
+    return PureTrainer(resolved, parts, expert, command_for(values | planned.fitted))
 
 
 def _train_here(attempt: int, settings: dict[str, Any]) -> Policy:
-    expert = _trainer_for(settings)
+    expert = _trainer_for(settings, Parts())
     state = expert.init(jax.random.key(settings["seed"]))
     for _ in range(expert.num_updates):
         state, _ = expert.update(state)

@@ -5,11 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, overload
 
-from rwojax.algorithms.fine_tuning import with_init_named
-from rwojax.core.arguments import checked_arguments
+from rwojax.core import arguments
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
-from rwojax.core.user_code import with_names
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy
 from rwojax.policies.vision_file import load_student
@@ -21,6 +19,7 @@ from rwojax.runs.source_run import SourceRun
 from rwojax.runs.sweep import Sweep
 from rwojax.runs.sweep_run import SweepRun
 from rwojax.tasks.registry import get_task
+from rwojax.training.parts import Parts, separated
 
 Grid = Mapping[str, Iterable[float]]
 
@@ -37,7 +36,6 @@ def train(
 ) -> list[Policy]: ...
 @overload
 def train(task: str | Callable, *, sweep: Grid, **options: Any) -> list[Policy]: ...
-@checked_arguments
 def train(
     task: str | Callable,
     *,
@@ -57,23 +55,29 @@ def train(
     `{"learning_rate": [1e-3, 3e-3]}`, it returns a list of policies, the seed varying fastest.
     With a `target`, it trains the pixel baseline there, and returns that as a student.
 
+    `memory` may be a Flax RNN cell, `network` a `rwojax.rl.Network`, `optimiser` an Optax
+    transformation, and `extra_loss` a function of `rl.Outputs` and `rl.Trajectory`.
+
     `init` is a policy to fine-tune, or its name or path. `callback` is given each row of
     `metrics.jsonl` as a dict. If it raises, the run saves and then stops with that error.
     """
-    values, runs = layered(config, settings, {"task": task}), Sweep.of(seeds, sweep)
-    values = with_names(with_init_named(values))
-    folder = execute(training_run(values, runs), out, resume, progress, callback)
+    arguments.of_a_run(out, resume, config, progress, callback)
+    arguments.require("a dict or None", Mapping | None, sweep=sweep)
+    values, parts = separated(layered(config, settings, {"task": task}))
+    runs = Sweep.of(seeds, sweep)
+    folder = execute(training_run(values, parts, runs), out, resume, progress, callback)
     if "target" in values:
         return load_student(folder)
+    own = None, parts.memory, parts.network
     if runs is None:
-        return read_policy(folder / POLICY_FILE)
+        return read_policy(folder / POLICY_FILE, *own)
     names = json.loads((folder / RUN_FILE).read_bytes())["sweep"]["members"]
-    return [read_policy(folder / name / POLICY_FILE) for name in names]
+    return [read_policy(folder / name / POLICY_FILE, *own) for name in names]
 
 
-def training_run(values: Mapping[str, Any], sweep: Sweep | None) -> Run:
+def training_run(values: Mapping[str, Any], parts: Parts, sweep: Sweep | None) -> Run:
     if "target" not in values:
-        return SweepRun(values, sweep) if sweep else SourceRun(values)
+        return SweepRun(values, parts, sweep) if sweep else SourceRun(values, parts)
     if sweep:
         raise InputError("--seeds and --sweep are for the JAX source, and not for a --target.")
     if "init" in values:

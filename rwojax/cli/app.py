@@ -40,6 +40,7 @@ def _reporting_stops(command: Callable) -> Callable:
 
 _COMMANDS: dict[str, Callable] = {
     "train": training.train,
+    "config": training.config,
     "eval": transfer.evaluate,
     "compare": transfer.compare,
     "distill": transfer.distill,

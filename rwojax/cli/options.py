@@ -7,6 +7,7 @@ from typer import Option
 
 from rwojax.core.errors import InputError
 from rwojax.core.settings import layered
+from rwojax.core.user_code import names_function
 
 Assignments = Annotated[
     list[str] | None,
@@ -20,6 +21,10 @@ Steps = Annotated[str | None, Option(metavar="N", help="Rounded up to whole upda
 Features = Annotated[
     str | None, Option(metavar="MODULE:FUNCTION", help="Your own reward features.")
 ]
+Memory = Annotated[
+    str | None, Option(metavar="MODULE:FUNCTION", help="Your own memory, a Flax RNN cell.")
+]
+Network = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Your own network.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
@@ -38,3 +43,17 @@ def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> 
     """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
     given = {key: each for key, each in flags.items() if each is not None}
     return layered(config, assigned(assignments), given)
+
+
+def own_parts(
+    assignments: list[str] | None, **flags: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The user's code that a policy needs again, from `flags` or `--set`, and the rest."""
+    rest = []
+    for assignment in assignments or []:
+        key, _, value = map(str.strip, assignment.partition("="))
+        if key in flags and names_function(value):
+            flags[key] = flags[key] or value
+        else:
+            rest.append(assignment)
+    return flags, rest

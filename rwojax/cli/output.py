@@ -62,6 +62,20 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
     return _table(f"{policy} on {summary['target']}: {runs}{settings}", rows)
 
 
+def settings(shown: Mapping[str, Mapping[str, Any]]) -> str:
+    """`shown` has each setting's `value` and `origin`."""
+    values = {key: str(each["value"]) or '""' for key, each in shown.items()}
+    width = min(max(map(len, values.values())), 24)
+    rows = [(key, f"{values[key]:<{width}}  {each['origin']}") for key, each in shown.items()]
+    text = _table("Each setting, its value, and where that comes from", rows)
+    if ":" in values["task"]:
+        text += (
+            "\n\nA run first measures your task, which may change its guidance, features, steps "
+        )
+        text += "and reset_interval."
+    return text
+
+
 def timings(result: Mapping[str, Any]) -> str:
     rate = "{steps_per_second:,.0f}  (chunks: {slowest:,.0f} to {fastest:,.0f})".format(**result)
     rows = [
@@ -73,15 +87,20 @@ def timings(result: Mapping[str, Any]) -> str:
     return _table(f"{devices} ({result['processor']}), jax {result['versions']['jax']}", rows)
 
 
+def _default_first(task: Any) -> list[str]:
+    others = [name for name in task.presets if name != task.default_recipe]
+    return [f"{task.default_recipe} (the default)", *others]
+
+
 def catalogue() -> str:
     tasks = TASKS.values()
     sections = {
         "Tasks, for `rwo train`": [
-            (task.name, f"trains by the {task.default_recipe} recipe{task.note}") for task in tasks
+            (task.name, f"recipes {', '.join(_default_first(task))}{task.note}") for task in tasks
         ],
         "Your own tasks, for `rwo check` and `rwo train`": [
-            ("gymnasium:ID", "a Gymnasium environment with continuous actions, such as Reacher-v5"),
-            ("gymnax:ID", "a gymnax environment with continuous actions, such as Pendulum-v1"),
+            ("gymnasium:ID", "a Gymnasium environment, such as Reacher-v5"),
+            ("gymnax:ID", "a gymnax environment, such as Pendulum-v1"),
             ("brax:NAME", "a Brax environment, such as reacher"),
             ("playground:NAME", "one of MuJoCo Playground, such as CartpoleBalance"),
             ("module:function", "a function of yours that returns any of those"),

@@ -7,7 +7,16 @@ import typer
 from typer import Argument, Option
 
 from rwojax.cli import output
-from rwojax.cli.options import AsJson, Assignments, ConfigFile, Features, Seed, gather
+from rwojax.cli.options import (
+    AsJson,
+    Assignments,
+    ConfigFile,
+    Features,
+    Memory,
+    Network,
+    Seed,
+    gather,
+)
 from rwojax.core.errors import InputError, missing_extra
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
@@ -63,8 +72,10 @@ def export(
     policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
     out: Annotated[Path, Option(metavar="FILE.npz|FILE.onnx", help="The file to write.")],
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
 ) -> None:
     """Write a policy, a student or an estimator as a policy file, or as one step in ONNX."""
     from rwojax.api.export import export
 
-    say(f"Wrote {export(policy, out, features=features)}")
+    say(f"Wrote {export(policy, out, features=features, memory=memory, network=network)}")

@@ -1,4 +1,4 @@
-"""The commands that train: `train`, `bench` and `reproduce`."""
+"""The commands about training: `train`, `config`, `bench` and `reproduce`."""
 
 import contextlib
 from pathlib import Path
@@ -12,6 +12,8 @@ from rwojax.cli.options import (
     Assignments,
     ConfigFile,
     Features,
+    Memory,
+    Network,
     Out,
     Resume,
     Seed,
@@ -22,6 +24,14 @@ from rwojax.core.errors import DiskError, InputError, Stopped
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
+Recipe = Annotated[
+    str | None, Option(help="ppo, paper, or another that `rwo list` shows for the task.")
+]
+Observe = Annotated[str | None, Option(help="reward or state. [default: reward]")]
+Init = Annotated[
+    str | None, Option(metavar="POLICY", help="Fine-tune this name, run folder or file.")
+]
+
 
 def train(
     task: Annotated[
@@ -31,10 +41,8 @@ def train(
             "playground:NAME or module:function."
         ),
     ],
-    recipe: Annotated[
-        str | None, Option(help="paper, ppo or analytic. [default: the best]")
-    ] = None,
-    observe: Annotated[str | None, Option(help="reward or state. [default: reward]")] = None,
+    recipe: Recipe = None,
+    observe: Observe = None,
     target: Annotated[
         str | None, Option(help="Train the pixel baseline on this target, with no teacher.")
     ] = None,
@@ -43,10 +51,10 @@ def train(
         str | None, Option(metavar="N", help="Train N seeds at once, from --seed up.")
     ] = None,
     steps: Steps = None,
-    init: Annotated[
-        str | None, Option(metavar="POLICY", help="Fine-tune this name, run folder or file.")
-    ] = None,
+    init: Init = None,
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
     out: Out = None,
     resume: Resume = False,
     config: ConfigFile = None,
@@ -69,18 +77,51 @@ def train(
     from rwojax.runs.sweep import Sweep
     from rwojax.runtime.devices import configure_devices
     from rwojax.runtime.distributed import is_writer, joined
+    from rwojax.training.parts import separated
 
     flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
-    values = gather(config, assignments, **flags, target=target, init=init, features=features)
+    flags |= {"init": init, "features": features, "memory": memory, "network": network}
+    values = gather(config, assignments, **flags, target=target)
     runs = Sweep.of(seeds, _grid(sweep or []))
     if hosts is not None and "target" in values:
         raise InputError("--hosts is for the JAX source, and not for a --target.")
     configure_devices()  # joining other processes may start JAX
     with contextlib.nullcontext() if hosts is None else joined(hosts):
         with output.stdout_kept_clean():
-            folder = execute(training_run(values, runs), out, resume, shown=True)
+            folder = execute(training_run(*separated(values), runs), out, resume, shown=True)
         if is_writer():
             print(folder)
+
+
+def config(
+    task: Annotated[str, Argument(help="Any that `rwo train` takes.")],
+    recipe: Recipe = None,
+    observe: Observe = None,
+    seed: Seed = None,
+    steps: Steps = None,
+    init: Init = None,
+    features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each setting that `rwo train` would have, and where it comes from. It steps nothing."""
+    from rwojax.training.parts import separated
+    from rwojax.training.planning import this_machine, unmeasured
+
+    flags = {"task": task, "recipe": recipe, "observe": observe, "seed": seed, "steps": steps}
+    flags |= {"init": init, "features": features, "memory": memory, "network": network}
+    with output.stdout_kept_clean():
+        resolved = unmeasured(*separated(gather(config, assignments, **flags)), this_machine())
+    resolved.warn()
+    shown = {
+        key: {"value": getattr(resolved.config, key), "origin": origin}
+        for key, origin in resolved.origins.items()
+        if key != "profile"
+    }
+    print(json_text(shown) if as_json else output.settings(shown))
 
 
 def _grid(sweeps: list[str]) -> dict[str, list[str]]:

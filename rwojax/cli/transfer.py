@@ -13,12 +13,15 @@ from rwojax.cli.options import (
     Assignments,
     ConfigFile,
     Features,
+    Memory,
+    Network,
     Out,
     Resume,
     Seed,
     Steps,
     assigned,
     gather,
+    own_parts,
 )
 from rwojax.core.calls import literal
 from rwojax.core.errors import InputError
@@ -27,7 +30,8 @@ from rwojax.core.settings import checked
 from rwojax.reporting.progress import say
 
 _TARGET = "A name from `rwo list`, a Gymnasium id or module:function, with any (KEY=VALUE, ...)."
-_OPTIONS = "policy policies target episodes seed video trace estimator features progress out"
+_OPTIONS = "policy policies target episodes seed video trace estimator progress out "
+_OPTIONS += "features memory network"
 _ERROR_KEYS = ("rms_error", "spread")
 
 Target = Annotated[
@@ -64,6 +68,8 @@ def evaluate(
     palette: Annotated[str | None, Option(help="original or swapped.")] = None,
     estimator: Annotated[Path | None, Option(metavar="DIR", help="Feed it estimates.")] = None,
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
     assignments: Assignments = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film the first episode.")] = None,
     trace: Annotated[
@@ -78,9 +84,10 @@ def evaluate(
     from rwojax.api.evaluate import evaluate
     from rwojax.evaluation.trace import named_files
 
+    own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
     flags = {"lap": lap, "track": track, "map": map_, "scene": scene, "palette": palette}
     settings = _settings_for(target, assignments, **flags)
-    settings |= {"video": video, "trace": trace, "estimator": estimator, "features": features}
+    settings |= {"video": video, "trace": trace, "estimator": estimator, **own}
     with output.stdout_kept_clean():
         result = evaluate(policy, target, episodes=episodes, seed=seed, progress=True, **settings)
     for path in filter(None, (video, *(named_files(trace) if trace else ()))):
@@ -97,6 +104,8 @@ def compare(
     episodes: int = 50,
     seed: int = 0,
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
     assignments: Assignments = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.png", help="The figure. [default: new, under runs/]")
@@ -106,10 +115,11 @@ def compare(
     """Score several policies in the same episodes, show how they differ, and draw their curves."""
     from rwojax.api.compare import compare
 
+    own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
     settings = _settings_for(target, assignments)
     names = (Path(f"runs/comparison-{count}.png") for count in itertools.count(1))
     out = out or next(path for path in names if not os.path.lexists(path))
-    settings |= {"out": out, "features": features, "progress": True}
+    settings |= {"out": out, "progress": True, **own}
     with output.stdout_kept_clean():
         comparison = compare(policies, target, episodes=episodes, seed=seed, **settings)
     say(f"Wrote {out}")
@@ -120,6 +130,8 @@ def distill(
     policy: Annotated[str, Argument(help="The teacher: a name, run folder or policy file.")],
     target: Annotated[str, Option(help=_TARGET)],
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
     seed: Seed = None,
     steps: Steps = None,
     out: Out = None,
@@ -128,13 +140,14 @@ def distill(
     assignments: Assignments = None,
 ) -> None:
     """Teach a student to act from a target's observations, and print its run folder."""
-    from rwojax.algorithms.target_config import DistillConfig
     from rwojax.api.distill import distill
+    from rwojax.students.config import DistillConfig
 
+    own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
     flags = {"target": target, "seed": seed, "steps": steps}
     settings = checked(DistillConfig, gather(config, assignments, **flags))
     with output.stdout_kept_clean():
-        student = distill(policy, features=features, out=out, resume=resume, **settings)
+        student = distill(policy, **own, out=out, resume=resume, **settings)
     assert student.path is not None
     print(student.path.parent)
 
@@ -149,6 +162,8 @@ def estimate(
         Option(metavar="POLICY", help="Gathers samples; repeatable. [default: shipped ones]"),
     ] = None,
     features: Features = None,
+    memory: Memory = None,
+    network: Network = None,
     seed: Seed = None,
     out: Out = None,
     resume: Resume = False,
@@ -156,17 +171,16 @@ def estimate(
     assignments: Assignments = None,
 ) -> None:
     """Learn to read the reward and the state from a target's pictures, and print the folder."""
-    from rwojax.algorithms.target_config import EstimateConfig
     from rwojax.api.distill import estimate
     from rwojax.evaluation.estimator_errors import matching_sensor
     from rwojax.policies.vision_file import held_out_errors
+    from rwojax.students.config import EstimateConfig
 
+    own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
     flags = {"task": task, "target": target, "predict": predict, "seed": seed, "steps": samples}
     settings = checked(EstimateConfig, gather(config, assignments, **flags))
     with output.stdout_kept_clean():
-        folder = estimate(
-            drivers=driver or (), features=features, out=out, resume=resume, **settings
-        )
+        folder = estimate(drivers=driver or (), **own, out=out, resume=resume, **settings)
     errors = held_out_errors(folder)
     for name, measured in errors.items():
         sizes, spreads = (", ".join(f"{x:.2g}" for x in measured[key]) for key in _ERROR_KEYS)

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from envs_jax.variation import Variation
 from rwojax.core.errors import InputError
 from rwojax.core.ranges import Range
 from rwojax.core.seeds import MAX_SEED
@@ -50,10 +49,6 @@ class Conditions:
     def lot_count(self) -> int:
         """The random numbers that an episode needs to draw its sensor: none without a range."""
         return len(DRAWN_SETTINGS) * any(isinstance(each, Range) for each in self.faults.values())
-
-    @property
-    def variation(self) -> Variation:
-        return Variation(*(getattr(self, name) for name in Variation._fields))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

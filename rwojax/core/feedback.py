@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.conditions import DRAWN_SETTINGS, Conditions
 from rwojax.core.history import History
 from rwojax.core.ranges import Range, largest

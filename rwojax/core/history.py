@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 
 
 class History(NamedTuple):

@@ -13,6 +13,7 @@ from typing import Any
 
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.ranges import Range, ends_of
+from rwojax.core.user_code import names_function
 
 MAX_FILE_BYTES = 1 << 20
 # The usual spellings in Brax, CleanRL and SB3, with ours.
@@ -32,9 +33,9 @@ def number(default: float, low: float = 0, high: float = 1e6) -> Any:
     return dataclasses.field(default=default, metadata={"low": low, "high": high})
 
 
-def choice(*choices: str) -> Any:
-    """A text field that is one of `choices`, by default the first."""
-    return dataclasses.field(default=choices[0], metadata={"choices": choices})
+def choice(*choices: str, or_own: bool = False) -> Any:
+    """A text field that is one of `choices`, by default the first, or perhaps `module:function`."""
+    return dataclasses.field(default=choices[0], metadata={"choices": choices, "or_own": or_own})
 
 
 def checked_number(name: str, value: Any, kind: Any, low: float, high: float) -> Any:
@@ -75,7 +76,8 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
     if field.type is str:
         if not isinstance(value, str | Path):
             raise InputError(f"{field.name} must be text, not {value!r}.")
-        if value not in field.metadata.get("choices", [value]):
+        is_own = field.metadata.get("or_own") and names_function(str(value))
+        if not is_own and value not in field.metadata.get("choices", [value]):
             raise unknown(field.name, str(value), field.metadata["choices"])
         return str(value)
     return checked_number(field.name, value, field.type, **field.metadata)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 
 
 def leaves(tree: Any) -> list[Array]:

@@ -1,7 +1,7 @@
 """The user's own functions, which settings refer to as `module:function`.
 
-Only `admit` imports, and it is given only what the user named in this process. A name that was read
-from a run or a policy file goes to `admitted`, which merely looks it up.
+Only `admit` and `imported` import, and they are given only what the user named in this process. A
+name that was read from a run or a policy file goes to `admitted`, which merely looks it up.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from rwojax.core.errors import InputError
+from rwojax.core.migrations import is_name_in_2_of
 
 REGISTRIES = ("gymnax", "brax", "playground", "gymnasium")
 GYMNASIUM = "gymnasium:"
@@ -69,7 +70,8 @@ def name_of(function: Callable) -> str:
             plain,
         ]
     digest = zlib.crc32(re.sub(r" at 0x[^>]*", "", repr(bound)).encode())  # less any address
-    return f"{named.__module__}:{named.__qualname__}" + (f".<{mark}{digest:08x}>" if bound else "")
+    module = re.sub(r"[^\w.]", "_", str(named.__module__))  # runpy's is "<run_path>"
+    return f"{module}:{named.__qualname__}" + (f".<{mark}{digest:08x}>" if bound else "")
 
 
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,20 +92,12 @@ def _differ(*functions: Any) -> bool:
 
 
 def as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """`values`, with each lambda or closure under its name in a run of format 2, if it has one.
-
-    That format's digests cannot be worked out again, so the rest of the name must do.
-    """
+    """`values`, with each lambda or closure under its name in the `stored` config of a run."""
     renamed = dict(values)
     for (role, name), function in list(_ADMITTED.items()):
-        if values.get(role) == name and _is_old_name_of(str(stored.get(role)), name):
+        if values.get(role) == name and is_name_in_2_of(str(stored.get(role)), name):
             _ADMITTED[role, stored[role]], renamed[role] = function, stored[role]
     return renamed
-
-
-def _is_old_name_of(old: str, name: str) -> bool:
-    stem, found, _ = name.rpartition(".<uses_")
-    return bool(found and re.fullmatch(rf"{re.escape(stem)}\.<[0-9a-f]{{8}}>", old))
 
 
 def admit(role: str, function: str | Callable) -> Callable:
@@ -111,7 +105,9 @@ def admit(role: str, function: str | Callable) -> Callable:
     if callable(function):
         return function
     if (role, function) not in _ADMITTED:
-        _ADMITTED[role, function] = _imported(role, function)
+        if not callable(found := imported(role, function)):
+            raise InputError(f"The {role} {function} must be a function, not {found!r:.60}.")
+        _ADMITTED[role, function] = found
     return _ADMITTED[role, function]
 
 
@@ -120,7 +116,7 @@ def admitted(role: str, name: str) -> Callable | None:
     for (its_role, known), function in reversed(_ADMITTED.items()):
         # Features may match loosely, since a policy file checks the values that they give.
         if its_role == role and (
-            known == name or (role == "features" and _is_old_name_of(name, known))
+            known == name or (role == "features" and is_name_in_2_of(name, known))
         ):
             return function
     return None
@@ -133,7 +129,8 @@ def search_current_folder() -> None:
     importlib.invalidate_caches()
 
 
-def _imported(role: str, name: str) -> Callable:
+def imported(role: str, name: str) -> Any:
+    """What `module:name` stands for. The user must have given that name."""
     module_name, _, function_name = name.partition(":")
     if not names_function(name) or module_name.endswith(".py"):
         raise InputError(
@@ -154,7 +151,7 @@ def _imported(role: str, name: str) -> Callable:
     found: Any = module
     for part in function_name.split("."):
         found = getattr(found, part, None)
-    if not callable(found):
+    if found is None:
         where = getattr(module, "__file__", None) or module_name
         raise InputError(f"There is no function {function_name!r} for the {role} in {where}.")
     return found

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import unknown
 from rwojax.evaluation.seekers import SEEKERS
 from rwojax.policies.controller import Controller
@@ -32,7 +32,7 @@ class Random(_Baseline):
             from scipy.special import erf
         else:
             from jax.scipy.special import erf
-        return memory, erf(noise / 2**0.5)
+        return memory, self.task.executed(xp, erf(noise / 2**0.5))
 
 
 class Scripted(_Baseline):
@@ -64,7 +64,8 @@ def baselines_of(task: Task) -> dict[str, Controller]:
     found: dict[str, Controller] = {"idle": Idle(task), "random": Random(task)}
     if not isinstance(task, CustomTask):
         found["scripted"] = Scripted(task)
-    found |= {name: kind(task) for name, kind in SEEKERS.items()}  # which `tuning.py` must tune
+    if not task.choices:  # they follow a gradient, and `tuning.py` must tune them
+        found |= {name: kind(task) for name, kind in SEEKERS.items()}
     return found | {name: HandDesigned(task, name) for name in task.reward_baselines}
 
 

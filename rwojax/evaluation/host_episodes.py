@@ -10,8 +10,8 @@ import numpy as np
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
-from rwojax.custom import stepping
-from rwojax.custom.spaces import FlatState
+from rwojax.envs import stepping
+from rwojax.envs.spaces import FlatState
 from rwojax.evaluation.own_controller import OwnAgent, OwnController
 from rwojax.evaluation.trace import Trace
 from rwojax.policies.controller import Controller, RewardAgent

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 
 from rwojax.evaluation.source_episodes import Episode, SourceEpisodes, StepDraws
 from rwojax.policies.controller import Controller
-from rwojax.runtime.scanning import packed_scan
+from rwojax.rl.scanning import packed_scan
 
 _LONGEST_BLOCK = 250  # steps
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import gymnasium as gym
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.core.errors import InputError
-from rwojax.custom import stepping
+from rwojax.envs import stepping
 from rwojax.policies import pictures
 from rwojax.policies.observation_spec import ObservationSpec, Part
 from rwojax.tasks.custom import UNBOUNDED

@@ -12,11 +12,11 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.calls import Call
 from rwojax.core.errors import InputError
-from rwojax.custom.lookup import named_task
-from rwojax.custom.simulator import simulator_of
-from rwojax.custom.spaces import FlatState
+from rwojax.envs.simulator import simulator_of
+from rwojax.envs.spaces import FlatState
 from rwojax.evaluation import targets
 from rwojax.evaluation.targets import SOURCE, is_built_in
+from rwojax.profiling.lookup import named_task
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import TARGETS
@@ -39,11 +39,10 @@ def takes_kwargs(target: Any) -> bool:
     return not (name in ("", SOURCE, *TARGETS) or is_built_in(name))
 
 
-def unmeasured_task(name: str, low: Any = -1, high: Any = 1, maker: Any = None) -> CustomTask:
-    """A task of which only the actions are known."""
-    fields = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
-    known = {"action_low": low, "action_high": high, "state_spread": [1]}
-    return CustomTask(name, Profile.of(**fields | known), maker)
+def unmeasured_task(name: str, like: Task | None = None, maker: Any = None) -> CustomTask:
+    """A task of which only the actions are known: they are `like` that one's."""
+    actions = (*like.action_bounds, like.choices) if like else (-1, 1)
+    return CustomTask(name, Profile.unmeasured(*actions), maker)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,7 +98,9 @@ class Finder:
 
     def _built_in(self, name: str) -> Place:
         world = named_task(name)
-        if self.task and not np.array_equal(world.action_bounds, self.task.action_bounds):
+        if self.task and (
+            self.task.choices or not np.array_equal(world.action_bounds, self.task.action_bounds)
+        ):
             ours, theirs = (" to ".join(map(str, t.action_bounds)) for t in (self.task, world))
             raise InputError(
                 f"This {self.task.name} policy does not fit {name}: its actions run from {ours}, "
@@ -131,7 +132,7 @@ class Finder:
             except InputError as error:
                 raise InputError(str(error).replace(known_as, name)) from error
         else:
-            world = unmeasured_task(name, *self.task.action_bounds, maker)
+            world = unmeasured_task(name, self.task, maker)
         return Place(name, world=world.replace(name=name))
 
 

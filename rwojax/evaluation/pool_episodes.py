@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rwojax.core import random_keys
 from rwojax.core.conditions import Conditions
 from rwojax.core.feedback import Feedback
-from rwojax.custom.env_pool import Pool
-from rwojax.custom.simulator import Simulator
-from rwojax.evaluation.source_episodes import draw_lots
+from rwojax.envs.env_pool import Pool
+from rwojax.envs.simulator import Simulator
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
-from rwojax.runtime import random_keys
+from rwojax.rl.wrappers import draw_lots
 
 
 class PoolEpisodes:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.policies.controller import Controller
 from rwojax.tasks.custom import CustomTask

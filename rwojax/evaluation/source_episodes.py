@@ -13,11 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from envs_jax.render import draw
+from rwojax.core import random_keys
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
-from rwojax.custom.source import make_source
-from rwojax.custom.stepping import checked_reward, during
+from rwojax.envs.source import make_source
+from rwojax.envs.stepping import checked_reward, during
 from rwojax.evaluation.own_controller import OwnController
 from rwojax.evaluation.seekers import Seeker
 from rwojax.evaluation.targets import TargetSettings
@@ -26,12 +27,11 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.reporting.video import frame_stride, video_writer
-from rwojax.runtime import random_keys
+from rwojax.rl.wrappers import draw_lots
 from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.task import Task
 
 _VIDEO_SIZE = 480
-_SENSOR_STREAM = 2**31 - 1  # far beyond any key that an environment splits off
 
 
 class Episode(NamedTuple):
@@ -56,14 +56,6 @@ def _next_draws(key: jax.Array, move_size: int) -> tuple[jax.Array, StepDraws]:
     key, step_key, normal_key, uniform_key = jax.random.split(key, 4)
     normal = jax.random.normal(normal_key, (move_size + 1,), jnp.float32)
     return key, StepDraws(step_key, normal, jax.random.uniform(uniform_key, dtype=jnp.float32))
-
-
-def draw_lots(sensor: Conditions, reset_key: jax.Array) -> jax.Array | None:
-    """`Feedback.lots` for the episode that starts with `reset_key`, which they do not echo."""
-    if not sensor.lot_count:
-        return None
-    key = jax.random.fold_in(reset_key, _SENSOR_STREAM)
-    return jax.random.uniform(key, (sensor.lot_count,), jnp.float32)
 
 
 class SourceEpisodes:

@@ -16,6 +16,7 @@ from rwojax.core.calls import Call
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.settings import choice
+from rwojax.envs.spaces import discrete_bounds
 from rwojax.tasks.custom import UNBOUNDED, CustomTask
 from rwojax.tasks.registry import TARGET_OF_ID, TARGETS, TASKS, EvaluationSettings
 from rwojax.tasks.task import Task
@@ -157,7 +158,13 @@ def require_fit(env: gym.Env, name: str, task: Task, observe: str) -> None:
 def _misfit(env: gym.Env, task: Task, observe: str) -> str | None:
     (low, high), space = task.action_bounds, getattr(env, "action_space", None)
     box = space if isinstance(space, gym.spaces.Box) and space.shape == low.shape else None
-    if box is None or not (_ends_at(box.low, low, task) and _ends_at(box.high, high, task)):
+    if task.choices:
+        options = discrete_bounds("The target", space)
+        if options is None or not np.array_equal(options[:2], (low, high)):
+            return (
+                f"its actions are whole numbers from {low} to {high}, and the target's are {space}"
+            )
+    elif box is None or not (_ends_at(box.low, low, task) and _ends_at(box.high, high, task)):
         return f"its actions run from {low} to {high}, and the target's are {space}"
     shape, seen = task.state_scale.shape, getattr(env, "observation_space", None)
     if observe == "state" and not (

@@ -14,8 +14,8 @@ import numpy as np
 from rwojax.core.conditions import Conditions
 from rwojax.core.feedback import Feedback
 from rwojax.core.seeds import tuning_generator, tuning_seeds
-from rwojax.custom.env_pool import Pool
-from rwojax.custom.simulator import Simulator, simulator_of
+from rwojax.envs.env_pool import Pool
+from rwojax.envs.simulator import Simulator, simulator_of
 from rwojax.evaluation.seekers import Seeker
 from rwojax.evaluation.source_episodes import candidate_returns
 from rwojax.tasks.custom import CustomTask

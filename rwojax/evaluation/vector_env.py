@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rwojax.core.seeds import MAX_SEED
-from rwojax.custom.env_pool import EnvPool
-from rwojax.custom.stepping import checked_reward, during
+from rwojax.envs.env_pool import EnvPool
+from rwojax.envs.stepping import checked_reward, during
 from rwojax.networks.vision import VisionInput
 from rwojax.tasks.task import Task
 

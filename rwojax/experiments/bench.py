@@ -6,13 +6,14 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.experts import existing_expert
-from rwojax.algorithms.trainer import Trainer
 from rwojax.core.errors import InputError
 from rwojax.reporting import machine
 from rwojax.runs import footprint
 from rwojax.runtime.devices import prepare_jax
+from rwojax.training.experts import existing_expert
+from rwojax.training.parts import Parts
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 # `benchmarks/reference.toml` holds the same values for other programs; a test keeps them equal.
 REFERENCE = {
@@ -35,7 +36,7 @@ REFERENCE = {
 
 def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     """Steps a second as the median over chunks, after one to warm up. Compiling is timed apart."""
-    config = resolve(workload)
+    config = config_for(workload)
     if config.updates < 2:
         raise InputError(f"A benchmark needs two updates: set steps to {2 * config.batch_size}.")
     expert = existing_expert(config) if config.needs_trained_expert else None
@@ -43,7 +44,7 @@ def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("A benchmark trains no expert. Name one, or set expert=scripted.")
     prepare_jax()
     trainer = Trainer(config, expert)
-    footprint.require_for_training(config, trainer.devices)
+    footprint.require_for_training(config, Parts(), trainer.devices)
     started = time.perf_counter()
     state = trainer.init()
     trainer.compile()

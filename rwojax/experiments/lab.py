@@ -9,7 +9,6 @@ from typing import Any
 import filelock
 
 import rwojax
-from rwojax.algorithms.config import resolve
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
 from rwojax.evaluation.estimator_errors import matching_sensor
@@ -21,6 +20,7 @@ from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
 from rwojax.runs.run_folder import EXPERT_FILE
 from rwojax.runtime.devices import all_devices
+from rwojax.training.planning import config_for
 
 Work = Run | Score
 
@@ -85,7 +85,7 @@ class Lab:
             settings |= matching_sensor(self.result(run.noise_of)["held_out"]["reward"])
         if "target" not in settings and all_devices()[0].platform != "cpu":
             # Left alone, an accelerator would take a larger batch than the published runs had.
-            settings["envs"] = resolve({"task": run.subject, **settings}).envs
+            settings["envs"] = config_for({"task": run.subject, **settings}).envs
         getattr(rwojax, run.function)(run.subject, out=folder, resume=True, **settings)
         return describe_run(folder)
 

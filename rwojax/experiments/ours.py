@@ -22,7 +22,7 @@ def ablations(at: Scale) -> Experiment:
             {},
             {
                 **{name: _ADDITIONS[name] for name in ("Reward features", "Belief loss")},
-                "Scheduled guidance": {"imitation_share": 0},
+                "The PPO term": {"algorithm": "imitation"},
                 whole_episodes: {"cutoff": 0},
             },
         ),

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.target_config import BaselineConfig, DistillConfig, EstimateConfig
+from rwojax.students.config import BaselineConfig, DistillConfig, EstimateConfig
 from rwojax.tasks.custom import is_custom
+from rwojax.training.planning import config_for
 
 # Steps a second on one core, roughly, only for telling the cost beforehand.
 _SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 70_000, 1_200, 150
@@ -44,7 +44,7 @@ class Run:
         if "target" not in self.settings:
             # Raw features spare measuring the task, and leave the paper's recipe as long.
             raw = {"features": "raw"} if self.settings.get("recipe") == "paper" else {}
-            steps = resolve({"task": self.subject, **raw, **self.settings}).steps
+            steps = config_for({"task": self.subject, **raw, **self.settings}).steps
             return _COMPILING_SECONDS + steps / _SOURCE_RATE
         schema = {"train": BaselineConfig, "distill": DistillConfig, "estimate": EstimateConfig}
         steps = self.settings.get("steps", schema[self.function]().steps)

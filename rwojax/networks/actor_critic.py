@@ -7,15 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core import random_keys, trees
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks import vision
 from rwojax.networks.actor import Actor
 from rwojax.networks.layers import Layer, Params, as_weights
-from rwojax.networks.lstm_sequence import lstm_sequence
+from rwojax.networks.lstm_sequence import UNROLLED_STEPS, lstm_sequence
 from rwojax.networks.memories import lstm
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.networks.product import product
-from rwojax.runtime import random_keys
 
 # For programs that hardly run. XLA's older CPU code generator compiles in half the time.
 LIGHT_USE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -31,6 +31,8 @@ class Architecture:
     memory_size: int
     hidden_size: int
     memory: str = "lstm"
+    cell: Any = None  # the user's own memory, in place of that
+    choices: tuple[int, ...] = ()  # of a discrete move
     learned_noise: float = 0.0  # the starting size of the state-dependent noise
     has_critic: bool = False
     critic_state_size: int = 0  # of the true state, which a privileged critic reads
@@ -49,9 +51,18 @@ class Architecture:
                 "kernel": kernel * math.sqrt(layer.gain / layer.inputs),
                 "bias": jnp.full(layer.outputs, layer.bias, jnp.float32),
             }
+        if self.cell:
+            params["cell"] = self.cell.init(jax.random.fold_in(key, 1))
         if isinstance(inputs, vision.VisionInput):  # saved with the rest, but it never learns
             params["backdrop"] = inputs.picture.mean(axis=0, dtype=jnp.float32)
         return params
+
+    def initial_memory(self, batch: tuple[int, ...]) -> Any:
+        if self.cell:
+            return self.cell.initial(jnp, batch)
+        return (
+            MEMORIES[self.memory].initial(jnp, self.memory_size, batch) if self.memory_size else ()
+        )
 
     def init_once(self, seed: int, inputs: Any) -> Params:
         init = jax.jit(self.init, compiler_options=RUN_ONCE)
@@ -68,7 +79,8 @@ class Architecture:
         else:
             layers = {"encoder": Layer(inputs.shape[-1], self.encoder_size)}
             width = self.encoder_size or inputs.shape[-1]
-        layers |= MEMORIES[self.memory].layers(width, self.memory_size) if self.memory_size else {}
+        if self.memory_size and not self.cell:
+            layers |= MEMORIES[self.memory].layers(width, self.memory_size)
         width = self.memory_size or width
         layers |= {"actor": Layer(width, units), "mean": head(units, self.move_size)}
         layers["belief_out"] = head(width, self.belief_size)
@@ -83,13 +95,19 @@ class Architecture:
 
 
 class ActorCritic(Actor):
-    """Only `value` is ever given the state. `accelerated` is as in `Setup`."""
+    """Only `value` is ever given the state. `accelerated` spares kernel launches."""
 
-    def __init__(self, params: Params, accelerated: bool = False) -> None:
+    def __init__(
+        self,
+        params: Params,
+        accelerated: bool = False,
+        choices: tuple[int, ...] = (),
+        cell: Any = None,
+    ) -> None:
         weights = as_weights(params)
         if "backdrop" in weights:
             weights["backdrop"] = jax.lax.stop_gradient(weights["backdrop"])
-        super().__init__(jnp, weights)
+        super().__init__(jnp, weights, choices, cell)
         self._accelerated = accelerated
 
     def product(self, inputs: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -106,9 +124,10 @@ class ActorCritic(Actor):
 
         def step(memory: Any, row: tuple) -> tuple[Any, jax.Array]:
             memory, hidden = self.remember(memory, row[0])
-            return cleared(jnp, memory, row[1]), hidden
+            return trees.where(jnp, row[1], self.initial_memory(row[1].shape), memory), hidden
 
-        return jax.lax.scan(step, memory, (encoded, done))[1]
+        steps = UNROLLED_STEPS if self._accelerated else 1
+        return jax.lax.scan(step, memory, (encoded, done), unroll=steps)[1]
 
     def value(self, hidden: jax.Array, state: jax.Array) -> jax.Array:
         """The discounted mean [...] of coming rewards, from `hidden` and the scaled `state`."""

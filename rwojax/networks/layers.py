@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 
 Params = dict[str, Any]  # in training: {layer: {"kernel": [I, O], "bias": [O]}}
 Weights = Mapping[str, Array]  # in the forward pass and in files: {"layer.kernel": [I, O], ...}
@@ -17,11 +17,11 @@ class Layer(NamedTuple):
     bias: Any = 0.0  # the first bias: one number, or [outputs]
 
 
-def as_weights(params: Params) -> dict[str, Array]:
+def as_weights(params: Mapping, prefix: str = "") -> dict[str, Array]:
     weights: dict[str, Array] = {}
-    for name, part in params.items():
-        is_layer = isinstance(part, Mapping)
-        weights |= {f"{name}.{key}": part[key] for key in part} if is_layer else {name: part}
+    for key, part in params.items():
+        name = f"{prefix}{key}"
+        weights |= as_weights(part, f"{name}.") if isinstance(part, Mapping) else {name: part}
     return weights
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.layers import Dense, Layer
 
 # Each kernel is as wide as its stride. A convolution is then one matrix product, which a CPU runs

@@ -1,13 +1,13 @@
 """Holding each move for several steps, inside a policy that is still called at every step.
 
-So such a policy runs in any target, and in ONNX, as others do. `algorithms/stepping.py` does the
+So such a policy runs in any target, and in ONNX, as others do. `rl/wrappers.py` does the
 same in training, where it spares the forward passes between two decisions.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.core.trees import where
 

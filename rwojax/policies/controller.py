@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
@@ -49,7 +49,10 @@ class _Agent:
     def _act(self, memory: Any, seen: Any) -> np.ndarray:
         noise = self._rng.standard_normal(self._task.move_size, np.float32)
         self._memory, self._move = self._controller.act(np, memory, seen, noise)
-        return np.array(self._task.to_action(np, self._move), np.float32)
+        action = self._task.to_action(np, self._move)
+        # One choice is a number and not an array, so that it can be a key or an index.
+        typed = np.array(action, np.int64 if self._task.choices else np.float32)
+        return typed[()] if self._task.choices else typed
 
 
 def _flattened(value: Any) -> np.ndarray:

@@ -136,13 +136,7 @@ class ObservationSpec:
         return ObservationSpec(tuple(Part(*_tuples(part)) for part in parts))
 
     def to_json(self) -> list:
-        return [part if part.measured else part[:3] for part in self.parts]
-
-    @property
-    def version(self) -> int:
-        """The first version of the policy file's format that holds it."""
-        novel = (part.measured or (part.bounds and len(part.shape) > 3) for part in self.parts)
-        return 3 if any(novel) else 2
+        return list(self.parts)
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.parts))

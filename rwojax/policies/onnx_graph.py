@@ -98,8 +98,9 @@ class _Graph:
         result = self._result(equation, inputs)
         if result is None:
             raise InputError(
-                f"The policy's features use the JAX operation {name!r} in a way that cannot be "
-                "exported to ONNX. docs/export.md lists what can. A .npz file has no such limit."
+                f"The policy's features or network use the JAX operation {name!r} in a way that "
+                "cannot be exported to ONNX. docs/export.md lists what can. A .npz file has no "
+                "such limit."
             )
         return [result]
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.vision import TILE
 
 MAX_SIDE = 128

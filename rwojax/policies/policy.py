@@ -1,14 +1,15 @@
-"""A trained actor, which runs on NumPy alone."""
+"""A trained actor. With our own networks, it runs on NumPy alone."""
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
+from rwojax.core.trees import leaves
 from rwojax.networks.actor import Actor
 from rwojax.policies.action_repeat import Held
 from rwojax.policies.controller import Controller
@@ -23,6 +24,7 @@ class Policy(Controller):
 
     `weights` holds `<layer>.kernel` and `<layer>.bias` for the layers that it has, `dither` (the
     floor under its noise), and `sway` for a reward policy or `state_scale` for a state-based one.
+    A policy with the user's `own` memory or network runs that in JAX, also for a NumPy caller.
     """
 
     task: Task
@@ -32,13 +34,19 @@ class Policy(Controller):
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     path: Path | None = None  # of the file that it was read from
     action_repeat: int = 1  # the steps for which it holds each move
+    own: Any = dataclasses.field(default=None, repr=False)  # from `networks.own`
+
+    def actor(self, xp: Namespace) -> Any:
+        return (self.own.actor if self.own else Actor)(xp, self.weights, self.task.choices)
 
     @property
     def memory_size(self) -> int:
-        return Actor(np, self.weights).memory_size
+        if self.own:
+            return self.own.size if leaves(self.actor(np).initial_memory()) else 0
+        return self.actor(np).memory_size
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:
-        memory = Actor(xp, self.weights).initial_memory(batch)
+        memory = self.actor(xp).initial_memory(batch)
         if (features := self.task.feature_map(self.features)).tracker:
             memory = memory, features.initial_summary(xp, self.task.move_size, batch)
         if self.action_repeat == 1:
@@ -46,14 +54,20 @@ class Policy(Controller):
         return Held.initial(xp, self.task.move_size, memory, batch)
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
+        if self.own and xp is np:
+            return self._compiled_act(memory, seen, noise)
         decide = functools.partial(self._decide, xp, noise)
         if self.action_repeat == 1:
             return decide(memory, seen)
         held = memory.after(xp, self.action_repeat, seen, decide)
         return held, held.move
 
+    @functools.cached_property
+    def _compiled_act(self) -> Callable:
+        return self.own.for_numpy(self.act)
+
     def _decide(self, xp: Namespace, noise: Array, memory: Any, seen: Any) -> tuple[Any, Array]:
-        actor, features = Actor(xp, self.weights), self.task.feature_map(self.features)
+        actor, features = self.actor(xp), self.task.feature_map(self.features)
         memory, summary = memory if features.tracker else (memory, None)
         if self.observe == "reward":
             summary, inputs = features.step(xp, summary, seen)
@@ -61,7 +75,8 @@ class Policy(Controller):
             inputs = self.task.centred(seen) * self.weights["state_scale"]
         memory, hidden = actor.step(memory, inputs)
         memory = (memory, summary) if features.tracker else memory
-        mean, std = actor.gaussian(hidden, self.weights["dither"])
+        distribution = actor.distribution(hidden)
         if self.observe == "state":
-            return memory, xp.clip(mean + std * noise, -1.0, 1.0)
-        return memory, features.move(xp, seen, mean + std * noise, self.weights["sway"])
+            return memory, xp.clip(distribution.mode(xp), -1.0, 1.0)
+        sample = distribution.dithered(self.weights["dither"]).sample(xp, noise)
+        return memory, features.move(xp, seen, sample, self.weights["sway"])

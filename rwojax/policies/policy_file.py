@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.core import user_code
+from rwojax.core import migrations, user_code
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.history import History
 from rwojax.core.json_text import json_text
 from rwojax.core.settings import checked_number
 from rwojax.networks.actor import LAYERS
+from rwojax.policies import own_parts
 from rwojax.policies.action_repeat import MAX_REPEAT
 from rwojax.policies.policy import SETTINGS, Policy
 from rwojax.tasks.custom import stored_task
@@ -28,7 +29,6 @@ from rwojax.tasks.registry import FEATURE_NAMES
 from rwojax.tasks.task import Task
 
 FORMAT = "rwojax-policy"
-VERSION = 3
 MAX_BYTES = 1 << 30
 POLICY_FILE = "policy.npz"  # its name in a run folder
 RUN_FILE = "run.json"
@@ -53,46 +53,47 @@ def earlier_versions(policy: Policy) -> list[Path]:
     return sorted(_SHIPPED.glob(f"retired/*/{policy.path.name}"))
 
 
-def check_format(path: Path, header: Any, name: str, version: int) -> None:
+def check_format(path: Path, header: Any, name: str) -> None:
     """Refuse a `header` of another format than `name`, or of a later version."""
     stored = header.get("version") if isinstance(header, dict) else None
     if not isinstance(stored, int) or header.get("format") != name:
         raise InputError(f"{path} is not in the {name} format.")
-    if stored > version:
+    if stored > migrations.VERSION:
         raise InputError(
             f"{path} has format version {stored}, which is newer than this rwojax reads "
-            f"({version}). Upgrade rwojax."
+            f"({migrations.VERSION}). Upgrade rwojax."
         )
 
 
 def task_header(task: Task) -> dict[str, Any]:
-    """The entries of a header that `task_in` reads, with the lowest version that holds them."""
-    if task.profile:
-        return {"version": 3, "task": task.name, "profile": json.loads(task.profile.to_json())}
-    return {"version": 1, "task": task.name}
+    """The entries of a header that `task_in` reads."""
+    return {"task": task.name, "profile": task.profile and json.loads(task.profile.to_json())}
 
 
 def task_in(header: Mapping[str, Any]) -> Task:
-    return stored_task(header["task"], json.dumps(header["profile"]) if "profile" in header else "")
+    profile = header["profile"]
+    return stored_task(header["task"], "" if profile is None else json.dumps(profile))
 
 
 def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    text = json_text({"format": FORMAT, "version": migrations.VERSION, **header})
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, header=json_text({"format": FORMAT, **header}).encode(), **arrays)
+        np.savez(file, header=text.encode(), **arrays)
 
 
 def save_policy(policy: Policy, path: Path) -> None:
+    task, own = policy.task, policy.own
     header = {
-        **task_header(policy.task),
+        "kind": "policy",
+        **task_header(task),
         "observe": policy.observe,
         "features": policy.features,
+        "feature_sample": task.custom_features and _feature_sample(task, policy.features),
+        "own": own
+        and {"setting": own.setting, "name": own.name, "sample": own_parts.sample(policy)},
+        "action_repeat": policy.action_repeat,
         "provenance": policy.provenance,
     }
-    if policy.task.custom_features:
-        sample = _feature_sample(policy.task, policy.features)
-        header |= {"version": max(header["version"], 2), "feature_sample": sample}
-    if policy.action_repeat > 1:
-        header |= {"version": 3, "action_repeat": policy.action_repeat}
     write_arrays(path, header, policy.weights)
 
 
@@ -147,7 +148,7 @@ def _check_runs(policy: Policy) -> None:
     size = policy.task.move_size
     seen = {"reward": History.initial(np, size), "state": policy.task.state_scale}[policy.observe]
     policy.act(np, policy.initial_memory(np), seen, np.zeros(size))
-    if policy.weights["mean.bias"].shape != (size,):
+    if not policy.own and policy.weights["mean.bias"].shape != (size,):
         raise ValueError(f"its actions do not fit {policy.task.name}")
 
 
@@ -158,7 +159,8 @@ def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     for key, known in (("features", maps), ("observe", ("reward", "state"))):
         if header[key] not in known:
             return f"{key}={header[key]!r}"
-    strange = [name for name in weights if name.partition(".")[0] not in (*LAYERS, *SETTINGS)]
+    arrays = *LAYERS, *SETTINGS, "network"
+    strange = [name for name in weights if name.partition(".")[0] not in arrays]
     return f"the array {strange[0]!r}" if strange else None
 
 
@@ -168,8 +170,9 @@ def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]
     try:
         weights = _read_arrays(path)
         header = json.loads(weights.pop("header").item())
-        check_format(path, header, FORMAT, VERSION)
-        if (found := header.get("kind", "policy")) != kind:
+        check_format(path, header, FORMAT)
+        header = migrations.policy_header(header)
+        if (found := header["kind"]) != kind:
             raise InputError(f"{path} is no {kind}: {_KINDS.get(found, 'upgrade rwojax')}.")
         yield header, weights
     except InputError:
@@ -180,15 +183,19 @@ def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]
         ) from error
 
 
-def read_policy(path: Path, features: str | Callable | None = None) -> Policy:
+def read_policy(
+    path: Path, features: str | Callable | None = None, memory: Any = None, network: Any = None
+) -> Policy:
+    """The last three are the user's own, which a policy that was trained with one needs again."""
     with reading(path, "policy") as (header, weights):
         if novelty := _novelty(header, weights):
             raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
         task = _with_features(path, header, task_in(header), features)
         provenance = dict(header["provenance"])
-        repeat = checked_number("action_repeat", header.get("action_repeat", 1), int, 1, MAX_REPEAT)
+        repeat = checked_number("action_repeat", header["action_repeat"], int, 1, MAX_REPEAT)
         kind = header["observe"], header["features"]
         policy = Policy(task, *kind, weights, provenance, path, repeat)
+        policy = own_parts.restored(policy, header["own"], {"memory": memory, "network": network})
         _check_runs(policy)
     return policy
 
@@ -218,18 +225,28 @@ def _without_policy(folder: Path) -> InputError:
     return InputError(f"{folder} has no {POLICY_FILE}: it is not a run that has saved yet.")
 
 
-def find_policy(source: str | os.PathLike, features: str | Callable | None = None) -> Policy:
-    """A shipped policy by name, or the one in a run folder or a policy file."""
+def find_policy(source: str | os.PathLike, *own: Any) -> Policy:
+    """A shipped policy by name, or that of a run folder or a file. `own` is for `read_policy`."""
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
         warn_if_shadowing(source)
-        return read_policy(shipped[source], features)
+        return read_policy(shipped[source], *own)
     if path.is_dir():
         if not (path / POLICY_FILE).exists():
             raise _without_policy(path)
-        return read_policy(path / POLICY_FILE, features)
+        return read_policy(path / POLICY_FILE, *own)
     if path.exists():
-        return read_policy(path, features)
+        return read_policy(path, *own)
     if len(path.parts) > 1 or path.suffix:
         raise InputError(f"There is no policy file or run folder at {path}.")
     raise unknown("policy", str(source), shipped)
+
+
+def file_of(policy: Policy) -> Path | None:
+    """Its path, unless that file has gone or now holds other weights, as after a resume."""
+    if policy.path:
+        with contextlib.suppress(InputError), reading(policy.path, "policy") as (_, stored):
+            weights = policy.weights.items()
+            if all(np.array_equal(stored.get(name, ()), array) for name, array in weights):
+                return policy.path
+    return None

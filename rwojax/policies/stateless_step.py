@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
 from rwojax.core import trees
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.policies.policy import Policy
 
@@ -46,6 +46,16 @@ def packed(xp: Namespace, *trees_of_arrays: Any) -> Array:
     return xp.concatenate([xp.reshape(each, each.size).astype(xp.float32) for each in arrays])
 
 
+def _act(policy: Policy, xp: Namespace, flat: Any, seen: Any, noise: Any) -> tuple[Any, Array]:
+    """`policy.act`, on a `flat` memory that counts from the initial one, and so starts at 0."""
+    initial = policy.initial_memory(np)
+    if not trees.leaves(initial):
+        return initial, policy.act(xp, initial, seen, noise)[1]
+    start = packed(np, initial)
+    memory, move = policy.act(xp, unpacked(xp, initial, flat + start), seen, noise)
+    return packed(xp, memory) - start, move
+
+
 def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
     """The memory holds the step count, the reward and move before these, and the actor's own."""
     task = policy.task
@@ -55,9 +65,7 @@ def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
     reward = xp.where(begun, given["reward"], 0.0)
     move = xp.where(begun, task.to_move(xp, given["last_action"]), 0.0)
     history = History(steps[0].astype(xp.int32), reward[0], move, earlier_reward[0], earlier_move)
-    memory, next_move = policy.act(
-        xp, unpacked(xp, policy.initial_memory(np), own), history, given["noise"]
-    )
+    memory, next_move = _act(policy, xp, own, history, given["noise"])
     return {
         "action": task.to_action(xp, next_move),
         "next_memory": packed(xp, steps + 1, reward, move, memory),
@@ -65,7 +73,6 @@ def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
 
 
 def _state_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
-    memory = unpacked(xp, policy.initial_memory(np), given.get("memory"))
-    memory, move = policy.act(xp, memory, given["observation"], 0.0)
-    remembered = {"next_memory": packed(xp, memory)} if memory else {}
+    memory, move = _act(policy, xp, given.get("memory"), given["observation"], 0.0)
+    remembered = {"next_memory": memory} if "memory" in given else {}
     return {"action": policy.task.to_action(xp, move), **remembered}

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rwojax.core.arguments import checked_arguments
+from rwojax.core.arguments import require
 from rwojax.core.errors import InputError, unknown
 from rwojax.networks.actor import LAYERS
 from rwojax.networks.vision import VisionInput
@@ -43,8 +43,7 @@ def estimator_file(folder: Path, predicts: str) -> Path:
 
 def save_model(model: VisionModel, path: Path) -> None:
     header = {
-        **(of_task := task_header(model.task)),
-        "version": max(of_task["version"], model.observation_spec.version),
+        **task_header(model.task),
         "kind": _STORED_KINDS[type(model)],
         "senses": model.observation_spec.to_json(),
         "target": model.target,
@@ -92,9 +91,9 @@ def is_student(source: Any) -> bool:
         return False
 
 
-@checked_arguments
 def load_student(source: str | os.PathLike) -> Student:
     """Load a shipped student by name, the folder of a distillation, or a student's file."""
+    require("text or a path", str | os.PathLike, source=source)
     path = _student_file(source)
     if path.exists():
         if path.parent == _SHIPPED:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.actor import Actor
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.controller import Controller
@@ -37,7 +37,7 @@ class VisionModel:
         """The next memory, and the outputs [..., K]."""
         actor = Actor(xp, self.weights)
         memory, hidden = actor.step(memory, seen)
-        return memory, actor.gaussian(hidden)[0]
+        return memory, actor.output(hidden)
 
 
 class ModelStream:

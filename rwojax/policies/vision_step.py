@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
 from rwojax.core import trees
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.vision import VisionInput, tiled
 from rwojax.policies import pictures
 from rwojax.policies.observation_spec import ObservationSpec, Part

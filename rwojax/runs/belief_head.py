@@ -13,7 +13,9 @@ from rwojax.runs import checkpoint
 def kept_belief_head(policy: Policy) -> Head | None:
     """None if the run trained none, or if the policy has been taken out of its folder."""
     config, step = policy.provenance.get("config", {}), policy.provenance.get("step", -1)
-    if policy.path is None or policy.observe != "reward" or not config.get("belief_weight"):
+    if policy.path is None or policy.own or policy.observe != "reward":
+        return None
+    if not config.get("belief_weight"):
         return None
     # The runs of a sweep share the checkpoint of the folder above.
     folders = [each / checkpoint.FOLDER for each in policy.path.absolute().parents[:2]]

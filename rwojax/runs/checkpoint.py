@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import tempfile
+import urllib.parse
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rwojax.core import migrations
 from rwojax.core.errors import DiskError, InputError
 from rwojax.core.files import writing
 from rwojax.runtime import distributed
@@ -29,16 +31,17 @@ _PLAIN_NAME = re.compile(r"(?!.*__lock)[\w .,=+-]+", re.ASCII)
 Arrays = Mapping[str, np.ndarray]  # by stored name
 
 
-def named_leaves(state: Any, stored_names: Mapping[str, str]) -> dict[str, Any]:
+def named_leaves(state: Any) -> dict[str, Any]:
     """The leaves by stored name, less the empty ones, which Orbax refuses."""
     leaves = jax.tree.leaves_with_path(state)
-    return {_name(path, stored_names): leaf for path, leaf in leaves if leaf.size}
+    return {_name(path): leaf for path, leaf in leaves if leaf.size}
 
 
-def _name(path: tuple, stored_names: Mapping[str, str]) -> str:
-    """A leaf's path, with each part spelled as `stored_names` says. "" leaves a part out."""
+def _name(path: tuple) -> str:
+    """A leaf's path. An environment's does not depend on the wrappers round it."""
     parts = (jax.tree_util.keystr((key,), simple=True) for key in path)
-    return "-".join(filter(None, (stored_names.get(part, part) for part in parts)))
+    name = re.sub(r"^(rollout-env)(-inner)+", r"\1", "-".join(parts))
+    return urllib.parse.quote(name, safe="")  # a user's network may have any keys
 
 
 def _digest(arrays: Arrays) -> np.ndarray:
@@ -87,14 +90,16 @@ def saved_steps(folder: Path) -> list[int]:
     return sorted(int(name) for name in whole if name.isdecimal())
 
 
-def save(folder: Path, step: int, state: Any, stored_names: Mapping[str, str]) -> None:
+def save(folder: Path, step: int, state: Any) -> None:
     """Save `state`, and only then remove old checkpoints. Every process of a run calls this."""
-    leaves = named_leaves(state, stored_names)
+    leaves = named_leaves(state)
     arrays = {name: distributed.whole(leaf) for name, leaf in leaves.items()}
     with distributed.together():
         if distributed.is_writer():
             try:
-                _write(folder / str(step), {"state": arrays, "sha256": _digest(arrays)})
+                version = np.array(migrations.VERSION)  # Orbax gives plain numbers another thread
+                item = {"state": arrays, "sha256": _digest(arrays), "version": version}
+                _write(folder / str(step), item)
                 for old in saved_steps(folder)[:-_KEPT]:  # a kill must not leave half of one
                     (folder / str(old)).rename(folder / f"{old}{_UNFINISHED}-old")
             finally:
@@ -133,14 +138,15 @@ def read(folder: Path, step: int) -> Arrays:
             raise InputError(
                 f"The checkpoint {folder / str(step)} is damaged ({_first_line(error)})."
             ) from error
-    return item["state"]
+    version = item.get("version", migrations.UNVERSIONED_CHECKPOINT)
+    return migrations.checkpoint_arrays(item["state"], int(version))
 
 
-def as_state(arrays: Arrays, shapes: Any, stored_names: Mapping[str, str]) -> Any:
+def as_state(arrays: Arrays, shapes: Any) -> Any:
     """`arrays` in the form of the tree `shapes`."""
 
     def leaf_at(where: tuple, shape: jax.ShapeDtypeStruct) -> np.ndarray:
-        name = _name(where, stored_names)
+        name = _name(where)
         leaf = arrays.get(name) if shape.size else np.zeros(shape.shape)
         if leaf is None or np.shape(leaf) != shape.shape:
             raise InputError(
@@ -150,10 +156,6 @@ def as_state(arrays: Arrays, shapes: Any, stored_names: Mapping[str, str]) -> An
         return np.asarray(leaf).astype(shape.dtype)
 
     return jax.tree.map_with_path(leaf_at, shapes)
-
-
-def restore(folder: Path, step: int, shapes: Any, stored_names: Mapping[str, str]) -> Any:
-    return as_state(read(folder, step), shapes, stored_names)
 
 
 def set_aside_after(folder: Path, step: int) -> None:

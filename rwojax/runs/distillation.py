@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.algorithms import dagger, hindsight
-from rwojax.algorithms.practice import Practice
-from rwojax.algorithms.replay import Windows
-from rwojax.algorithms.supervised import SupervisedLearner
-from rwojax.algorithms.target_config import DistillConfig, replay_ratio_for
-from rwojax.algorithms.teacher import Teacher
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE
 from rwojax.policies.vision_model import Student
 from rwojax.runs.target_run import TargetRun
+from rwojax.students import dagger, hindsight
+from rwojax.students.config import DistillConfig, replay_ratio_for
+from rwojax.students.practice import Practice
+from rwojax.students.replay import Windows
+from rwojax.students.supervised import SupervisedLearner
+from rwojax.students.teacher import Teacher
 
 
 class Distillation(TargetRun):

@@ -7,10 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rwojax.algorithms.replay import Windows, pack
-from rwojax.algorithms.supervised import SupervisedLearner
-from rwojax.algorithms.target_config import EstimateConfig
-from rwojax.algorithms.teacher import Teacher
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
 from rwojax.evaluation.estimator_errors import SUMS, blur_summary, error_summary, error_sums
@@ -19,6 +15,10 @@ from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import estimator_file
 from rwojax.policies.vision_model import Estimator
 from rwojax.runs.target_run import TargetRun
+from rwojax.students.config import EstimateConfig
+from rwojax.students.replay import Windows, pack
+from rwojax.students.supervised import SupervisedLearner
+from rwojax.students.teacher import Teacher
 
 
 class Estimation(TargetRun):
@@ -38,7 +38,7 @@ class Estimation(TargetRun):
         """Unless the user has `chosen` the `drivers`, only those that read an estimate drive."""
         super().__init__(drivers[0].task, argv, values, drivers)
         self._chosen = chosen
-        cutoff = self._task.recipe("ppo", "state", noisy=False).get("cutoff", 0.0)
+        cutoff = self._task.presets["state"].settings.get("cutoff", 0.0)
         self._defaults = {"cutoff": cutoff, **self._task.estimate_defaults}
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:

@@ -8,16 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from rwojax.algorithms.config import Config
-from rwojax.algorithms.state import Setup
-from rwojax.algorithms.target_config import FittingConfig, TargetConfig
+from rwojax.config.schema import Config
+from rwojax.core import random_keys
 from rwojax.networks.actor_critic import Architecture
 from rwojax.networks.vision import VisionInput
 from rwojax.policies.observation_spec import ObservationSpec
-from rwojax.runtime import memory, random_keys
+from rwojax.rl.types import Layout
+from rwojax.runtime import memory
+from rwojax.students.config import FittingConfig, TargetConfig
+from rwojax.training import assembly
+from rwojax.training.parts import Parts
 
 _FLOAT = 4  # bytes
 _WEIGHT_COPIES = 5  # the weights, two moments, the gradient and the step
@@ -29,19 +31,18 @@ def _kept_for_gradient(config: Any) -> int:
     return per_unit * config.memory_size + 2 * config.hidden_size + config.encoder_size
 
 
-def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 1) -> int:
+def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool, runs: int) -> int:
     """On each of so many `devices`, for a sweep of so many `runs`."""
     task = config.make_task()
-    setup = Setup(config, task, None, jnp.zeros_like)
-
-    def first() -> tuple:
-        summary, inputs = setup.example_inputs()
-        return summary, inputs, setup.architecture.init(random_keys.from_seed(0), inputs)
-
-    summary, inputs, weights = jax.eval_shape(first)
+    own = assembly.own_part(config, task, parts)
+    agent = assembly.make_agent(config, task, own, Layout())
+    inputs = task.first_inputs(config.observe, config.features)
+    weights = jax.eval_shape(agent.network.init, random_keys.from_seed(0), inputs, task.state_scale)
     floats = inputs.size + len(task.state_scale) + 2 * task.move_size + 12  # a step's record
-    floats += summary.size if summary is not None else 0
-    if config.recipe == "analytic":
+    floats += memory.size_of(jax.eval_shape(lambda: agent.features.initial_summary(()))) // _FLOAT
+    if own:  # whose activations are not known
+        floats += own.size
+    elif config.algorithm == "analytic":
         floats += _kept_for_gradient(config)
     else:  # the critic values a whole window at once, and a CPU takes a minibatch in pieces
         valued = (config.memory_size + config.hidden_size) * (1 + config.privileged_critic)
@@ -51,9 +52,11 @@ def training_bytes(config: Config, devices: int, accelerated: bool, runs: int = 
     return runs * (_WEIGHT_COPIES * memory.size_of(weights) + _FLOAT * floats * steps)
 
 
-def require_for_training(config: Config, devices: Sequence[Any], runs: int = 1) -> None:
+def require_for_training(
+    config: Config, parts: Parts, devices: Sequence[Any], runs: int = 1
+) -> None:
     accelerated = config.is_accelerated(devices[0].platform)
-    memory.require(training_bytes(config, len(devices), accelerated, runs), devices)
+    memory.require(training_bytes(config, parts, len(devices), accelerated, runs), devices)
 
 
 def require_on_target(config: TargetConfig, spec: ObservationSpec, move_size: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from rwojax.reporting.progress import say
 from rwojax.runs import checkpoint
@@ -18,8 +18,6 @@ class Run:
     """
 
     kind: str  # as `run.json` has it
-    # How checkpoints spell the parts of `state` that Python spells otherwise. These never change.
-    stored_names: ClassVar[Mapping[str, str]] = {}
 
     # Set by `plan`:
     config: Any  # a dataclass with `steps` and `checkpoint_seconds`
@@ -86,14 +84,14 @@ class Run:
         raise NotImplementedError
 
     def save(self) -> None:
-        checkpoint.save(self.folder / checkpoint.FOLDER, self.step, self.state(), self.stored_names)
+        checkpoint.save(self.folder / checkpoint.FOLDER, self.step, self.state())
         with distributed.together():
             self.save_products()
 
     def restored(self, like: Any) -> Any:
         """The checkpoint of `step` in the form of `like`, or at step 0 `like` itself."""
         arrays, self._arrays = self._arrays, {}
-        return checkpoint.as_state(arrays, like, self.stored_names) if self.step else like
+        return checkpoint.as_state(arrays, like) if self.step else like
 
     def log(self, message: str) -> None:
         if self.shown:

@@ -7,25 +7,24 @@ import json
 import math
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
 
-from rwojax.core import settings
+from rwojax.core import migrations, settings
 from rwojax.core.errors import InputError, unwritable
 from rwojax.core.files import PARTIAL_PREFIX, replacing
 from rwojax.core.json_text import json_text
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, check_format
 
 FORMAT = "rwojax-run"
-# 1 had no `kind`, since every run was a training run. 2 had no `optimiser`, since all had Adam.
-# 3 had no `reset_interval`, since every step drew a start, and no `form`.
-VERSION = 4
 
 CURVE_FILE = "curve.png"
 EXPERT_FILE, INIT_FILE = "expert.npz", "init.npz"
+TEACHERS = "teachers"  # a folder, with each policy that teaches or drives on a target
 
 _LOCK_FILE = ".lock"
 _FREE_ON_RESUME = ("steps", "devices", "checkpoint_seconds", "workers", "form")
@@ -96,11 +95,16 @@ def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, 
         record = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}).") from error
-    check_format(path, record, FORMAT, VERSION)
-    if (found := record.get("kind", "train")) != kind:
-        raise InputError(f"{folder} holds another kind of run ({found}). Choose another --out.")
+    check_format(path, record, FORMAT)
     if not isinstance(record.get("config"), dict):
         raise InputError(f"{path} is damaged: it has no config.")
+    try:
+        record = migrations.run_record(record)
+        found = record["kind"]
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error}).") from error
+    if found != kind:
+        raise InputError(f"{folder} holds another kind of run ({found}). Choose another --out.")
     implied = ("format", "version", "kind") if kind == "train" else ("format", "version")
     return {key: value for key, value in record.items() if key not in implied}
 
@@ -184,14 +188,15 @@ def recorded(folder: Path, record: Mapping[str, Any]) -> Iterator[None]:
     except Exception:
         with contextlib.suppress(OSError):
             names = EXPERT_FILE, INIT_FILE, RUN_FILE
-            if {entry.name for entry in folder.iterdir()} <= {_LOCK_FILE, *names}:
+            if {entry.name for entry in folder.iterdir()} <= {_LOCK_FILE, TEACHERS, *names}:
+                shutil.rmtree(folder / TEACHERS, ignore_errors=True)
                 for name in names:
                     (folder / name).unlink(missing_ok=True)
         raise
 
 
 def write_record(folder: Path, provenance: Mapping[str, Any]) -> None:
-    record = {"format": FORMAT, "version": VERSION, "kind": "train", **provenance}
+    record = {"format": FORMAT, "version": migrations.VERSION, "kind": "train", **provenance}
     try:
         with replacing(folder / RUN_FILE) as partial:
             partial.write_text(json_text(record, indent=2) + "\n")

@@ -6,24 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 
-from rwojax.algorithms.config import Config, admit_stored, command_for, resolve_for
-from rwojax.algorithms.experts import existing_expert, trained_expert
-from rwojax.algorithms.fine_tuning import earlier_policy
-from rwojax.algorithms.pool_trainer import PoolTrainer
-from rwojax.algorithms.trainer import Trainer, compiler_options
-from rwojax.algorithms.validation import (
-    make_pool_validation,
-    make_validation,
-    validation_count,
-    validation_return,
-)
+from rwojax.config.resolve import recipe_physics
+from rwojax.config.schema import Config, command_for
 from rwojax.core.errors import InputError, Stopped
 from rwojax.core.user_code import as_stored, names_function
-from rwojax.custom.simulator import simulator_of
+from rwojax.envs.simulator import simulator_of
 from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
@@ -32,9 +23,20 @@ from rwojax.runs import footprint, lifecycle, metrics_log, run_folder
 from rwojax.runs.run import Run
 from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
 from rwojax.runtime import distributed, memory
-from rwojax.runtime.devices import all_devices, training_devices
+from rwojax.runtime.devices import all_devices, compiler_options, training_devices
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
+from rwojax.training.experts import existing_expert, trained_expert
+from rwojax.training.parts import Parts, named_as_stored
+from rwojax.training.planning import admit_stored, earlier_policy, plan, this_machine
+from rwojax.training.pool_trainer import PoolTrainer
+from rwojax.training.trainer import Trainer
+from rwojax.training.validation import (
+    make_pool_validation,
+    make_validation,
+    validation_count,
+    validation_return,
+)
 
 _FIXED_ONCE_BEGUN = {"envs", "minibatches", "devices", "matmul_precision"}  # for an expert
 _LOADING_SECONDS = 0.5  # within which a cached program has usually been read
@@ -58,25 +60,25 @@ def _fitting_devices(config: Config) -> int:
 
 class SourceRun(Run):
     kind, products = "train", f"{POLICY_FILE} and {run_folder.CURVE_FILE}"
-    stored_names: ClassVar = dict(rollout="actors", feedback="", delay_buffer="sensor-in_transit")
     config: Config
     _members: Sequence[Config] = ()  # of a sweep
     _mean_return: Callable | None = None  # of a policy's weights, in the validation episodes
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self._values = dict(values)
+    def __init__(self, values: Mapping[str, Any], parts: Parts) -> None:
+        self._values, self._parts = dict(values), parts
+        self._physics: dict[str, float] = {}  # that the recipe has chosen
 
     def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
         if stored:
             name = str(values.get("task"))
             values = {**values, "task": name if is_custom(name) else get_task(name).name}
-            values = as_stored(values, stored["config"])
+            values = named_as_stored(as_stored(values, stored["config"]), stored["config"])
             self.config = run_folder.resumed(Config, stored, values)
-            admit_stored(self.config, values)
+            admit_stored(self.config, values, self._parts)
         else:
-            found = all_devices()
-            self.config, fitted = resolve_for(values, len(found), found[0].platform != "cpu")
-            self._values |= fitted
+            resolved = plan(values, self._parts, this_machine())
+            self.config, self._physics = resolved.config, recipe_physics(resolved)
+            self._values |= resolved.fitted
         config = self.config
         self.command = command_for(self._values)
         self.stem = f"{config.task}-{'state' if config.observe == 'state' else config.recipe}"
@@ -86,20 +88,23 @@ class SourceRun(Run):
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         self._configure(stored, self._values)
         config = self.config
-        if stored and out and names_function(config.features):
-            # Reading it refuses a feature function that has been edited since.
+        parts = self._parts
+        own = parts.memory, parts.network
+        if stored and out and (names_function(config.features) or own != (None, None)):
+            # Reading it refuses a feature function, memory or network that has been edited since.
             saved = out / [*self.titles][-1] / POLICY_FILE
             if saved.exists():
-                read_policy(saved)
+                read_policy(saved, None, *own)
         self._expert: Policy | None = None
         if config.needs_trained_expert:
             kept = out / EXPERT_FILE if out else None
             self._expert = read_policy(kept) if kept and kept.exists() else existing_expert(config)
-        self._earlier: Policy | None = None
         if config.init:
-            copy = out / INIT_FILE if out else None
-            source = str(copy) if copy and copy.exists() else config.init
-            self._earlier = earlier_policy(source, config.features)
+            source = config.init
+            if out and (out / INIT_FILE).exists():
+                source, parts = str(out / INIT_FILE), dataclasses.replace(parts, init=None)
+            earlier = earlier_policy(source, config.features, parts)
+            self._parts = dataclasses.replace(parts, init=earlier)
         wanted = (
             _fitting_devices(config) if stored and "devices" not in self._values else config.devices
         )
@@ -113,19 +118,20 @@ class SourceRun(Run):
             raise InputError(f"The setting 'workers' does not apply to {config.task}, a JAX task.")
         wanted = 1 if self._pooled else wanted
         self.devices = training_devices(wanted, config.envs, config.minibatches)
-        footprint.require_for_training(config, self.devices, len(self._members) or 1)
+        footprint.require_for_training(config, parts, self.devices, len(self._members) or 1)
 
     def start(self, stack: ExitStack) -> None:
-        if self._earlier and distributed.is_writer() and not (self.folder / INIT_FILE).exists():
-            save_policy(self._earlier, self.folder / INIT_FILE)  # the original may change
+        earlier = self._parts.init
+        if earlier and distributed.is_writer() and not (self.folder / INIT_FILE).exists():
+            save_policy(earlier, self.folder / INIT_FILE)  # the original may change
         config = dataclasses.replace(self.config, devices=len(self.devices))
         if config.needs_trained_expert:
             self._expert = self._expert or trained_expert(config, self._train_expert, self.log)
             # So that a resumed run has the same one.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
-        kind = PoolTrainer if self._pooled else Trainer
-        trainer = self._trainer = kind(config, self._expert, self._members, self._earlier)
+        kind: Any = PoolTrainer if self._pooled else Trainer
+        trainer = self._trainer = kind(config, self._expert, self._members, self._parts)
         stack.callback(trainer.close)
         self._state: Any = (
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
@@ -136,7 +142,7 @@ class SourceRun(Run):
         self.log(f"This recipe needs a state-based expert: training one in {folder}")
         if (folder / RUN_FILE).exists():  # it has its sizes, and takes the devices that fit them
             settings = {key: settings[key] for key in settings.keys() - _FIXED_ONCE_BEGUN}
-        run = SourceRun(settings)
+        run = SourceRun(settings, Parts())
         try:
             lifecycle.execute(run, folder, folder.exists(), self.shown)
         except Stopped as stop:
@@ -148,6 +154,8 @@ class SourceRun(Run):
         trainer, started = self._trainer, time.monotonic()
         runs = f"{len(self._members)} runs" if self._members else f"seed {self.config.seed}"
         self.log(f"Training {self._title}, {runs}, in {self.folder}")
+        if physics := ", ".join(f"{key}={value:g}" for key, value in self._physics.items()):
+            self.log(f"This recipe trains with {physics}. Evaluation has the standard physics.")
         self.log(f"Compiling for {len(self.devices)} × {self.devices[0].device_kind} ...")
         # The plan could not know the size of an environment's state, nor all that XLA allots.
         with distributed.together():
@@ -159,19 +167,27 @@ class SourceRun(Run):
             self._state = self._state or trainer.init()
             metrics_log.board_class()
             # If the chunk comes from the cache, training starts now, and validation waits its turn.
-            if validation_count(trainer.setup) and wait([compiled], _LOADING_SECONDS).not_done:
+            if self._validation_count and wait([compiled], _LOADING_SECONDS).not_done:
                 self._mean_return = self._validation()
             compiled.result()
         with distributed.together():
-            memory.require(trainer.memory_use, self.devices)
+            memory.require(memory.used_by(trainer.compiled), self.devices)
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
+
+    @property
+    def _validation_count(self) -> int:
+        simulator = self._trainer.simulator if self._pooled else None
+        return validation_count(self.config, self._trainer.layout.accelerated, simulator)
 
     def _validation(self) -> Callable:
         trainer = self._trainer
         policy = trainer.policies(self._state)[0]
         if isinstance(trainer, PoolTrainer):
-            return make_pool_validation(trainer.setup, policy, trainer.pool, trainer.free)
-        lowered = jax.jit(make_validation(trainer.setup, policy)).lower(policy.weights)
+            return make_pool_validation(
+                self.config, policy, trainer.simulator, trainer.pool, trainer.free
+            )
+        validate = make_validation(self.config, policy, trainer.layout.accelerated)
+        lowered = jax.jit(validate).lower(policy.weights)
         return lowered.compile(compiler_options() | LIGHT_USE)
 
     def _advanced(self) -> dict[str, Any]:
@@ -187,7 +203,7 @@ class SourceRun(Run):
 
     def _validations(self, before: int) -> list[dict[str, float]]:
         """Each policy's result in whole episodes, if one has fallen due."""
-        count, steps = validation_count(self._trainer.setup), self.config.steps
+        count, steps = self._validation_count, self.config.steps
         if self.step * count // steps == before * count // steps:
             return [{} for _ in self._records()]
         policies = self._trainer.policies(self._state)
@@ -198,7 +214,7 @@ class SourceRun(Run):
 
     def _references(self, scores: list[float]) -> dict[str, float]:
         """What a trained or user's expert, and doing nothing, earn in the validation episodes."""
-        config, task = self.config, self._trainer.setup.task
+        config, task = self.config, self._trainer.program.task
         if not config.guided or config.expert == "scripted":
             return {}
         expert, idle = (

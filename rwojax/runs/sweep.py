@@ -7,11 +7,12 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rwojax.algorithms.config import Config, command_for, resolve
-from rwojax.algorithms.config_checks import MAX_BATCH
-from rwojax.algorithms.state import Hyperparams
+from rwojax.config.checks import MAX_BATCH, check_together
+from rwojax.config.schema import Config, command_for
 from rwojax.core import settings
 from rwojax.core.errors import InputError
+from rwojax.core.user_code import names_function
+from rwojax.rl.learner import Hyperparams
 
 MAX_MEMBERS = 64
 
@@ -69,10 +70,15 @@ class Sweep:
             members.append((name, config, command_for({**values, **own})))
         return members
 
-    def check_each(self, values: Mapping[str, Any]) -> None:
+    def check_each(self, shared: Config) -> None:
         """Refuse a combination that would be refused alone."""
+        if "learning_rate" in self.grid and names_function(shared.optimiser):
+            raise InputError(
+                "Your own optimiser has its own rate, so learning_rate cannot be swept."
+            )
         for point in itertools.product(*self.grid.values()):
-            resolve({**values, **dict(zip(self.grid, point, strict=True))})
+            own: Any = dict(zip(self.grid, point, strict=True))
+            check_together(dataclasses.replace(shared, **own), shared.make_task())
 
 
 def _checked_values(key: str, values: Any) -> list[float]:

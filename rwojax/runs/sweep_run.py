@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rwojax.algorithms.config import Config
+from rwojax.config.schema import Config
 from rwojax.core import settings
 from rwojax.core.errors import DivergedError, InputError
 from rwojax.policies.policy_file import RUN_FILE
@@ -17,6 +17,7 @@ from rwojax.runs.metrics_log import MetricsLog
 from rwojax.runs.source_run import SourceRun, with_episode_means
 from rwojax.runs.sweep import Sweep
 from rwojax.runtime import distributed
+from rwojax.training.parts import Parts
 
 
 class SweepRun(SourceRun):
@@ -24,8 +25,8 @@ class SweepRun(SourceRun):
 
     kind, products = "sweep", "a folder for each run, with its policy and its curve"
 
-    def __init__(self, values: Mapping[str, Any], sweep: Sweep) -> None:
-        super().__init__(values)
+    def __init__(self, values: Mapping[str, Any], parts: Parts, sweep: Sweep) -> None:
+        super().__init__(values, parts)
         self._sweep = sweep
         self._logs: list[MetricsLog] = []
 
@@ -38,7 +39,7 @@ class SweepRun(SourceRun):
             )
         super()._configure(stored, {**values, **sweep.largest})
         if not stored:
-            sweep.check_each(self._values)
+            sweep.check_each(self.config)
             settings.checked(Config, {"seed": self.config.seed + sweep.seeds - 1})
         names, self._members, commands = zip(*sweep.members(self._values, self.config), strict=True)
         self.command += f" {sweep.flags}"

@@ -12,29 +12,29 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 
-from rwojax.algorithms.mirroring import Mirror
-from rwojax.algorithms.replay import ReplayBuffer
-from rwojax.algorithms.target_config import UNLESS_STORED, FittingConfig, TargetConfig
 from rwojax.core import settings
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
+from rwojax.core.files import writing
 from rwojax.core.seeds import target_generator, validation_seeds
-from rwojax.custom import stepping
-from rwojax.custom.env_pool import EnvPool, process_count
+from rwojax.envs import stepping
+from rwojax.envs.env_pool import EnvPool, process_count
 from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
-from rwojax.networks.vision import CONVOLUTIONS
 from rwojax.policies.policy import Policy
-from rwojax.policies.policy_file import earlier_versions, read_policy, shipped_policies
+from rwojax.policies.policy_file import earlier_versions, read_policy, save_policy, shipped_policies
 from rwojax.policies.vision_file import AnyModel, save_model, stored_spec
 from rwojax.policies.vision_model import Student, VisionModel
 from rwojax.runs import footprint, run_folder
 from rwojax.runs.run import Run
+from rwojax.students.config import FittingConfig, TargetConfig
+from rwojax.students.mirroring import Mirror
+from rwojax.students.replay import ReplayBuffer
 from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
 
-_PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
+PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
 _VALIDATION_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # even on a logarithmic axis
 
 
@@ -49,10 +49,6 @@ class TargetRun(Run):
     schema: type[TargetConfig]
     products = f"what it learned, and {run_folder.CURVE_FILE}"
     flags: ClassVar = {"target": "--target", "seed": "--seed", "steps": "--steps"}
-    stored_names: ClassVar = {
-        "learners": "pupils",
-        **{name: f"eyes-{name}" for name in (*CONVOLUTIONS, "encoder", "backdrop")},
-    }
     _chosen = True  # whether the user named its policies
     _defaults: Mapping[str, Any] = {}  # settings that depend on the task or the target
 
@@ -69,14 +65,18 @@ class TargetRun(Run):
         given["target"] = targets.canonical_name(given["target"])
         self.command = shlex.join(["rwo", *argv, *settings.as_flags(given, self.flags)])
         teachers = [_digest(each) for each in policies]
-        self.metadata = {"kind": self.kind, "teachers": teachers, "matmul_precision": _PRECISION}
+        self.metadata = {"kind": self.kind, "teachers": teachers, "matmul_precision": PRECISION}
 
-    def _configured(self, stored: Mapping[str, Any] | None) -> TargetConfig:
+    def _configured(self, stored: Mapping[str, Any] | None, out: Path | None) -> TargetConfig:
         given = self._given
         refuse_foreign(self._task, (key for key, value in given.items() if value is not False))
         self._task.check_evaluation(given["target"], {} if stored else given)
         if given["target"] == targets.SOURCE:
             raise InputError("The JAX source has no pictures. Its host copy does: --target pixels.")
+        if self._task.choices:
+            raise InputError(
+                f"Learning on a target needs continuous actions, unlike {self._task.name}'s."
+            )
         if "task" in given:
             raise InputError("task is not a setting here: it follows from the command's argument.")
         values = {**given, "task": self._task.name}
@@ -85,15 +85,17 @@ class TargetRun(Run):
             rounds = math.ceil(config.steps / config.batch_size)
             return dataclasses.replace(config, steps=rounds * config.batch_size)
         if stored.get("teachers") != self.metadata["teachers"]:
-            self._policies = self._policies_as_stored(stored.get("teachers"))
-        implied = {key: old for key, old in UNLESS_STORED.items() if hasattr(self.schema, key)}
-        return run_folder.resumed(self.schema, {"config": implied | stored["config"]}, values)
+            self._policies = self._policies_as_stored(stored.get("teachers"), out)
+        return run_folder.resumed(self.schema, stored, values)
 
-    def _policies_as_stored(self, digests: Any) -> list[Policy]:
+    def _policies_as_stored(self, digests: Any, folder: Path | None) -> list[Policy]:
         """Those that the run began with, though a name may since have been given to a new one."""
         others = [] if self._chosen else [*map(read_policy, shipped_policies().values())]
         current = [*others, *self._policies]
         paths = [path for each in current for path in earlier_versions(each)]
+        shipped = any(each.path in shipped_policies().values() for each in current)
+        if shipped and folder:
+            paths += folder.glob(f"{run_folder.TEACHERS}/[0-9]*.npz")
         known = {_digest(each): each for each in (*map(read_policy, paths), *current)}
         found = [known.get(str(digest)) for digest in digests] if isinstance(digests, list) else []
         fitting = [each for each in found if each and each.task.name == self._task.name]
@@ -102,7 +104,7 @@ class TargetRun(Run):
         return fitting
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
-        config = self.config = self._configured(stored)
+        config = self.config = self._configured(stored, out)
         # This copy of the target shows that it fits and can draw, and later plays whole episodes.
         env = targets.open_target(config.target, self._task, config.target_options, "pixels")
         self._env = stack.enter_context(closing(env))
@@ -123,7 +125,11 @@ class TargetRun(Run):
     def start(self, stack: ExitStack) -> None:
         config, task = self.config, self._task
         self.log(f"Learning on {config.envs} × {config.target}, in {self.folder}\nCompiling ...")
-        stack.enter_context(jax.default_matmul_precision(_PRECISION))
+        for number, policy in enumerate(self._policies if not self.step else (), 1):
+            with writing(teachers := self.folder / run_folder.TEACHERS):
+                teachers.mkdir(exist_ok=True)
+            save_policy(policy, teachers / f"{number}.npz")
+        stack.enter_context(jax.default_matmul_precision(PRECISION))
         self._rng, starts = target_generator(config.seed, self.step).spawn(2)
         self._envs = VectorEnv(
             self._pool, task, config.envs, starts, getattr(config, "cutoff", 0.0)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+from typing import Any
 
 import jax
 
@@ -45,6 +46,11 @@ def prepare_jax() -> None:
 def all_devices() -> list[jax.Device]:
     prepare_jax()
     return jax.devices()
+
+
+def compiler_options() -> dict[str, Any]:
+    """On a CPU, LLVM's higher levels take longer, and their code is no faster."""
+    return {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
 
 
 def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Device]:

@@ -21,6 +21,11 @@ def size_of(tree: Any) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
+def used_by(compiled: jax.stages.Compiled) -> int:
+    """The bytes that a program takes on each device, besides its arguments and results."""
+    return getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
+
+
 def _cgroup_limits() -> Iterator[int]:
     """Those of this process's groups and their parents, as a container or Slurm sets them."""
     for line in _OWN_CGROUPS.read_bytes().splitlines() if _OWN_CGROUPS.exists() else ():

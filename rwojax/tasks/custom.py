@@ -2,19 +2,31 @@
 
 import math
 from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
 from rwojax.core import user_code
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
+from rwojax.networks.distributions import best_options, one_hot
 from rwojax.tasks import features
+from rwojax.tasks.presets import PAPER, PPO, RESET_INTERVAL, STATE, Preset, Settings
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import OWN_FEATURES, get_task
-from rwojax.tasks.task import RESET_INTERVAL, Recipe, Task
+from rwojax.tasks.task import Task
 
 STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
+
+_GUIDED = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 0.1}
+_FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
+_RECIPES = {
+    "ppo": {**PPO, **_GUIDED, "features": "generic", "steps": 4e6, "discount": 0.97, "window": 32},
+    "paper": {**PAPER, "steps": 6e6, "discount": 0.97},
+    "state": {**STATE, "steps": 1e6, "discount": 0.97, "window": 32},
+}
+_DISCRETE = {"entropy_weight": 0.01}  # nothing else keeps an option from being given up early
 
 
 class CustomTask(Task):
@@ -24,17 +36,20 @@ class CustomTask(Task):
     steps_per_second = 25
     drawable = False
     physics = ()
-    short_episode = 1  # the steps that nine in ten random episodes outlast; known to a new run
-    _repeat = 1  # the steps for which its recipes hold a move
+    short_episode = math.inf  # the steps that nine in ten random episodes outlast, once measured
 
     def __init__(self, name: str, profile: Profile, environment: str | Callable | None) -> None:
         self.name, self.profile, self.environment = name, profile, environment
-        self.move_size = profile.action_low.size
+        self.choices = profile.choices
+        self.move_size = sum(self.choices) or profile.action_low.size
         self.state_scale = 1 / profile.state_spread
         self.belief_fields = np.arange(profile.state_spread.size)
         limit = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
         self.largest_reward = max(Task.largest_reward, limit)
         self.feature_maps = {features.GENERIC: self.feature_map(features.GENERIC)}
+
+    def with_profile(self, profile: Profile) -> Self:
+        return self.replace(**vars(CustomTask(self.name, profile, self.environment)))
 
     def feature_map(self, name: str) -> features.FeatureMap:
         """A policy that began on a built-in task keeps that task's features."""
@@ -53,10 +68,17 @@ class CustomTask(Task):
 
     def to_action(self, xp: Namespace, move: Array) -> Array:
         shape = (*move.shape[:-1], *self.profile.action_low.shape)
+        if self.choices:  # whole numbers, as floats
+            options = xp.concatenate(list(best_options(xp, move, self.choices)), axis=-1)
+            return xp.reshape(options, shape) + self.profile.action_low
         return xp.reshape(self.profile.flat_action(xp, move), shape)
 
     def to_move(self, xp: Namespace, action: Array) -> Array:
         low, high = self.action_bounds
+        if self.choices:
+            options = xp.round(xp.clip(action, low, high) - low)
+            options = xp.reshape(options, (*options.shape[: options.ndim - low.ndim], low.size))
+            return one_hot(xp, xp.split(options, low.size, axis=-1), self.choices)
         half_range = np.where(high > low, (high - low) / 2, np.float32(1))
         move = xp.clip((xp.clip(action, low, high) - (high + low) / 2) / half_range, -1.0, 1.0)
         return xp.reshape(move, (*move.shape[: move.ndim - low.ndim], self.move_size))
@@ -65,41 +87,31 @@ class CustomTask(Task):
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return self.profile.action_low, self.profile.action_high
 
-    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        """Its reset may be dear, so it draws no more starts than its episodes need."""
-        interval = min(max(self.short_episode // self._repeat, 1), RESET_INTERVAL)
-        return super().recipe(name, observe, noisy) | {"reset_interval": interval}
+    @property
+    def presets(self) -> dict[str, Preset]:  # type: ignore[override]
+        presets = {}
+        for name, usual in _RECIPES.items():
+            settings = {**usual, **(_DISCRETE if self.choices else {})}
+            settings |= self._changes(name, settings)
+            # Its reset may be dear, so it draws no more starts than its episodes need.
+            decisions = min(self.short_episode / settings.get("action_repeat", 1), RESET_INTERVAL)
+            presets[name] = Preset(settings | {"reset_interval": max(int(decisions), 1)})
+        return presets
 
-    def _state_recipe(self) -> Recipe:
-        return {"steps": 1e6, "discount": 0.97, "window": 32}
-
-    def _paper_recipe(self) -> Recipe:
-        return {"steps": 6e6, "discount": 0.97}
-
-    def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {
-            **self._paper_recipe(),
-            "steps": 4e6,
-            "window": 32,
-            "expert": "trained",
-            "guidance_weight": 1.0,
-            "guidance_final": 0.1,
-        }
+    def _changes(self, recipe: str, usual: Settings) -> Settings:
+        """What this kind of task changes in the `usual` settings of that `recipe`."""
+        return {}
 
 
 class PlaygroundTask(CustomTask):
     """Some step at 100 Hz, where one move barely changes the reward, so they hold each move."""
 
-    def __init__(self, name: str, profile: Profile, maker: str | Callable, seconds: float) -> None:
-        super().__init__(name, profile, maker)
-        self._repeat = min(round(0.04 / seconds), 8) if seconds < 0.02 else 1
+    seconds: float  # of one step
 
-    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        recipe = super().recipe(name, observe, noisy)
-        if (name, observe) == ("ppo", "reward"):
-            recipe |= {"guidance_weight": 10.0, "guidance_final": 1.0}
-        steps = recipe["steps"] * max(self._repeat / 2, 1)
-        return recipe | {"action_repeat": self._repeat, "steps": steps}
+    def _changes(self, recipe: str, usual: Settings) -> Settings:
+        repeat = min(round(0.04 / self.seconds), 8) if self.seconds < 0.02 else 1
+        held = {"action_repeat": repeat, "steps": usual["steps"] * max(repeat / 2, 1)}
+        return held | (_FIRM_GUIDANCE if recipe == "ppo" else {})
 
 
 class GymnasiumTask(CustomTask):
@@ -112,28 +124,23 @@ class GymnasiumTask(CustomTask):
     has_state = True  # whether any observed number varies
     has_pictures = False  # or other parts that are left out, to which an expert would be blind
 
-    def sizes(self, observe: str, envs: int | None) -> Recipe:
+    def sizes(self, observe: str, envs: int | None) -> Settings:
         """An update has at least 1,024 steps, however few copies there are."""
         envs = envs or (STATE_COPIES if observe == "state" else 64)
         window = max(32, 1024 // envs)
         return {"envs": envs, "window": window, "minibatches": math.gcd(envs, 4), "devices": 1}
 
-    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        recipe = super().recipe(name, observe, noisy)
+    def _changes(self, recipe: str, usual: Settings) -> Settings:
         # A policy learns to find out where it is from the starts of episodes, so it needs many.
         steps = min(max(10_000 * self.usual_steps, 1e6), 2e6)
-        recipe |= {"steps": steps, "epochs": 4, "validation_episodes": 16}
-        if observe == "state":
-            if not self.has_state:
-                raise InputError(f"{self.name} shows no state: no number that it observes varies.")
-            return recipe
-        if name == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
-            recipe |= {"guidance_weight": 10.0, "guidance_final": 1.0, "anneal_share": 0.6}
-        if self.has_pictures or not self.has_state:
-            recipe |= {"guidance_weight": 0.0, "guidance_final": 0.0}
+        changes: dict[str, Any] = {"steps": steps, "epochs": 4, "validation_episodes": 16}
+        if recipe == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
+            changes |= _FIRM_GUIDANCE | {"anneal_share": 0.6}
+        if recipe != "state" and (self.has_pictures or not self.has_state):
+            changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
         if not self.has_state:
-            recipe |= {"belief_weight": 0.0, "privileged_critic": False}
-        return recipe
+            changes |= {"belief_weight": 0.0, "privileged_critic": False}
+        return changes
 
 
 def is_custom(name: str) -> bool:

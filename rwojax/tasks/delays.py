@@ -6,7 +6,7 @@ Each delay is tried, and the one that leaves the smoothest signal is believed.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 
 DELAYS = 8  # that are tried, from 0 steps up

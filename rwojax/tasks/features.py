@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks import delays
 from rwojax.tasks.profile import Profile

@@ -2,11 +2,12 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
 
 DENSE_SHARE = 0.5  # of the steps, in which a dense reward changes
@@ -25,6 +26,7 @@ class Profile:
 
     action_low: np.ndarray  # in the action's own shape, of A numbers
     action_high: np.ndarray
+    action_choices: np.ndarray  # [A]: each action's options if they are discrete, and else empty
     action_cost: np.ndarray  # [A]
     action_factor: np.ndarray  # [A, 3]
     state_centre: np.ndarray  # [O]
@@ -41,11 +43,22 @@ class Profile:
 
     @staticmethod
     def of(**fields: Any) -> "Profile":
-        """What policy files of version 2 lack is filled in."""
-        fields.setdefault("reward_deviation", fields.get("reward_spread"))
-        no_factor = np.zeros((np.size(fields.get("action_low", 0)), len(FACTOR_POWERS)))
-        fields.setdefault("action_factor", no_factor)
         return Profile(**{name: np.asarray(value, np.float32) for name, value in fields.items()})
+
+    @staticmethod
+    def unmeasured(
+        low: Any, high: Any, choices: Sequence[int] = (), observed: int = 1
+    ) -> "Profile":
+        """Of a task of which only the actions, and how many numbers it `observed`, are known."""
+        fields: Any = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
+        fields |= {"action_low": low, "action_high": high, "action_choices": choices}
+        fields |= dict.fromkeys(("state_centre", "state_spread"), np.ones(observed))
+        no_cost = np.zeros((np.size(low), len(FACTOR_POWERS)))
+        return Profile.of(**fields | {"action_cost": no_cost[:, 0], "action_factor": no_cost})
+
+    @property
+    def choices(self) -> tuple[int, ...]:
+        return tuple(map(int, self.action_choices))
 
     @property
     def sparse(self) -> bool:
@@ -62,6 +75,8 @@ class Profile:
 
     def cost(self, xp: Namespace, reward: Array, move: Array) -> Array:
         """What `move` [..., A] took off the signal, to leave `reward` [...]."""
+        if self.choices:
+            return xp.zeros_like(reward)
         action = self.flat_action(xp, move)
         added = xp.sum(self.action_cost * action**2, axis=-1)
         if not self.action_factor.any():
@@ -87,13 +102,17 @@ class Profile:
         shapes = {
             **dict.fromkeys(("action_low", "action_high"), self.action_low.shape),
             **dict.fromkeys(("state_centre", "state_spread"), (self.state_centre.size,)),
+            "action_choices": (self.action_low.size * bool(self.choices),),
             "action_cost": (self.action_low.size,),
             "action_factor": (self.action_low.size, len(FACTOR_POWERS)),
         }
         for name, value in vars(self).items():
-            if value.shape != shapes.get(name, ()) or not value.size:
+            if value.shape != shapes.get(name, ()) or not (value.size or name == "action_choices"):
                 raise ValueError(f"{name} has the shape {value.shape}")
             if not np.isfinite(value).all() or (name in _SPREADS and value.min() <= 0):
                 raise ValueError(f"{name} is out of range")
         if (self.action_low > self.action_high).any():
             raise ValueError("action_low is above action_high")
+        options = (self.action_high - self.action_low + 1).ravel()
+        if self.choices and not np.array_equal(self.choices, options):
+            raise ValueError("action_choices do not span the actions")

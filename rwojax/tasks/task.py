@@ -8,16 +8,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 import envs_jax
-from envs_jax.arrays import Array, Namespace
 from envs_jax.variation import Variation
-from rwojax.tasks.features import MEASURED, STANDARDISED, FeatureMap, raw
+from rwojax.core.arrays import Array, Namespace
+from rwojax.core.history import History
+from rwojax.networks.distributions import one_hot_of_best
+from rwojax.tasks.features import MEASURED, FeatureMap, raw
+from rwojax.tasks.presets import Preset
 from rwojax.tasks.profile import Profile
-
-Recipe = dict[str, Any]
-
-RESET_INTERVAL = 16  # decisions, where a recipe draws few starts
-# A large PPO recipe makes an update for every so many decisions of the CPU's recipe.
-_DECISIONS_AN_UPDATE, _LEAST_UPDATES = 32_000, 150
 
 LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
 
@@ -52,10 +49,13 @@ class Task:
     state_scale: np.ndarray  # [O]: brings each observed variable to about unit size
     belief_fields: np.ndarray  # the observed variables that the belief head regresses
     steps_per_second: int  # of simulated time, for videos
-    feature_maps: Mapping[str, FeatureMap]  # its own; the first is the default
+    feature_maps: Mapping[str, FeatureMap]  # its own
+    presets: Mapping[str, Preset]  # its recipes by name, among them `state`
 
     note = ""  # for `rwo list`
     default_recipe = "ppo"
+    faulty_recipe = ""  # the default behind a faulty sensor, if that is another
+    choices: tuple[int, ...] = ()  # the options of each action, if they are discrete
     differentiable = False
     drawable = True  # by `envs_jax.render`
     unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
@@ -67,7 +67,6 @@ class Task:
     largest_reward = 1e6  # an agent takes a larger one for a fault
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
-    feature_recipes: Mapping[str, Recipe] = {}  # what a feature map changes in the default recipe
     delay_finding_features: tuple[str, ...] = ()  # of its own, that use `delays`
     features_span_one_step = False  # whether `action_repeat` is a fault to its own features
     # Hand-designed controllers: (xp, memory [A], history) to the next memory and a move [A].
@@ -132,50 +131,15 @@ class Task:
         """The part of `make_env`'s parameters that is for episode `index` of its `seeds`."""
         return params
 
-    def recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        """The settings by which a recipe differs from `Config`'s defaults. They suit a CPU."""
-        return {"optimiser": "soap", **self._recipe(name, observe, noisy)}
-
-    def _recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
+    def first_inputs(self, observe: str, features: str) -> np.ndarray:
+        """Like what the actor is given [F]."""
         if observe == "state":
-            network = {"encoder_size": 64, "memory_size": 0, "privileged_critic": True}
-            return {**network, **self._state_recipe()}
-        if name == "paper":
-            guidance = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 1.0}
-            return {"features": STANDARDISED, **guidance, **self._paper_recipe()}
-        additions = {"features": next(iter(self.feature_maps)), "belief_weight": 1.0}
-        if name == "analytic":
-            one_step = {"epochs": 1, "minibatches": 1, "learned_noise": 0.0}
-            return {**additions, **one_step, **self._analytic_recipe(noisy)}
-        return {**additions, "privileged_critic": True, **self._ppo_recipe(noisy)}
-
-    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        """What changes in a recipe with thousands of environments. `updates` stands for `steps`.
-
-        A GPU's time goes by the number of gradient steps, so they are fewer, larger and bolder than
-        a CPU's. A recipe that is longer on a CPU is longer here too, or it would score less.
-        """
-        shared = {"optimiser": "soap", "reset_interval": RESET_INTERVAL}
-        if name == "analytic":
-            return shared | {"learning_rate": 1e-2, "updates": 300}
-        usual = self.recipe(name, observe, noisy)
-        decisions = usual["steps"] / usual.get("action_repeat", 1)
-        updates = max(round(decisions / _DECISIONS_AN_UPDATE), _LEAST_UPDATES)
-        sizes = {"window": 16, "epochs": 1, "minibatches": 16, "updates": updates}
-        return shared | sizes | {"learning_rate": 6e-3}
-
-    def _state_recipe(self) -> Recipe:
-        """This and the next three are what a task changes in each recipe."""
-        return {}
-
-    def _paper_recipe(self) -> Recipe:
-        return {}
-
-    def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {}
-
-    def _analytic_recipe(self, noisy: bool) -> Recipe:
-        return {}
+            return self.state_scale
+        feature_map, size = self.feature_map(features), self.move_size
+        with np.errstate(all="ignore"):
+            summary = feature_map.initial_summary(np, size)
+            inputs = feature_map.step(np, summary, History.initial(np, size))[1]
+        return np.asarray(inputs, np.float32)
 
     def feature_map(self, name: str) -> FeatureMap:
         if own := self.custom_features:
@@ -230,6 +194,10 @@ class Task:
     def to_move(self, xp: Namespace, action: Array) -> Array:
         """The move [..., A] that the environment executes when it is given `action`."""
         return xp.clip(action, -1.0, 1.0)
+
+    def executed(self, xp: Namespace, move: Array) -> Array:
+        """What comes of any `move` [..., A]. A discrete one takes its highest options."""
+        return one_hot_of_best(xp, move, self.choices) if self.choices else move
 
     @property
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:

@@ -10,8 +10,8 @@ from benchmarks.accelerator import parts, tables
 from benchmarks.accelerator.__main__ import main
 from benchmarks.pages import blocks
 from benchmarks.session import Session
-from rwojax.algorithms.config import resolve
 from rwojax.core.errors import InputError
+from rwojax.training.planning import config_for
 
 CARD = {"platform": "gpu", "devices": ["Abacus"], "processor": "Fingers", "cores": 1}
 ROWS = [{"seconds": 6, "steps_per_second": 9e6, "validation_return": 771}]
@@ -31,7 +31,7 @@ def report(monkeypatch, tmp_path):
             if name in ("hardware", broken):
                 return on if name == "hardware" else {"failed": "on purpose"}
             if name == "speeds":
-                assert all(resolve(each).updates >= 20 for each in workloads.values())
+                assert all(config_for(each).updates >= 20 for each in workloads.values())
                 profile = {"kernels": [["gemm", 3, 1e-5]]}
                 return {each: {"rates": [3e7], "profile": profile} for each in workloads}
             return {"rates": [1e7], "reward_gap": 0.0, "weight_gap": 1e-6}

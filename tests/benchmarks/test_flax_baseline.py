@@ -5,9 +5,9 @@ import numpy as np
 
 from benchmarks.sections.flops import flops_per_step
 from benchmarks.workers import flax_ppo
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.trainer import Trainer
 from rwojax.experiments.bench import REFERENCE
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 
 def _weights(params):
@@ -15,7 +15,7 @@ def _weights(params):
 
 
 def test_the_baseline_and_the_flop_count_match_the_real_network():
-    config = resolve(REFERENCE)
+    config = config_for(REFERENCE)
     ours = Trainer(config).state_shapes().learner.params
     unused = _weights(ours["belief_out"])
     baseline = flax_ppo.FlaxPPO(dataclasses.asdict(config), jax.devices())

@@ -56,7 +56,6 @@ FORMS = {
     "comments": "# 1,2\n" + table(OVAL, "{x},{y}\n# 3,4"),
     "windows": "\ufeff" + ("X,Y\n" + table(OVAL)).replace("\n", "\r\n"),
     "old mac": table(OVAL).replace("\n", "\r"),
-    "legacy code page": ("Nürburg\nx,y\n" + table(OVAL)).encode("cp1252"),
     "tabs": "x\ty\n" + table(OVAL, "{x}\t{y}"),
     "spaces": "# n x y\n" + table(OVAL, "{i:4} {x:14.6e} {y:9}"),
     "spaces after commas": table(OVAL, "{x}, {y}"),
@@ -135,6 +134,7 @@ def test_every_way_of_saving_gives_the_same_track(load, form):
         ("0,0\n1e308,-1e308\n", "Lower track_scale"),
         ("0,0\n35,0\n70,0\n35,0\n", "straight back on itself"),
         ("x,y\n0,0\n90,0\n".encode("utf-16"), "Save it as CSV UTF-8"),
+        ("Nürburg\nx,y\n0,0\n90,0\n".encode("cp1252"), "Save it as CSV UTF-8"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -1,4 +1,4 @@
-"""A program that was written against release 79f34cb still runs."""
+"""A program that follows the released docs still runs."""
 
 import runpy
 from pathlib import Path

@@ -18,7 +18,8 @@ STEPS, BATCH = 160, 16
 PICTURES, VECTORS = "toy:SpotPicture-v0", "toy:SpotVector-v0"
 
 
-@pytest.mark.parametrize("name", OUTPUTS)
+# That release's own student is no longer shipped. The one in "stored distill" has its format.
+@pytest.mark.parametrize("name", [name for name in OUTPUTS if name != "car-3d"])
 def test_a_product_gives_the_outputs_that_it_gave(name):
     probe = importlib.import_module("probes").PROBES[name]
     if (kept := RETIRED / f"{name}.npz").exists():  # its name is now a retrained policy's
@@ -68,6 +69,8 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint_to_its_end(name, toy, tmp
 
     before, after = (json.loads((each / "run.json").read_text()) for each in (stored, folder))
     assert [launch["step"] for launch in after["resumes"]] == [step]
+    profiles = [json.loads(each["config"].pop("profile", "") or "{}") for each in (before, after)]
+    assert profiles[1].items() >= profiles[0].items()
     assert after["config"].items() >= before["config"].items()
     for log in stored.rglob("metrics.jsonl"):
         old, new = rows(log), rows(folder / log.relative_to(stored))
@@ -87,15 +90,20 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint_to_its_end(name, toy, tmp
         assert 0 < change < ended["config"]["learning_rate"]
 
 
-def test_a_distillation_goes_on_with_the_teacher_whose_name_has_since_been_retrained(tmp_path):
+def test_a_distillation_goes_on_with_its_teacher_whose_name_has_been_retrained(
+    tmp_path, monkeypatch
+):
     small = {"envs": 2, "window": 4, "workers": 1, "validation_episodes": 0, "progress": False}
     small |= {"encoder_size": 2, "memory_size": 2, "hidden_size": 2, "batch_windows": 2}
     run = {"target": "pixels", "out": tmp_path / "run", **small}
     rwojax.distill(RETIRED / "cartpole-robust.npz", steps=8, **run)
     shutil.copytree(run["out"], tmp_path / "copy")
+    (tmp_path / "copy/teachers/1.npz").unlink()  # as in a run of format 3
+    monkeypatch.setattr("rwojax.runs.target_run.earlier_versions", lambda _: [])  # it has its own
     by_name = rwojax.distill("cartpole-robust", steps=16, resume=True, **run)
+    monkeypatch.undo()
     run |= {"out": tmp_path / "copy", "steps": 16, "resume": True}
     with pytest.raises(rwojax.InputError, match="began with another policy"):
         rwojax.distill("cartpole", **run)
-    by_file = rwojax.distill(RETIRED / "cartpole-robust.npz", **run)
-    np.testing.assert_equal(product(by_name.path)[1], product(by_file.path)[1])
+    by_retired = rwojax.distill("cartpole-robust", **run)
+    np.testing.assert_equal(product(by_name.path)[1], product(by_retired.path)[1])

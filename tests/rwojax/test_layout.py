@@ -34,3 +34,16 @@ def test_only_its_folder_the_registry_and_the_experiments_name_a_task(task):
     named = {path for path, text in MODULES.items() if re.search(rf"(?i)\b{task}(\b|_)", text)}
     allowed = (f"tasks/{task}/", "tasks/registry.py", "experiments/")
     assert named and not [path for path in named if not path.as_posix().startswith(allowed)]
+
+
+def test_the_learner_loads_nothing_of_ours_but_the_networks_and_the_core(python):
+    loaded = python("import sys, rwojax.rl.ppo; print(*sys.modules)").split()
+    ours = {
+        ".".join(name.split(".")[:2]) for name in loaded if name.startswith(("rwojax", "envs_jax"))
+    }
+    assert ours == {"rwojax", "rwojax.rl", "rwojax.networks", "rwojax.core"}
+
+
+def test_one_ppo_update_reads_in_one_sitting():
+    read = ("types", "wrappers", "rollout", "losses", "extra_losses", "ppo", "learner")
+    assert sum(len(MODULES[Path(f"rl/{name}.py")].splitlines()) for name in read) <= 800

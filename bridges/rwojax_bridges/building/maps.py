@@ -90,8 +90,6 @@ def _read_fields(path: Path) -> dict[str, Any]:
             f"a map's YAML is at most {MAX_YAML_BYTES // 1024} KiB. Give the YAML, not its image."
         )
     try:
-        # PyYAML refuses tabs, which ROS takes, and the no-break spaces of text from web pages.
-        content = content.replace(b"\t", b" ").replace("\N{NO-BREAK SPACE}".encode(), b" ")
         root = next(yaml.compose_all(content, yaml.BaseLoader), None)
     except yaml.MarkedYAMLError as error:
         line = mark.line + 1 if (mark := error.problem_mark) else 1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.layers import Dense, Layer, sigmoid
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.layers import Dense, Layer
 
 # Policy files do not store these, so they never change.

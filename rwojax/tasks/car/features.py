@@ -1,6 +1,6 @@
 """The car's reward features."""
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, joined, squash
 

@@ -5,8 +5,8 @@ The car starts at rest one waypoint from the next, so its first readings calibra
 
 import math
 
-from envs_jax.arrays import Array, Namespace
 from envs_jax.car.track import HALF_WIDTH, SPACING
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.car import features
 from rwojax.tasks.features import FeatureMap, Tracker, squash

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 import envs_jax
-from envs_jax.arrays import Array, Namespace
 from envs_jax.car import dynamics
 from envs_jax.car.generator import circuits, training_bank
 from envs_jax.car.observation import FIELDS, LOOK_AHEAD
@@ -17,10 +16,12 @@ from envs_jax.car.rules import PACE, check_pace
 from envs_jax.car.track import SPACING, Track, make_bank, mirrored
 from envs_jax.car.track_file import load_track
 from rwojax.core import array_cache
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
 from rwojax.tasks.car import robust, settings
 from rwojax.tasks.car.features import FEATURE_MAPS
-from rwojax.tasks.task import Recipe, Task
+from rwojax.tasks.car.presets import PRESETS
+from rwojax.tasks.task import Task
 
 _ALONG, _OFFSET, _HEADING, _SPEED = map(FIELDS.index, ("along", "offset", "heading", "speed"))
 _AHEAD, _RIGHT = len(FIELDS), len(FIELDS) + len(LOOK_AHEAD)
@@ -29,25 +30,6 @@ _CRUISE_OVER_PACE = 1.35
 _SIDED = ("offset", "heading", "side_speed", "yaw_rate", "steer")
 _MIRRORED_STATE = tuple(-1 if name in _SIDED else 1 for name in FIELDS)
 _MIRRORED_STATE += (1,) * len(LOOK_AHEAD) + (-1,) * len(LOOK_AHEAD)
-
-# What the reward policies' recipes share.
-_PPO = {
-    "window": 32,
-    "epochs": 1,
-    "minibatches": 4,
-    "encoder_size": 48,
-    # Short episodes give more starts, which are the hard part of a winding road.
-    "winding_share": 0.6,
-    "episode_steps": 600,
-    # Strong dither at first shows the memory which side the road is on.
-    "learned_noise": 0.1,
-    "dither": 0.3,
-    "dither_final": 0.02,
-    # Noise in the advantages is what limits the score, so they lean on the critic.
-    "discount": 0.98,
-    "gae_lambda": 0.8,
-    "value_weight": 30.0,
-}
 
 
 def _training_tracks(winding_share: float) -> Track:
@@ -85,6 +67,7 @@ class CarTask(Task):
     steps_per_second = 50
     physics = ("mass", "grip", "motor")
     feature_maps = FEATURE_MAPS | robust.FEATURE_MAPS
+    presets = PRESETS
     targets = settings.TARGETS
     source_options = settings.TARGETS["pixels"].options
     training_settings, evaluation_settings = settings.Training, settings.Evaluation
@@ -171,60 +154,6 @@ class CarTask(Task):
     @property
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return dynamics.ACTION_LOW, dynamics.ACTION_HIGH
-
-    def _state_recipe(self) -> Recipe:
-        # On its own, PPO creeps along the pace limit and too often falls behind it. Light
-        # guidance holds the speed steady, and a higher pace in training leaves time in hand.
-        return {
-            "steps": 4e6,
-            "pace": 1.08 * PACE,
-            "learned_noise": 0.3,
-            "dither": 0.2,
-            "dither_final": 0.04,
-            "learning_rate": 2e-3,
-            "discount": 0.985,
-            "value_weight": 10.0,
-            "guidance_weight": 0.1,
-            "guidance_final": 0.04,
-            "expert_haste": 0.9,
-        }
-
-    def _paper_recipe(self) -> Recipe:
-        guidance = {"guidance_weight": 7.0, "guidance_final": 7.0, "dither_final": 0.05}
-        # PPO creeps along the pace limit, so training's is higher. Its expert is trained for that.
-        roads = {"pace": 1.1 * PACE, "winding_share": 0.4}
-        return _PPO | guidance | roads | {"steps": 1.6e7, "learning_rate": 4e-3}
-
-    def _ppo_recipe(self, noisy: bool) -> Recipe:
-        recipe = _PPO | {"guidance_weight": 3.0, "belief_weight": 2.0}
-        if not noisy:
-            # With less guidance at the end, some seeds slow down until they fall behind the pace.
-            return recipe | {"steps": 3.5e6, "learning_rate": 5e-3, "guidance_final": 0.3}
-        return recipe | {
-            "features": "car-robust",
-            "steps": 2.6e7,
-            "learning_rate": 3e-3,
-            "winding_share": 0.4,
-            # PPO creeps along the pace limit, and under faults the car needs time in hand.
-            "pace": 1.08 * PACE,
-            "episode_steps": 0,
-            "dither": 0.2,
-            "dither_final": 0.05,
-            "guidance_final": 0.5,
-            "discount": 0.99,
-            "gae_lambda": 0.85,
-            "grip_spread": 0.1,
-            "mass_spread": 0.1,
-        }
-
-    def large_batch_recipe(self, name: str, observe: str, noisy: bool) -> Recipe:
-        recipe = super().large_batch_recipe(name, observe, noisy)
-        if (name, observe, noisy) == ("ppo", "reward", False):
-            sizes = {"minibatches": 8, "updates": 320, "learning_rate": 8e-3}
-            return recipe | sizes | {"learned_noise": 0.2, "dither": 0.2}
-        if observe == "state":
-            return recipe | {"learning_rate": 5e-3}
-        return recipe | {"updates": 400 if name == "paper" else 640}
 
 
 TASKS = [CarTask]

@@ -1,7 +1,7 @@
 """Cartpole's reward features, for a clean sensor and for a noisy one."""
 
-from envs_jax.arrays import Array, Namespace
 from envs_jax.cartpole_rules import action_penalty
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, joined, squash, sway_phase
 

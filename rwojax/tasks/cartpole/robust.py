@@ -4,8 +4,8 @@ The action penalty moves the reward far more than the pole does, so it must be d
 push that really earned the reading. The gain and offset go with the signal's running mean.
 """
 
-from envs_jax.arrays import Array, Namespace
 from envs_jax.cartpole_rules import action_penalty
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks import delays
 from rwojax.tasks.features import FeatureMap, Tracker, joined, squash, sway_phase

@@ -1,6 +1,6 @@
 """What a power meter's readings tell of the mirrors."""
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, joined, squash
 

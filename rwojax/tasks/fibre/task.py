@@ -4,9 +4,28 @@ from typing import ClassVar
 
 import numpy as np
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.tasks.fibre.features import FEATURE_MAPS
-from rwojax.tasks.task import Recipe, Task
+from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset
+from rwojax.tasks.task import Task
+
+_SHORT = {"steps": 4e6, "window": 32, "episode_steps": 50, "discount": 0.9}
+_PPO = {**PPO, **_SHORT, "features": "fibre", "dither": 0.1, "dither_final": 0.05}
+_ANALYTIC = {"features": "fibre", "steps": 3e6, "envs": 64, "window": 25, "episode_steps": 50}
+_ANALYTIC |= {"learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
+_STATE = {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 16, "discount": 0.8}
+_PRESETS = {
+    "analytic": Preset({**ANALYTIC, **_ANALYTIC}),
+    "ppo": Preset(_PPO),
+    "paper": Preset({**PAPER, **_SHORT}),
+    "state": Preset({**STATE, **_STATE}),
+}
+# With no belief loss, it is predicting the power that teaches the memory about the motors.
+_BLIND = {"privileged_critic": False, "belief_weight": 0.0, "value_weight": 200.0}
+_BENCH_PRESETS = {
+    "ppo": Preset(_PPO | _BLIND | {"episode_steps": 100}),  # in shorter ones, it drifts later
+    **{name: _PRESETS[name] for name in ("paper", "state")},
+}
 
 
 class FibreTask(Task):
@@ -17,7 +36,7 @@ class FibreTask(Task):
     belief_fields = np.arange(4)
     steps_per_second = 10
     feature_maps = FEATURE_MAPS
-    default_recipe = "analytic"
+    presets, default_recipe = _PRESETS, "analytic"
     differentiable = True
     drawable = False
     physics = ("motor",)
@@ -30,19 +49,6 @@ class FibreTask(Task):
     def tracking_error(self, xp: Namespace, observation: Array) -> Array:
         return xp.sqrt(xp.sum(observation**2, axis=-1) + 1e-12)
 
-    def _state_recipe(self) -> Recipe:
-        return {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 16, "discount": 0.8}
-
-    def _paper_recipe(self) -> Recipe:
-        return {"steps": 4e6, "window": 32, "episode_steps": 50, "discount": 0.9}
-
-    def _ppo_recipe(self, noisy: bool) -> Recipe:
-        return {**self._paper_recipe(), "dither": 0.1, "dither_final": 0.05}
-
-    def _analytic_recipe(self, noisy: bool) -> Recipe:
-        sizes = {"steps": 3e6, "envs": 64, "window": 25, "episode_steps": 50}
-        return {**sizes, "learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
-
 
 class BenchTask(FibreTask):
     """Like a real bench, it gives training no gradients and no state."""
@@ -50,13 +56,8 @@ class BenchTask(FibreTask):
     name = "fibre-bench"
     env_id = "rwo/FibreBench-v0"
     note = "; fibre with other motors, to fine-tune on"
-    default_recipe = "ppo"
+    presets, default_recipe = _BENCH_PRESETS, "ppo"
     differentiable = False
-
-    def _ppo_recipe(self, noisy: bool) -> Recipe:
-        # With no belief loss, it is predicting the power that teaches the memory about the motors.
-        blind = {"privileged_critic": False, "belief_weight": 0.0, "value_weight": 200.0}
-        return super()._ppo_recipe(noisy) | blind | {"episode_steps": 100}  # or it drifts later
 
 
 TASKS = [FibreTask, BenchTask]

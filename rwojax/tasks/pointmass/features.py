@@ -1,6 +1,6 @@
 """What two distances in a row tell of the goal, and a controller that needs no more."""
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, joined
 

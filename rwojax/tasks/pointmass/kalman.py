@@ -4,7 +4,7 @@ Each step gives one linear equation in the offset. An LSTM learns to solve them 
 then needs a second round of probes. So this solves them, and the policy learns where to move.
 """
 
-from envs_jax.arrays import Array, Namespace
+from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, Tracker
 from rwojax.tasks.pointmass import features

@@ -104,8 +104,6 @@ def test_unexplored_grey_that_counts_as_free_gets_a_warning(write_map):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.replace(": ", ":\t").encode(),
-        lambda text: text.replace(": ", ":\N{NO-BREAK SPACE}").encode(),
         lambda text: f"# saved by a tool\n---\n{text}robot: stretch\n---\n".encode(),
         lambda text: text.replace("0.1\n", '"1e-1"  # metres\n').encode(),
         lambda text: text.replace(" [1, 2, 0.5]", "\n- 1\n- 2\n- 0.5").encode(),
@@ -133,6 +131,7 @@ def test_loading_keeps_the_free_space_where_the_origin_puts_it(write_map, resolu
     ("changes", "cause"),
     [
         ({"origin": "[0, 0"}, "malformed YAML on line 4"),
+        ({"origin": "\t[0, 0, 0]"}, "malformed YAML on line 3: found character '.t'"),
         ({"origin": [0, 0]}, "line 3: origin must be three numbers"),
         ({"origin": "[0, 0, nan]"}, "origin must be three numbers.*'nan'"),
         ({"resolution": "0,05"}, "line 2: resolution .* decimal point, not '0,05'"),

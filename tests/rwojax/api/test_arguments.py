@@ -2,11 +2,12 @@ import dataclasses
 import inspect
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.config import Config
+from rwojax.config.schema import Config
 
 CALLS = {
     "train": {"task": "pointmass"},
@@ -18,6 +19,7 @@ CALLS = {
     "estimate": {"task": "pointmass", "target": "pixels"},
     "export": {"policy": "pointmass", "out": "copy.npz"},
     "load_policy": {"source": "pointmass"},
+    "reward_only": {"env": gymnasium.make("Pendulum-v1")},
     "load_student": {"source": "nothing"},
 }
 ALWAYS_WRONG = [object(), b"text", [1j], 1j]
@@ -38,7 +40,12 @@ def test_every_public_function_is_tried():
 @pytest.mark.parametrize("function", CALLS)
 def test_an_argument_of_the_wrong_type_is_named(function):
     call = getattr(rwojax, function)
-    for name in set(inspect.signature(call).parameters) - {"settings"}:
+    for name in set(inspect.signature(call).parameters) - {
+        "settings",
+        "sensor",
+        "memory",
+        "network",
+    }:
         for wrong in ALWAYS_WRONG:
             with pytest.raises(rwojax.InputError, match=rf"\b{name} must be"):
                 call(**CALLS[function] | {name: wrong})

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.fine_tuning import earlier_policy, with_init_named
+from rwojax.training.parts import separated
+from rwojax.training.planning import earlier_policy
 
 STILL = types.SimpleNamespace(reset=lambda: np.zeros(2), step=lambda _: np.zeros(2))
 
@@ -40,8 +41,10 @@ def test_seeds_share_a_row_however_they_were_run():
 
 def test_init_is_the_policy_that_was_given_whatever_became_of_its_file(tmp_path):
     loaded = rwojax.load_policy(rwojax.export("pointmass", tmp_path / "policy.npz"))
-    assert with_init_named({"init": loaded})["init"] == str(loaded.path)
+    assert separated({"init": loaded})[0]["init"] == str(loaded.path)
     edited = dataclasses.replace(loaded, weights=loaded.weights | {"dither": np.float32(0.9)})
-    assert earlier_policy(with_init_named({"init": edited})["init"], "") is edited
     loaded.path.unlink()
-    assert earlier_policy(with_init_named({"init": loaded})["init"], "") is loaded
+    for policy in (edited, loaded):
+        values, parts = separated({"init": policy})
+        assert values["init"] == "<an unsaved policy>"
+        assert earlier_policy(values["init"], "", parts) is policy

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms import fine_tuning
-from rwojax.algorithms.config import resolve
+from rwojax.config import fine_tuning
 from rwojax.core.history import History
 from rwojax.evaluation.places import unmeasured_task
 from rwojax.runs.belief_head import kept_belief_head
 from rwojax.runs.metrics_log import read_rows
+from rwojax.training.planning import config_for
 
 SIZES = {"envs": 4, "window": 8, "minibatches": 1, "epochs": 1, "devices": 1}
 SIZES |= {"validation_episodes": 0, "steps": 32 * 6, "episode_steps": 8, "optimiser": "adam"}
@@ -73,17 +73,19 @@ def test_a_policy_that_does_not_fit_is_refused_by_name(rwo, tmp_path, flags, mes
 
 def test_fine_tuning_takes_the_earlier_form_and_ends_of_schedules():
     earlier = rwojax.load_policy("cartpole-robust")
-    config = resolve({"task": "cartpole", "init": "cartpole-robust"})
+    config = config_for({"task": "cartpole", "init": "cartpole-robust"})
     made = earlier.provenance["config"]
     assert (config.features, config.sway) == ("cartpole-robust", made["sway"])
     assert config.dither == made["dither_final"] and config.critic_warmup > 0
     assert config.guidance_weight == config.guidance_final
-    assert resolve({"task": "cartpole", "init": "cartpole-robust", "steps": 1}).critic_warmup == 0
+    assert (
+        config_for({"task": "cartpole", "init": "cartpole-robust", "steps": 1}).critic_warmup == 0
+    )
 
 
 def test_features_keep_the_earlier_scales_and_a_users_task_may_borrow_ours():
     earlier = rwojax.load_policy("pointmass-robust")
-    own = unmeasured_task("lab:make", *earlier.task.action_bounds)
+    own = unmeasured_task("lab:make", earlier.task)
     own.profile = dataclasses.replace(earlier.task.profile, signal_centre=np.float32(0.9))
     history = History.initial(np, 2).extended(np.float32(0.5), np.ones(2, np.float32))
 

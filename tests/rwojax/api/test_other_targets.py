@@ -12,7 +12,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 import rwojax
 from rwojax.evaluation import targets
 from rwojax.evaluation.baselines import Random
-from rwojax.evaluation.places import unmeasured_task
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.profile import Profile
 
 
 class Meter(gym.Env):
@@ -55,7 +56,11 @@ def test_actions_come_in_the_targets_own_precision():
         ("pointmass", gym.Env(), "does not fit"),
         ("pointmass:scripted", Meter(), "reads a state"),
         (always([0]), always([0]), "^SimpleNamespace must"),
-        (Random(unmeasured_task("lab:piezo", [0], [1e-9])), Meter(Box(0, 5e-9, (1,))), "not fit"),
+        (
+            Random(CustomTask("lab:piezo", Profile.unmeasured([0], [1e-9]), None)),
+            Meter(Box(0, 5e-9, (1,))),
+            "not fit",
+        ),
     ],
 )
 def test_a_fault_of_the_target_is_bad_input(policy, target, message):

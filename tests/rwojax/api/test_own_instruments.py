@@ -15,9 +15,10 @@ import rwojax
 from rwojax.core.calls import Call
 from rwojax.core.seeds import episode_seeds, tuning_seeds, validation_seeds
 from rwojax.evaluation import tuning
-from rwojax.evaluation.places import unmeasured_task
 from rwojax.evaluation.seekers import ExtremumSeeking, Spsa
 from rwojax.evaluation.targets import open_target
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 
 
@@ -144,7 +145,7 @@ STEADY = {"probe": 0.1, "probe_decay": 0, "gain_decay": 0, "stability": 1, "larg
 def test_spsa_follows_a_case_worked_by_hand(adds_up, expected):
     """Readings 0.2 apart, at ±0.1, are a gradient of 1. The set point then moves by the gain."""
     gains = STEADY | {"gain": 0.3, "hold": 1, "actions_add_up": adds_up}
-    agent = Spsa(unmeasured_task("one axis", [-1], [1]), gains).agent()
+    agent = Spsa(CustomTask("one axis", Profile.unmeasured([-1], [1]), None), gains).agent()
     agent._rng = types.SimpleNamespace(standard_normal=lambda *_: np.ones(1))
     moves = np.concatenate([agent.reset(), agent.step(0.7), agent.step(0.5)])
     np.testing.assert_allclose(moves, np.divide(expected, 10), rtol=1e-5)
@@ -168,8 +169,8 @@ def test_extremum_seeking_climbs_only_in_phase():
 
 def test_the_search_finds_that_a_gymnasium_task_takes_settings(monkeypatch):
     monkeypatch.setattr(tuning, "_GYMNASIUM_STEPS", 1)
-    monkeypatch.setattr("rwojax.custom.simulator.Simulator.pool", in_this_process)
-    task = unmeasured_task("lab:Knobs", *np.float32([[-1, -1], [1, 1]]), Knobs)
+    monkeypatch.setattr("rwojax.envs.simulator.Simulator.pool", in_this_process)
+    task = CustomTask("lab:Knobs", Profile.unmeasured([-1, -1], [1, 1]), Knobs)
     result = rwojax.evaluate(Spsa(task), episodes=20)
     assert result.tuned["actions_add_up"] == 0 and result.mean_return > 25  # idle earns 18
     assert not {*tuning_seeds(128)} & {*episode_seeds(0, 10_000), *validation_seeds(4096)}

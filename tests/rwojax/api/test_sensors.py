@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.teacher import Teacher
 from rwojax.core.conditions import Conditions
 from rwojax.core.ranges import Range
 from rwojax.evaluation.training_sensor import warn_if_untrained_for
 from rwojax.evaluation.vector_env import Outcome
 from rwojax.policies.controller import Controller
+from rwojax.students.teacher import Teacher
 
 
 @dataclasses.dataclass(frozen=True)

@@ -22,7 +22,10 @@ from rwojax.policies.policy_file import shipped_policies
         ("train car --set envs=8 --set minibatches=4", "minibatches × devices (4 × 4)"),
         ("train car --set envs=1e6 --set window=4096", "the limit is"),
         ("train car --set expert=car", "must be a trained state-based car policy"),
-        ("train cartpole --set guidance_weight=0 --set guidance_final=0", "Nothing would train"),
+        (
+            "train cartpole --set ppo_weight=0 --set guidance_weight=0 --set guidance_final=0",
+            "Nothing would train",
+        ),
         ("eval car --target CarRacing-v3", "Use --target box2d"),
         ("eval car --target .x:y", "Unknown target"),
         ("train car --resume", "needs --out"),
@@ -158,14 +161,14 @@ print(len(jax.devices("cpu")))
 def test_no_import_or_measurement_starts_jax_before_the_cpu_is_split(python):
     script = """
 import importlib, pkgutil, jax, rwojax
-from rwojax.algorithms.config import resolve
+from rwojax.training.planning import config_for
 from rwojax.runtime import devices
-subclassing_gymnax = (".adapter", ".brax_env", ".registries")
+subclassing_gymnax = (".adapter", ".brax_env", ".registries", ".reward_only_gymnax")
 for module in pkgutil.walk_packages(rwojax.__path__, "rwojax."):
     if not module.name.endswith((".__main__", *subclassing_gymnax)):
         importlib.import_module(module.name)
 devices.core_count = lambda: 2
-assert resolve({"task": "pointmass", "recipe": "paper"}).profile
+assert config_for({"task": "pointmass", "recipe": "paper"}).profile
 print(len(jax.devices("cpu")))
 """
     assert python(script) == "2"

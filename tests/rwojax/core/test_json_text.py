@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rwojax.core.json_text import json_text
-from rwojax.custom.report import Report, Variable
 from rwojax.evaluation.results import Evaluation
+from rwojax.profiling.report import Report, Variable
 from rwojax.runs.metrics_log import METRICS_FILE, MetricsLog, read_rows
 
 

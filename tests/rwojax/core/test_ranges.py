@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rwojax
-from rwojax.algorithms.config import command_for
+from rwojax.config.schema import command_for
 from rwojax.core.conditions import DRAWN_SETTINGS, Conditions
 from rwojax.core.feedback import Feedback
 from rwojax.core.settings import checked

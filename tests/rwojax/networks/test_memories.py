@@ -38,7 +38,13 @@ def test_training_unrolls_what_numpy_steps_and_an_ending_clears_it(memory):
 
 @pytest.mark.parametrize("memory", sorted(MEMORIES.keys() - {"lstm"}))
 def test_it_trains_saves_runs_in_numpy_and_exports(memory, tmp_path):
-    given = {"steps": 1e5, "memory_size": 16, "devices": 1, "validation_episodes": 0}
+    given = {
+        "recipe": "analytic",
+        "steps": 1e5,
+        "memory_size": 16,
+        "devices": 1,
+        "validation_episodes": 0,
+    }
     rwojax.train("pointmass-1d", memory=memory, out=tmp_path / "run", **given)
     policy = rwojax.load_policy(tmp_path / "run")
     assert any(name.startswith(memory) for name in policy.weights)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.trainer import Trainer
+from rwojax.core import migrations
 from rwojax.runs import checkpoint
-from rwojax.runs.source_run import SourceRun
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 EXPECTED = json.loads((FIXTURES / "policies-v1/actions.json").read_text())
@@ -60,6 +60,8 @@ def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
 def test_version_1_checkpoints_of_the_other_tasks_still_fit_the_state(task):
     """If this fails, the state has changed: raise the run format's version and migrate."""
     stored = json.loads((FIXTURES / "checkpoint-arrays-v1.json").read_text())
-    state = Trainer(resolve({"task": task, "devices": 1, "optimiser": "adam"})).state_shapes()
-    names = checkpoint.named_leaves(state, SourceRun.stored_names)
-    assert sorted([*names, "actors-sensor-reading"]) == stored[task]  # which the history holds too
+    state = Trainer(config_for({"task": task, "devices": 1, "optimiser": "adam"})).state_shapes()
+    names = checkpoint.named_leaves(state)
+    migrated = migrations.checkpoint_arrays(dict.fromkeys(stored[task]), 1)
+    assert migrated.keys() - names.keys() == {"rollout-env-sensor-reading"}  # in the history too
+    assert names.keys() <= migrated.keys()

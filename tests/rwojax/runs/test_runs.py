@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import jax
 import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
@@ -110,14 +111,14 @@ def test_a_run_stopped_then_killed_then_resumed_ends_bit_for_bit_alike(unbroken,
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(rwo, tmp_path, monkeypatch):
-    from rwojax.algorithms.trainer import Trainer
+    from rwojax.training.trainer import Trainer
 
     advance = Trainer.advance
 
     def poison_third_chunk(trainer, state):
         if int(state.learner.update) == 2 * trainer.chunk_updates:
-            memory = state.rollout.memory._replace(cell=state.rollout.memory.cell * np.nan)
-            state = state._replace(rollout=state.rollout._replace(memory=memory))
+            carry = jax.tree.map(lambda leaf: leaf * np.nan, state.rollout.carry)
+            state = state._replace(rollout=state.rollout._replace(carry=carry))
         return advance(trainer, state)
 
     monkeypatch.setattr(Trainer, "advance", poison_third_chunk)
@@ -156,7 +157,7 @@ def test_the_paper_recipe_trains_a_missing_expert_first(tmp_path):
         (lambda text: text, [], "already holds a run"),
         (lambda text: text, ["--resume", "--seed", "1"], "This run has seed=0"),
         (lambda text: text, ["--resume", "--steps", "128"], "past --steps"),
-        (lambda text: text.replace('"version": 3', '"version": 4'), ["--resume"], "newer"),
+        (lambda text: text.replace('"version": 4', '"version": 5'), ["--resume"], "newer"),
         (lambda text: text[:50], ["--resume"], "damaged"),
     ],
 )

@@ -5,9 +5,9 @@ import jax
 import pytest
 from jax._src.compilation_cache import decompress_executable
 
-from rwojax.algorithms.config import resolve
-from rwojax.algorithms.trainer import Trainer
 from rwojax.runtime.compilation_cache import keep_compiled_programs, trim
+from rwojax.training.planning import config_for
+from rwojax.training.trainer import Trainer
 
 FOLDER = "jax_compilation_cache_dir"
 
@@ -52,7 +52,7 @@ def test_trimming_keeps_the_programs_that_were_used_last(tmp_path):
 def test_another_seed_rate_or_length_gives_the_same_programs():
     def programs(**settings):
         trainer = Trainer(
-            resolve({"task": "pointmass-1d", "recipe": "ppo", "envs": 32, **settings})
+            config_for({"task": "pointmass-1d", "recipe": "ppo", "envs": 32, **settings})
         )
         start = trainer._init.lower(trainer._env_params, trainer._seed)
         return start.as_text(), trainer.lower().as_text()

@@ -4,9 +4,10 @@ import jax
 import pytest
 
 import rwojax
-from rwojax.algorithms.config import resolve
 from rwojax.runs import footprint
 from rwojax.runtime import memory
+from rwojax.training.parts import Parts
+from rwojax.training.planning import config_for
 
 GIB = 1 << 30
 
@@ -39,10 +40,10 @@ def test_an_accelerator_is_held_to_its_own_memory():
     """The device is a stand-in."""
     stats = {"bytes_limit": 60 * GIB, "bytes_in_use": 30 * GIB}
     gpu = mock.Mock(platform="gpu", device_kind="H100", process_index=0, memory_stats=stats.copy)
-    config = resolve({"task": "pointmass", "envs": 1 << 20})
-    footprint.require_for_training(config, [gpu, gpu])
+    config = config_for({"task": "pointmass", "recipe": "analytic", "envs": 1 << 20})
+    footprint.require_for_training(config, Parts(), [gpu, gpu])
     with pytest.raises(rwojax.InputError, match=r"the H100 has 30\.0 GiB free"):
-        footprint.require_for_training(config, [gpu])
+        footprint.require_for_training(config, Parts(), [gpu])
 
 
 @pytest.mark.parametrize("function", ["train", "make_trainer"])

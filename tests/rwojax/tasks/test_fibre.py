@@ -4,11 +4,11 @@ import pytest
 
 import envs_jax
 import rwojax
-from rwojax.algorithms.config import resolve
 from rwojax.core.conditions import Conditions
 from rwojax.evaluation import tuning
 from rwojax.evaluation.seekers import ExtremumSeeking
 from rwojax.tasks.registry import get_task
+from rwojax.training.planning import config_for
 
 
 def test_a_step_tilts_the_mirrors_and_pays_the_coupled_power():
@@ -51,8 +51,8 @@ def test_even_the_smallest_search_makes_extremum_seeking_couple(monkeypatch):
 
 
 def test_its_sensor_is_noisy_unless_that_is_set():
-    assert resolve({"task": "fibre"}).reward_noise == 0.01
-    assert resolve({"task": "fibre", "reward_noise": 0}).reward_noise == 0
+    assert config_for({"task": "fibre"}).reward_noise == 0.01
+    assert config_for({"task": "fibre", "reward_noise": 0}).reward_noise == 0
     scripted = rwojax.evaluate("fibre:scripted")
     assert scripted.settings == {"reward_noise": 0.01} and scripted.mean_return > 97
 

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms import dagger, regression, target_config
-from rwojax.algorithms.teacher import Teacher
 from rwojax.core.conditions import Conditions
 from rwojax.runs.distillation import Distillation
 from rwojax.runs.metrics_log import MetricsLog, read_rows
+from rwojax.students import config as target_config
+from rwojax.students import dagger, regression
+from rwojax.students.teacher import Teacher
 from rwojax.tasks.registry import get_task
 
 DOCS = Path(__file__).parents[4] / "docs"
@@ -81,7 +82,7 @@ def test_the_teacher_hands_over_the_pedal_but_keeps_a_share_of_the_steering():
 )
 def test_defaults_follow_the_target_and_the_budget(monkeypatch, target, given, sizes):
     def stop_before_opening(run, stored, *_):
-        config = run._configured(stored)
+        config = run._configured(stored, None)
         raise InterruptedError(f"{config.window} {config.replay_ratio:g}")
 
     monkeypatch.setattr(Distillation, "plan", stop_before_opening)

@@ -4,10 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rwojax.algorithms.replay import ReplayBuffer
-from rwojax.custom import env_pool
+from rwojax.envs import env_pool
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.students.replay import ReplayBuffer
 from rwojax.tasks.registry import get_task
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.teacher import Teacher
 from rwojax.policies.vision_file import held_out_errors, load_estimator
 from rwojax.runs.metrics_log import read_rows
+from rwojax.students.teacher import Teacher
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_own_features_get_only_rewards_that_the_task_can_pay(small, dots, tmp_pa
     monkeypatch.setattr(Teacher, "record", spy)
     monkeypatch.setattr("rwojax.runs.estimation.names_function", lambda features: True)
     monkeypatch.setattr(
-        "rwojax.algorithms.supervised.SupervisedLearner.predict", lambda *_: np.full((8, 1), 9.0)
+        "rwojax.students.supervised.SupervisedLearner.predict", lambda *_: np.full((8, 1), 9.0)
     )
     dots.LOG.clear()
     rwojax.estimate(

@@ -10,7 +10,7 @@ import pytest
 
 import rwojax
 from rwojax.core.errors import InputError
-from rwojax.custom.env_pool import EnvPool
+from rwojax.envs.env_pool import EnvPool
 from rwojax.evaluation.targets import open_target
 from rwojax.evaluation.vector_env import VectorEnv
 from rwojax.policies.observation_spec import ObservationSpec

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms import hindsight, regression
-from rwojax.algorithms.replay import ReplayBuffer
-from rwojax.algorithms.target_config import DistillConfig
 from rwojax.runs.distillation import Distillation
 from rwojax.runs.metrics_log import read_rows
+from rwojax.students import hindsight, regression
+from rwojax.students.config import DistillConfig
+from rwojax.students.replay import ReplayBuffer
 
 
 def test_a_label_reads_later_steps_of_its_own_episode_alone():

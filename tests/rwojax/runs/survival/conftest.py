@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 
 import rwojax
-from rwojax.algorithms.trainer import Trainer
 from rwojax.core.files import replacing
 from rwojax.runs.distillation import Distillation
 from rwojax.runs.estimation import Estimation
 from rwojax.runs.pixel_baseline import PixelBaseline
 from rwojax.runs.source_run import SourceRun
 from rwojax.runs.sweep_run import SweepRun
+from rwojax.training.trainer import Trainer
 
 # Four chunks of 16 steps.
 SIZES = {"envs": 4, "window": 4, "memory_size": 4, "hidden_size": 4, "encoder_size": 4}
@@ -137,7 +137,7 @@ def _compile_once(patch):
         return programs.setdefault(key, jax.jit(function, **options))
 
     patch.setattr("rwojax.runs.source_run.Trainer", trainer)
-    for module in ("algorithms.supervised", "runs.pixel_baseline", "networks.actor_critic"):
+    for module in ("students.supervised", "runs.pixel_baseline", "networks.actor_critic"):
         patch.setattr(f"rwojax.{module}.jax", types.SimpleNamespace(**vars(jax) | {"jit": jit}))
 
 

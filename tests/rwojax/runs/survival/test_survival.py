@@ -97,9 +97,9 @@ def test_a_checkpoint_reads_back_from_any_path(tmp_path, name):
     (tmp_path / "link").symlink_to(tmp_path / "[deep]/down")
     (tmp_path / name).mkdir()
     folder, state = tmp_path / name / "checkpoints", {"weights": np.arange(3.0)}
-    checkpoint.save(folder, 1, state, {})
+    checkpoint.save(folder, 1, state)
     assert checkpoint.saved_steps(folder) == [1]
-    np.testing.assert_equal(checkpoint.restore(folder, 1, state, {}), state)
+    np.testing.assert_equal(checkpoint.as_state(checkpoint.read(folder, 1), state), state)
 
 
 def cut_short(*paths):
@@ -141,7 +141,7 @@ def test_a_refused_resume_changes_nothing(kind, tmp_path, monkeypatch):
     def late_refusal(*_):
         raise rwojax.InputError("The first chunk failed.")
 
-    monkeypatch.setattr("rwojax.algorithms.trainer.Trainer.advance", late_refusal)
+    monkeypatch.setattr("rwojax.training.trainer.Trainer.advance", late_refusal)
     monkeypatch.setattr("rwojax.evaluation.vector_env.VectorEnv.step", late_refusal)
     refused("The first chunk")
     refused("This run has seed=0", seed=1)
@@ -247,7 +247,7 @@ def test_sizes_past_memory_are_refused_and_leave_no_folder(kind, tmp_path, monke
 def test_so_are_those_that_only_the_compiler_finds(kinds, tmp_path, monkeypatch, out):
     kind = kinds("sweep")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rwojax.algorithms.trainer.Trainer.memory_use", 1 << 50)
+    monkeypatch.setattr("rwojax.runtime.memory.used_by", lambda _: 1 << 50)
     with pytest.raises(rwojax.InputError, match=r"at least 1,048,576\.0 GiB"):
         kind.run(out)
     assert not list(tmp_path.iterdir())

@@ -1,1 +1,0 @@
-"""How policies learn: PPO, analytic gradients, DAgger, and their losses and optimisers."""

@@ -1,0 +1,141 @@
+"""The settings and the profile that follow from the policy that a run starts as."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.core.user_code import names_function
+from rwojax.networks.memories.registry import MEMORIES
+from rwojax.policies.policy import Policy
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.features import MEASURED
+from rwojax.tasks.profile import Profile
+from rwojax.tasks.task import Task
+
+_STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
+_WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
+_NOISE_SHARE = 0.5  # of the recipe's first noise, for an actor that has no learned one
+_FAR = 10  # a ratio of two rewards' spreads, or a distance in spreads
+
+# The parts of a profile that a reward policy's inputs are made with.
+_SCALES = (
+    *("reward_centre", "reward_deviation", "change_spread"),
+    *("signal_centre", "signal_spread", "signal_low", "signal_high"),
+)
+_COSTS = ("action_cost", "action_factor")
+
+
+def _form_of(policy: Policy) -> dict[str, Any]:
+    """The settings that made `policy`'s shapes and inputs."""
+    form: dict[str, Any] = {"observe": policy.observe, "features": policy.features}
+    if policy.own and policy.own.setting == "network":
+        return form
+    actor, weights = policy.actor(np), policy.weights
+    form["encoder_size"] = len(weights.get("encoder.bias", ()))
+    form["hidden_size"] = len(weights["actor.bias"])
+    if policy.own:
+        return form
+    names = {kind: name for name, kind in MEMORIES.items()}
+    form["memory_size"] = actor.memory_size
+    return form | ({"memory": names[actor.memory_kind]} if actor.memory_kind else {})
+
+
+def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that follow from `policy`. It is refused if it does not fit."""
+
+    def misfit(has: str, wanted: str, fix: str = "Start from another, or from scratch.") -> None:
+        raise InputError(f"Cannot start from {given['init']}: it has {has}, but {wanted}. {fix}")
+
+    earlier, form, applying = policy.task, _form_of(policy), ("raw", *MEASURED, *task.feature_maps)
+    own = [key for key in ("memory", "network") if names_function(given.get(key, ""))]
+    if own and own != [policy.own and policy.own.setting]:
+        misfit(f"no {own[0]} of your own", "this run has one", "Leave that setting out.")
+    if earlier.choices != task.choices:
+        kinds = [
+            f"the choices {each}" if each else "continuous actions"
+            for each in (earlier.choices, task.choices)
+        ]
+        misfit(kinds[0], f"{task.name} has {kinds[1]}")
+    if earlier.move_size != task.move_size:
+        misfit(f"{earlier.move_size} actions", f"{task.name} has {task.move_size}")
+    if policy.observe == "state":
+        sizes = len(earlier.state_scale), len(task.state_scale)
+        if sizes[0] != sizes[1]:
+            misfit(f"a state of {sizes[0]} numbers", f"that of {task.name} has {sizes[1]}")
+        if not isinstance(task, CustomTask) and type(earlier) is not type(task):
+            misfit(f"learned on the state of {earlier.name}", f"this run is on {task.name}")
+    if policy.task.custom_features:  # reading the file has tried the function
+        form["features"] = given.get("features", policy.features)
+    elif not isinstance(task, CustomTask) and policy.features not in applying:
+        misfit(f"features={policy.features}", f"those do not apply to {task.name}")
+    for key, value in form.items():
+        if given.get(key, value) != value:
+            misfit(f"{key}={value}", f"this run has {key}={given[key]}", "Leave that setting out.")
+    if "log_std.bias" in policy.weights and given.get("learned_noise") == 0:
+        misfit("a learned noise", "this run has learned_noise=0", "Leave that setting out.")
+    return form | {"action_repeat": policy.action_repeat}
+
+
+def warn_of_other_bounds(init: str, earlier: Task, task: Task) -> None:
+    if not np.array_equal(earlier.action_bounds, task.action_bounds):
+        (low, high), (new_low, new_high) = earlier.action_bounds, task.action_bounds
+        warnings.warn(
+            f"The actions of {init} run from {low} to {high}. They are stretched to "
+            f"those of {task.name}, from {new_low} to {new_high}.",
+            stacklevel=2,
+        )
+
+
+def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What changes in the `usual` config: its schedules begin where they would have ended."""
+    guidance, noise = usual.guidance_final, _NOISE_SHARE * usual.learned_noise
+    if usual.expert == "trained" and given.get("recipe") != "paper" and "expert" not in given:
+        guidance = 0.0  # training an expert would take more steps than the whole run
+    if "log_std.bias" in policy.weights:
+        noise = usual.learned_noise or 1.0  # any size will do, since the layer is replaced
+    dither = float(f"{policy.weights['dither']:.4g}")
+    # `analytic` may end with no noise at all, and PPO cannot learn without.
+    dither = dither if dither or noise else usual.dither_final
+    return {
+        "steps": usual.steps * _STEPS_SHARE,
+        "learning_rate": float(f"{usual.learning_rate * _RATE_SHARE:.4g}"),
+        **dict.fromkeys(("guidance_weight", "guidance_final"), guidance),
+        "learned_noise": noise,
+        "dither": dither,
+        "dither_final": min(dither, usual.dither_final),
+        "sway": float(f"{policy.weights.get('sway', 0):.4g}"),
+    }
+
+
+def warmup_updates(updates: int) -> int:
+    """A policy file has no critic, and a new one's advantages would only push the actor about."""
+    return min(math.ceil(_WARMUP_SHARE * updates), _LONGEST_WARMUP, updates - 1)
+
+
+def frozen_profile(policy: Policy, task: Task) -> Profile | None:
+    """`task`'s profile, but with the scales in which `policy` learned to read its inputs."""
+    earlier, now = policy.task, task.profile
+    if now is None:
+        return earlier.profile if policy.features in MEASURED else None
+    if policy.observe == "state":
+        centre = -earlier.centred(np.zeros_like(earlier.state_scale))
+        return dataclasses.replace(now, state_centre=centre, state_spread=1 / earlier.state_scale)
+    if policy.features not in MEASURED or (then := earlier.profile) is None:
+        return now
+    shift = abs(now.signal_centre - then.signal_centre) / then.signal_spread
+    if shift > _FAR or not 1 / _FAR < now.signal_spread / then.signal_spread < _FAR:
+        warnings.warn(
+            f"{task.name} pays {now.signal_centre:.3g} ± {now.signal_spread:.3g}, and the earlier "
+            f"policy learned on {then.signal_centre:.3g} ± {then.signal_spread:.3g}. Its features "
+            "keep those units, so give the reward in them.",
+            stacklevel=2,
+        )
+    # Costs are of actions, and not of moves.
+    same = np.array_equal((then.action_low, then.action_high), task.action_bounds)
+    kept = {name: getattr(then, name) for name in _SCALES + _COSTS * same}
+    return dataclasses.replace(now, **kept)

@@ -1,0 +1,168 @@
+"""From a recipe, the user's settings and the machine to a whole config, as a pure function."""
+
+import dataclasses
+import warnings
+from typing import Any, NamedTuple
+
+from envs_jax.variation import Variation
+from rwojax.config import checks, fine_tuning, sizes
+from rwojax.config.schema import Config
+from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.core.errors import InputError, unknown
+from rwojax.policies.policy import Policy
+from rwojax.tasks.custom import GymnasiumTask
+from rwojax.tasks.features import GENERIC, GENERIC_DELAYED
+from rwojax.tasks.presets import Preset, Settings
+from rwojax.tasks.registry import refuse_foreign
+from rwojax.tasks.task import Task
+
+GIVEN, DEFAULT, MACHINE = "you", "default", "this machine"
+
+
+class Machine(NamedTuple):
+    devices: int = 1
+    accelerator: bool = False
+
+
+class Resolved(NamedTuple):
+    config: Config
+    origins: dict[str, str]  # of each setting
+    unused: dict[str, str]  # the user's settings that have no effect, each with the reason
+
+    @property
+    def fitted(self) -> dict[str, int]:
+        """The sizes with which the user's settings give the same config on any machine."""
+        chosen = (key for key, origin in self.origins.items() if origin == MACHINE)
+        return {key: getattr(self.config, key) for key in chosen}
+
+    def warn(self) -> None:
+        for key, reason in self.unused.items():
+            warnings.warn(f"The setting {key!r} has no effect {reason}.", stacklevel=2)
+
+
+class _Layers:
+    """Settings, each with the last layer that changed it."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = dataclasses.asdict(Config())
+        self.origins = dict.fromkeys(self.values, DEFAULT)
+
+    def add(self, origin: str, settings: Settings, even_if_same: bool = False) -> None:
+        for key, value in settings.items():
+            if even_if_same or value != self.values[key]:
+                self.values[key], self.origins[key] = value, origin
+
+
+def _is_faulty(task: Task, given: Settings) -> bool:
+    sensor = {key: given[key] for key in SENSOR_SETTINGS if key in given}
+    held = task.features_span_one_step and given.get("action_repeat", 1) > 1
+    return held or bool(Conditions(**{**task.standard_sensor, **sensor}).faults)
+
+
+def _recipe(task: Task, given: Settings, faulty: bool) -> tuple[str, Preset]:
+    """The recipe's name and its tables. A state-based policy has a recipe of its own."""
+    presets, observe = task.presets, given.get("observe")
+    usual = (faulty and task.faulty_recipe) or task.default_recipe
+    if given.get("algorithm") in presets:
+        algorithm = presets[usual].settings.get("algorithm", "ppo")
+        usual = usual if algorithm == given["algorithm"] else given["algorithm"]
+    name = given.get("recipe", "state" if observe == "state" else usual)
+    if "analytic" in (name, given.get("algorithm")) and not task.differentiable:
+        raise InputError(
+            f"Analytic gradients need a built-in differentiable task, which {task.name} is not. "
+            "Use --recipe ppo."
+        )
+    if name not in presets:
+        raise unknown("recipe", name, presets)
+    if name == "state" and observe == "reward":
+        raise InputError("The recipe 'state' is for a state-based policy, and not observe=reward.")
+    if observe != "state":
+        return name, presets[name]
+    algorithm = "analytic" if name == "analytic" else "ppo"
+    state = presets["state"]
+    return name, state._replace(settings={**state.settings, "algorithm": algorithm})
+
+
+def state_recipes(task: Task) -> tuple[Settings, Settings]:
+    """The small and the large recipe of a state-based policy, such as a run's expert."""
+    preset = task.presets["state"]
+    small = dataclasses.asdict(Config(**preset.settings))
+    return small, sizes.large_recipe(small, preset.large)
+
+
+def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | None) -> Resolved:
+    """`given` are the user's checked settings, and `earlier` the policy that `init` names.
+
+    Later layers win: the schema, the recipe, the sizes, fine-tuning, and the user.
+    """
+    refuse_foreign(task, given)
+    inherited = fine_tuning.inherited(earlier, task, given) if earlier else {}
+    chosen = {**inherited, **given}
+    faulty = _is_faulty(task, chosen)
+    name, preset = _recipe(task, chosen, faulty)
+
+    layers, recipe = _Layers(), f"the {name} recipe"
+    layers.add("the task", {"recipe": name, **task.standard_sensor}, even_if_same=True)
+    layers.add(recipe, preset.settings, even_if_same=True)
+    if faulty:
+        layers.add(f"{recipe}, for a faulty sensor", preset.faulty)
+    else:
+        features = chosen.get("features", layers.values["features"])
+        layers.add(f"{recipe}, for features={features}", preset.by_features.get(features, {}))
+    if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices
+        machine = Machine()
+        layers.add("a Gymnasium task", task.sizes(layers.values["observe"], chosen.get("envs")))
+
+    small = dict(layers.values)
+    large = sizes.large_recipe(small, (faulty and preset.large_faulty) or preset.large)
+    accelerator = machine.accelerator
+    if chosen.get("expert_steps"):  # the expert will have as many environments as this run
+        accelerator &= not sizes.too_short(*state_recipes(task), chosen["expert_steps"])
+    fitted = sizes.fitted(
+        small, large, chosen, chosen.get("devices") or machine.devices, accelerator
+    )
+    envs = (chosen | fitted).get("envs", small["envs"])
+    sized = sizes.recipe_at(small, large, envs, chosen.get("window", 0))
+    layers.add(f"{recipe}, for {envs:,} environments", sized)
+    if chosen.get("network"):
+        layers.add("your network", {"belief_weight": 0.0})
+    if earlier:
+        layers.add("fine-tuning", fine_tuning.gentle(Config(**layers.values), earlier, chosen))
+
+    # A recipe keeps its number of updates, in which large batches count their length.
+    usual = Config(**layers.values)
+    tuned_for = 1 if usual.large_batch else usual.action_repeat
+    repeat = chosen.get("action_repeat", usual.action_repeat)
+    steps_origin = f"{layers.origins['steps']}, with action_repeat={repeat}"
+    layers.add(steps_origin, {"steps": usual.steps * repeat / tuned_for})
+    layers.add(MACHINE, fitted, even_if_same=True)
+    layers.add("the policy in init", inherited, even_if_same=True)
+    layers.add(GIVEN, {**given, "task": task.name}, even_if_same=True)
+
+    updates = Config(**layers.values).updates
+    if earlier and "critic_warmup" not in given and not chosen.get("network"):
+        layers.add("fine-tuning", {"critic_warmup": fine_tuning.warmup_updates(updates)})
+    is_late = layers.values["reward_delay"] and task.profile and task.profile.has_action_cost
+    if is_late and layers.values["features"] == GENERIC and "features" not in chosen:
+        layers.add("a delay, and an action cost", {"features": GENERIC_DELAYED})
+
+    config = Config(**layers.values)
+    config = dataclasses.replace(config, steps=updates * config.batch_size)
+    checks.check_together(config, task)
+    checks.check_features(config, task)
+    ignored = checks.ignored_settings(config, task)
+    changed = [key for key, value in given.items() if value != getattr(usual, key)]
+    unused = {key: reason for key, reason in ignored.items() if key in changed}
+    if config.observe == "state" and name not in ("state", "ppo", "analytic"):
+        unused["recipe"] = "on a state-based policy"
+    return Resolved(config, layers.origins, unused)
+
+
+def recipe_physics(resolved: Resolved) -> dict[str, float]:
+    """The physics and the rules, such as a pace, that the recipe changes. A run says them."""
+    rules = vars(resolved.config.make_task().evaluation_settings())
+    return {
+        key: getattr(resolved.config, key)
+        for key, origin in resolved.origins.items()
+        if key in (*Variation._fields, *rules) and origin not in (GIVEN, DEFAULT)
+    }

@@ -1,1 +1,0 @@
-"""Users' environments behind one adapter, and measuring them."""

@@ -1,0 +1,1 @@
+"""Users' environments: adapters for gymnax, Brax, Playground and Gymnasium, and the workers."""

@@ -1,0 +1,181 @@
+"""Any gymnax environment, in the one plain form that training and evaluation rely on."""
+
+import inspect
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from envs_jax.simulation import Params, Simulation
+from rwojax.core import random_keys
+from rwojax.core.errors import InputError
+from rwojax.core.user_code import blamed
+from rwojax.envs import interface, limits, spaces
+from rwojax.envs.brax_env import BraxEnv
+
+
+class PlainState(NamedTuple):
+    time: jax.Array  # which jumps to the step limit if the environment times out before it
+    arrays: tuple[jax.Array, ...]  # the leaves of the environment's own state
+
+
+class Adapter:
+    """Gives a flat float32 observation, a scalar reward, and a state of ordinary arrays.
+
+    The environment's own parameters are held here and never traced, so they may be of any type.
+    Making an adapter checks the interface, and finds the step limit.
+
+    Its matrix products have `precision` wherever it is stepped. Left to JAX, a GPU would run the
+    physics in TF32, and a TPU in bfloat16.
+    """
+
+    def __init__(self, name: str, env: Any, params: Any, precision: str = "highest") -> None:
+        self.name, self._env, self._params = name, env, params
+        self._precision = precision
+        self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
+        interface.check_methods(name, env)
+        with blamed(f"{name}'s action_space"):
+            self.bounds = spaces.action_bounds(name, env.action_space(params))
+        declared = interface.episode_steps(name, params)
+        # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
+        self._wrapped = not isinstance(env, Simulation) and not all(
+            _is_stock(getattr(type(env), method, None)) for method in ("step", "reset")
+        )
+        rule = inspect.getattr_static(env, "is_truncated", Simulation.is_truncated)
+        self._own_rule = not _is_stock(rule)
+        key, action = random_keys.from_seed(0), jnp.asarray(self.bounds.low)
+        with blamed(f"Tracing {name}'s reset"):
+            start = jax.eval_shape(self._reset, key)
+        self.variables = interface.observed_variables(name, start)
+        # Actions come in the state's precision, since the state may keep them.
+        double = any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(start[1]))
+        self._action_type = int if self.bounds.choices else np.float64 if double else np.float32
+        with blamed(f"Tracing {name}'s step"):
+            stepped = jax.eval_shape(self._step, key, start[1], action)
+        interface.check_step(name, start, stepped)
+        self._state_shapes = jax.tree.map(_wider, start[1], stepped[1])
+        lengths = self._time_outs()
+        self.params = Params(max_steps_in_episode=limits.step_limit(name, declared, lengths))
+        self.usual_steps = int(lengths.max(initial=0)) or declared
+
+    def _time_outs(self) -> np.ndarray:
+        """When episodes of the middle action time out, if the parameters may not tell."""
+        if isinstance(self._env, BraxEnv):
+            hidden = self._env.hides_its_limit(self._state_shapes)
+        else:
+            hidden = self._wrapped or self._own_rule
+        if not hidden:
+            return np.zeros(0, int)
+
+        def step(key: jax.Array, arrays: tuple) -> tuple:
+            middle = self.bounds.middle
+            _, after, _, terminated, truncated = self._step(key, self._unpacked(arrays), middle)
+            # A wrapper starts afresh after a termination, where a bare environment counts on.
+            return self._packed(after), _flag(truncated), _flag(self._wrapped and terminated)
+
+        with blamed(f"{self.name}'s step under jit"):
+            return limits.time_outs(lambda key: self._packed(self._reset(key)[1]), step)
+
+    def _reset(self, key: jax.Array) -> tuple:
+        reset = self._env.reset if self._wrapped else self._env.reset_env
+        with jax.default_matmul_precision(self._precision):
+            return reset(key, self._params)
+
+    def _step(self, key: jax.Array, state: Any, action: Any) -> tuple:
+        """The observation, the state, the reward, and whether it terminated and timed out."""
+        step = self._wrapped_step if self._wrapped else self._bare_step
+        with jax.default_matmul_precision(self._precision):
+            *results, truncated = step(key, state, jnp.asarray(action).astype(self._action_type))
+            if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
+                by_rule = self._env.is_truncated(results[1], self._params)
+                truncated = jnp.logical_or(truncated, by_rule)
+        return *results, truncated
+
+    def _bare_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
+        results = self._env.step_env(key, state, action, self._params)
+        if not isinstance(results, tuple) or len(results) != 5:
+            raise InputError(
+                f"{self.name}'s step_env must return five values: observation, state, reward, "
+                "terminated and info."
+            )
+        return *results[:4], False
+
+    def _wrapped_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
+        results = self._env.step(key, state, action, self._params)
+        if len(results) != 6:
+            raise InputError(
+                f"{self.name}'s step returns {len(results)} values. Since gymnax 1.0 it must "
+                "return six: observation, state, reward, terminated, truncated and info."
+            )
+        observation, state, reward, terminated, truncated, info = results
+        final = info.get("final_observation", observation)
+        if jax.tree.map(jnp.shape, final) == jax.tree.map(jnp.shape, observation):
+            ended = jnp.logical_or(terminated, truncated)
+            observation = jax.tree.map(lambda *both: jnp.where(ended, *both), final, observation)
+        return observation, state, reward, terminated, truncated
+
+    def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, PlainState]:
+        observation, state = self._reset(random_keys.typed(key))
+        return _flat(observation), PlainState(jnp.int32(0), self._packed(state))
+
+    def step_env(self, key: jax.Array, state: PlainState, action: jax.Array, params: Any) -> tuple:
+        observation, after, reward, terminated, truncated = self._step(
+            random_keys.typed(key), self._unpacked(state.arrays), action
+        )
+        time, limit, terminated = state.time + 1, params.max_steps_in_episode, _flag(terminated)
+        if not isinstance(self._env, BraxEnv):
+            # Many report their time limit as a termination, which would mislead a critic.
+            terminated &= (time < limit) & ~_flag(truncated)
+        state = PlainState(jnp.where(_flag(truncated), jnp.int32(limit), time), self._packed(after))
+        reward = jnp.asarray(reward, jnp.float32).reshape(())
+        return _flat(observation), state, reward, terminated, {}
+
+    def is_truncated(self, state: PlainState, params: Any) -> jax.Array:
+        return state.time >= params.max_steps_in_episode
+
+    def _packed(self, state: Any) -> tuple[jax.Array, ...]:
+        """Without typed keys, weak types and empty arrays, which cannot be saved or sharded."""
+        pairs = zip(jax.tree.leaves(state), jax.tree.leaves(self._state_shapes), strict=True)
+        return tuple(
+            jax.random.key_data(leaf)
+            if random_keys.is_typed(shape)
+            else jnp.asarray(leaf, shape.dtype)
+            for leaf, shape in pairs
+            if math.prod(shape.shape)
+        )
+
+    def _unpacked(self, arrays: tuple[jax.Array, ...]) -> Any:
+        remaining = iter(arrays)
+
+        def leaf(shape: jax.ShapeDtypeStruct) -> Any:
+            if not math.prod(shape.shape):
+                return np.zeros(shape.shape, shape.dtype)
+            if random_keys.is_typed(shape):  # of whichever generator the environment chose
+                return jax.random.wrap_key_data(next(remaining), dtype=shape.dtype)
+            return next(remaining)
+
+        return jax.tree.map(leaf, self._state_shapes)
+
+
+def _flag(value: Any) -> jax.Array:
+    return jnp.asarray(value, bool).reshape(())
+
+
+def _is_stock(method: Any) -> bool:
+    """Whether it is a base class's own. That is told by name, so as not to import gymnax."""
+    return getattr(method, "__module__", "") in (
+        "gymnax.environments.environment",
+        Simulation.__module__,
+    )
+
+
+def _wider(first: jax.ShapeDtypeStruct, later: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+    """With 64-bit numbers on, a step often widens what a reset made."""
+    return later if later.dtype.itemsize > first.dtype.itemsize else first
+
+
+def _flat(observation: Any) -> jax.Array:
+    leaves = jax.tree.leaves(observation)
+    return jnp.concatenate([jnp.ravel(jnp.asarray(leaf, jnp.float32)) for leaf in leaves])

@@ -1,0 +1,205 @@
+"""Many copies of a Gymnasium environment, in spawned workers and perhaps in this process."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from multiprocessing import Pipe
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from rwojax.core.errors import InputError
+from rwojax.core.user_code import blamed
+from rwojax.envs.env_worker import REFUSAL, STEP, WAIT, EnvWorker, Job
+from rwojax.policies.observation_spec import ObservationSpec
+from rwojax.reporting.machine import core_count
+
+PATIENCE_SECONDS = 300.0
+_ORDERS_AT_ONCE = 40  # a message costs more than a step, but must be answered in that time
+_GRACE_SECONDS = 5.0  # for a worker to close its copies
+_WATCH_SECONDS = 0.5  # between looks at whether a silent worker lives
+
+
+class _Process:
+    """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
+
+    def __init__(self, job: Job, count: int) -> None:
+        with blamed(f"Sending {job.name} to a worker"):
+            self.first_message = cloudpickle.dumps((job, count))
+        self._name, (self._connection, theirs) = job.name, Pipe()
+        # With -P, a file in the current folder cannot shadow a library, as it cannot in the run.
+        module = "-P", "-m", "rwojax.envs.env_worker"
+        paths = [each for each in sys.path if isinstance(each, str)]  # imports skip the rest too
+        self.process = subprocess.Popen(
+            [sys.executable, *module, str(theirs.fileno()), str(os.getpid())],
+            pass_fds=[theirs.fileno()],
+            stdout=sys.__stderr__,
+            env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(paths)},
+            start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
+        )
+        theirs.close()
+        self._closed = False
+
+    @contextlib.contextmanager
+    def _alive(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionError) as error:
+            self.close()
+            code = self.process.returncode
+            how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            raise ChildProcessError(
+                f"A worker that steps {self._name} has died ({how}); its own message, if any, is "
+                "above. With workers=1 the environment runs in this process."
+            ) from error
+
+    def send(self, message: bytes) -> None:
+        with self._alive():
+            self._connection.send_bytes(message)
+
+    def receive(self) -> bytes:
+        with self._alive():
+            self._await_answer()
+            answer = self._connection.recv_bytes()
+        if answer.startswith(REFUSAL):
+            raise InputError(answer[1:].decode())
+        return answer[1:]
+
+    def _await_answer(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._connection.poll(_WATCH_SECONDS):
+            # A process that the simulator has started may hold a dead worker's pipe open.
+            if self.process.poll() is not None and not self._connection.poll():
+                raise EOFError
+            if time.monotonic() > deadline:
+                raise ChildProcessError(
+                    f"A worker that steps {self._name} gave no answer for {PATIENCE_SECONDS:.0f} s."
+                )
+
+    def hang_up(self) -> None:
+        self._connection.close()
+
+    def close(self) -> None:
+        self.hang_up()
+        if self._closed:
+            return
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_GRACE_SECONDS)
+        if self.process.returncode != 0:  # it has not closed its copies, nor ended their processes
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self._closed = True
+
+
+class Pool:
+    """`count` copies, dealt out to `workers` processes, and to this one too if `here`.
+
+    The results do not depend on who steps them. No episode restarts by itself.
+    """
+
+    def __init__(self, job: Job, count: int, workers: int, here: bool) -> None:
+        shares = [np.s_[first :: workers + here] for first in range(workers + here)]
+        self._own_share, self._shares = shares[0], shares[here:]
+        self._orders, self._type = np.zeros(count, job.order_type), job.report_type
+        self.workers: list[_Process] = []
+        self._worker: EnvWorker | None = None
+        with contextlib.ExitStack() as failed:
+            failed.callback(self.close)
+            self.workers.extend(_Process(job, len(self._orders[each])) for each in self._shares)
+            for worker in self.workers:
+                worker.send(worker.first_message)
+            if here:
+                self._worker = EnvWorker(job, len(self._orders[self._own_share]))
+            for worker in self.workers:
+                worker.receive()  # once it has made its copies
+            failed.pop_all()
+
+    def step(self, actions: np.ndarray, chosen: np.ndarray | bool = True) -> np.ndarray:
+        """The reports [N] after the `chosen` [N] copies have taken their `actions` [N, ...]."""
+        self._orders["seed"], self._orders["action"] = np.where(chosen, STEP, WAIT), actions
+        return self._carry_out()
+
+    def reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
+        self._orders["seed"] = np.where(chosen, np.asarray(seeds, np.int64), WAIT)
+        return self._carry_out()
+
+    def episode(self, seed: int, actions: np.ndarray) -> np.ndarray:
+        """In a pool of one: the reports of a reset, and of each of `actions` until the end."""
+        orders: np.ndarray = np.zeros(len(actions) + 1, self._orders.dtype)
+        reports = []
+        orders["seed"], orders["seed"][0], orders["action"][1:] = STEP, seed, actions
+        for some in np.split(orders, range(_ORDERS_AT_ONCE, len(orders), _ORDERS_AT_ONCE)):
+            if self._worker:
+                reports.append(self._worker.execute(some))
+            else:
+                self.workers[0].send(some.tobytes())
+                reports.append(np.frombuffer(self.workers[0].receive(), self._type))
+            if reports[-1]["terminated"][-1] or reports[-1]["truncated"][-1]:
+                break
+        return np.concatenate(reports)
+
+    def _carry_out(self) -> np.ndarray:
+        reports = np.empty(len(self._orders), self._type)
+        for worker, share in zip(self.workers, self._shares, strict=True):
+            worker.send(self._orders[share].tobytes())
+        if self._worker:
+            reports[self._own_share] = self._worker.execute(self._orders[self._own_share])
+        for worker, share in zip(self.workers, self._shares, strict=True):
+            reports[share] = np.frombuffer(worker.receive(), self._type)
+        return reports
+
+    def close(self) -> None:
+        for worker in self.workers:  # so that they all close at once
+            worker.hang_up()
+        for worker in self.workers:
+            worker.close()
+        if self._worker:
+            self._worker.close()
+
+
+def _recipe(env: gym.Env) -> EnvSpec:
+    """`env`'s spec, less the wrappers that its entry point adds, which JSON need not describe."""
+    assert env.spec is not None
+    registered = gym.registry.get(env.spec.id, env.spec)
+    return dataclasses.replace(env.spec, additional_wrappers=registered.additional_wrappers)
+
+
+def _portable_spec(env: gym.Env) -> str | None:
+    """What another process needs to make `env`, unless only this one can."""
+    if env.spec is None or str(env.spec.entry_point).startswith("__main__"):
+        return None
+    try:
+        return _recipe(env).to_json()
+    except (ValueError, TypeError):
+        return None
+
+
+def process_count(env: gym.Env, count: int, workers: int) -> int:
+    """`workers`, or for 0 one a core if the target draws: other steps cost less than a message."""
+    if _portable_spec(env) is None:
+        if workers > 1:
+            raise InputError("Workers need a target that is registered as module:Class.")
+        return 1
+    draws = ObservationSpec.of(env.observation_space).initial()[0].size > 0
+    return min(workers or (core_count() if draws else 1), count)
+
+
+class EnvPool(Pool):
+    """`count` copies of the target `env`, in so many `processes`, this one included."""
+
+    def __init__(
+        self, env: gym.Env, senses: ObservationSpec, count: int, processes: int, state_size: int
+    ) -> None:
+        make, shape = functools.partial(gym.make, _recipe(env)), env.action_space.shape or ()
+        job = Job("the target", make, shape, senses, state_size)
+        super().__init__(job, count, processes - 1, here=True)

@@ -1,0 +1,152 @@
+"""Some copies of a Gymnasium environment in one process. Run as a module, it serves a `Pool`."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.core.user_code import blamed
+from rwojax.envs import stepping
+from rwojax.reporting.streams import forgiving_output
+
+STEP, WAIT = -1, -2  # in place of a reset's seed
+REPORTS, REFUSAL = b"+", b"-"  # an answer starts with one of these
+
+_ORPHAN_SECONDS = 1.0  # in which a worker may close its copies, once its run has been killed
+_PR_SET_PDEATHSIG = 1
+
+
+class Job(NamedTuple):
+    """What a worker needs. Orders and reports are flat records, which travel as plain bytes."""
+
+    name: str  # for messages
+    make: Callable[[], gym.Env]
+    action_shape: tuple[int, ...]
+    senses: Any  # its `read` turns an observation into a picture and a vector, like its `initial`
+    state_size: int = 0  # of `info["state"]`
+
+    @property
+    def order_type(self) -> np.dtype:
+        return np.dtype([("seed", np.int64), ("action", np.float32, self.action_shape)])
+
+    @property
+    def report_type(self) -> np.dtype:
+        picture, vector = self.senses.initial()
+        return np.dtype(
+            [
+                ("picture", np.uint8, picture.shape),
+                ("vector", np.float32, vector.shape),
+                ("state", np.float32, (self.state_size,)),  # NaN if the target does not tell
+                ("reward", np.float32),
+                ("terminated", bool),
+                ("truncated", bool),
+            ]
+        )
+
+
+class EnvWorker:
+    def __init__(self, job: Job, count: int) -> None:
+        self._job, self._reports = job, np.zeros(count, job.report_type)
+        self._unknown = np.full(job.state_size, np.nan)
+        self._envs: list[gym.Env] = []
+        # The run has made a copy already, and so has shown any warnings.
+        with contextlib.ExitStack() as failed, warnings.catch_warnings(action="ignore"):
+            failed.callback(self.close)
+            with blamed(f"Making a copy of {job.name}"):
+                self._envs.extend(job.make() for _ in range(count))
+            if len({id(env.unwrapped) for env in self._envs}) < count:
+                raise InputError(f"{job.name} must make a new environment each time it is called.")
+            failed.pop_all()
+        self._action_type = self._envs[0].action_space.dtype
+
+    def execute(self, orders: np.ndarray) -> np.ndarray:
+        """Step, reset or leave each copy, and return the latest report of each.
+
+        A lone copy may be given several orders. It reports on each, until its episode ends.
+        """
+        actions, earlier = orders["action"].astype(self._action_type), []
+        with blamed(f"Stepping {self._job.name}"):
+            for number, seed in enumerate(orders["seed"].tolist()):
+                if number >= len(self._envs):
+                    if self._reports["terminated"][0] or self._reports["truncated"][0]:
+                        break
+                    earlier.append(self._reports.tobytes())
+                index = number % len(self._envs)
+                if seed == STEP:
+                    # One choice is a number and not an array, so that it can be a key.
+                    action = actions[number] if actions.dtype.kind in "iu" else actions[number, ...]
+                    self._report(index, stepping.step(self._envs[index], action))
+                elif seed != WAIT:
+                    self._report(index, stepping.reset(self._envs[index], seed))
+        return np.frombuffer(b"".join([*earlier, self._reports.tobytes()]), self._reports.dtype)
+
+    def _report(self, index: int, now: stepping.Step) -> None:
+        senses, size = self._job.senses, self._job.state_size
+        told = stepping.told_state(now.info, size) if size else None
+        # A NaN reward often comes with a NaN observation. The pool's user reports the reward.
+        seen = senses.read(now.observation) if abs(now.reward) < np.inf else senses.initial()
+        outcome = now.reward, now.terminated, now.truncated
+        self._reports[index] = (*seen, self._unknown if told is None else told, *outcome)
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+
+def _die_with(parent: int) -> None:
+    """A worker that waits sees its pipe close. One that is stuck in a step must be killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_ORPHAN_SECONDS / 2)
+        time.sleep(_ORPHAN_SECONDS)
+        os.killpg(0, signal.SIGKILL)  # with any process that the simulator has started
+
+    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":
+        # Native code may hold the interpreter's lock, which stops that thread. So the parent's
+        # death also sends signal 3, whose handler is `alarm(3)`: a fatal SIGALRM in 3 seconds.
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGQUIT, libc.alarm)
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGQUIT)
+
+
+def _serve(connection: Connection) -> None:
+    message = connection.recv_bytes()
+    try:
+        with blamed("Loading the environment's maker in a worker"):
+            job, count = cloudpickle.loads(message)  # from our own parent, and never from a file
+        worker, orders = EnvWorker(job, count), job.order_type
+    except InputError as error:
+        connection.send_bytes(REFUSAL + str(error).encode(errors="replace"))
+        return
+    with contextlib.closing(worker):
+        answer = REPORTS
+        while True:
+            connection.send_bytes(answer)
+            try:
+                reports = worker.execute(np.frombuffer(connection.recv_bytes(), orders))
+                answer = REPORTS + reports.tobytes()
+            except InputError as error:
+                answer = REFUSAL + str(error).encode(errors="replace")
+
+
+if __name__ == "__main__":
+    _die_with(int(sys.argv[2]))
+    # A scheduler signals every process, and the run needs its workers until it has saved.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    # The pool may close or be killed, and the terminal may close while the run saves.
+    with contextlib.suppress(EOFError, ConnectionError), forgiving_output():
+        _serve(Connection(int(sys.argv[1])))

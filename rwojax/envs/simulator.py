@@ -1,0 +1,204 @@
+"""A Gymnasium environment as a task: how to make it, what its spaces are, and its step limit."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rwojax.core import user_code
+from rwojax.core.errors import InputError, missing_extra, unknown
+from rwojax.core.user_code import GYMNASIUM, blamed
+from rwojax.envs import spaces
+from rwojax.envs.env_pool import Pool
+from rwojax.envs.env_worker import Job
+from rwojax.reporting.machine import core_count
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.task import Task
+
+DEFAULT_STEPS = 1000  # in an episode that nothing else ends
+_TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
+_EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
+
+# By name: the maker, and what it made. Making an environment only to see its kind can be slow.
+_KNOWN: dict[str, tuple[str | Callable, "Simulator | None"]] = {}
+
+
+class Limits(NamedTuple):
+    longest: int  # the steps after which we cut an episode short
+    usual: int
+    assumed: bool = False  # whether the environment showed no limit of its own
+
+
+class Simulator:
+    """What one copy `env` showed. `make` makes more, also in another process."""
+
+    def __init__(self, name: str, make: Callable[..., gym.Env], env: gym.Env, workers: int) -> None:
+        self.name, self._make = name, make
+        with blamed(f"Reading {name}'s spaces"):
+            actions = env.action_space
+            self.bounds = spaces.action_bounds(name, actions).within(name, actions)
+            self.state = spaces.FlatState(name, getattr(env, "observation_space", None))
+        self.variables = self.state.variables
+        self.declared_limit, self._workers = _declared_limit(env), workers
+        # A worker lacks whatever the user's script has registered.
+        spec = gym.registry.get(env.spec.id) if env.spec else None
+        maker = functools.partial(_made_with, spec and _portable(spec), make)
+        self._job = Job(name, maker, self.bounds.low.shape, self.state)
+
+    def pool(self, count: int, workers: int) -> Pool:
+        """`workers` is the setting: 1 for this process, and 0 for a worker a core."""
+        if workers != 1:
+            try:
+                return Pool(self._job, count, min(workers or core_count(), count), here=False)
+            except InputError as error:
+                if workers:
+                    raise
+                pool = Pool(self._job, count, 0, here=True)  # which fails too, if the maker does
+                message = (
+                    f"{self.name} runs in this process, since a worker cannot make it. {error}"
+                )
+                warnings.warn(message, stacklevel=1)
+                return pool
+        return Pool(self._job, count, 0, here=True)
+
+    def checked(self, reports: np.ndarray) -> np.ndarray:
+        """A pool's `reports` [N], unless they hold a number that is not finite."""
+        values = np.concatenate([reports["reward"][:, None], reports["vector"]], axis=1)
+        if not np.isfinite(values).all():
+            name = ["reward", *self.variables][np.argwhere(~np.isfinite(values))[0, 1]]
+            raise InputError(f"{self.name}'s {name} is NaN, or infinite in float32.")
+        return reports
+
+    @functools.cached_property
+    def limits(self) -> Limits:
+        """An environment with no `TimeLimit` may still end its episodes, so one is tried."""
+        if self.declared_limit:
+            return Limits(self.declared_limit, self.declared_limit)
+        middle = self.bounds.middle[None]
+        with contextlib.closing(self.pool(1, self._workers)) as pool:
+            reports = pool.episode(0, middle.repeat(_TRIAL_STEPS, axis=0))
+        steps, last = len(reports) - 1, reports[-1]
+        if last["terminated"] or last["truncated"]:
+            longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
+            return Limits(longest, steps if last["truncated"] else longest)
+        warnings.warn(
+            f"{self.name} has no time limit, so episodes are cut at {DEFAULT_STEPS:,} steps. "
+            "For another length, give it max_episode_steps, or Gymnasium's TimeLimit wrapper.",
+            stacklevel=1,
+        )
+        return Limits(DEFAULT_STEPS, DEFAULT_STEPS, assumed=True)
+
+    def open(self, film: bool = False) -> gym.Env:
+        """A copy in this process, which observes the flat state and times out as in training."""
+        longest = self.limits.longest
+        by_id = self.name.startswith(GYMNASIUM)
+        with blamed(f"Making {self.name}"):
+            env = self._make(render_mode="rgb_array") if film and by_id else self._make()
+        if film and env.render_mode != "rgb_array":
+            env.close()
+            raise InputError(f"To be filmed, {self.name} needs render_mode='rgb_array'.")
+        return gym.wrappers.TimeLimit(_Flattened(env, self.state), longest)
+
+
+class _Flattened(gym.ObservationWrapper):
+    def __init__(self, env: gym.Env, state: spaces.FlatState) -> None:
+        super().__init__(env)
+        self._state = state
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (state.size,), np.float32)
+
+    def observation(self, observation: Any) -> np.ndarray:
+        return self._state.flat(observation)
+
+
+def _declared_limit(env: Any) -> int:
+    """The shortest of its `TimeLimit` wrappers, or 0 if it has none."""
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        limits += [env._max_episode_steps] if isinstance(env, gym.wrappers.TimeLimit) else []
+        env = env.env
+    return min(*limits, spaces.MAX_EPISODE_STEPS) if limits else 0
+
+
+def _portable(spec: EnvSpec) -> EnvSpec:
+    """Another process has another `__main__`, so it is sent the class in place of its name."""
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
+    return spec
+
+
+def _made_with(spec: EnvSpec | None, make: Callable[[], gym.Env]) -> gym.Env:
+    if spec:
+        gym.registry.setdefault(spec.id, spec)
+    return make()
+
+
+def import_registrar(name: str) -> None:
+    """Import the module of `gymnasium:module:Name-v0`. The user must have given that `name`."""
+    if module := user_code.registrar_of(name):
+        user_code.search_current_folder()
+        with blamed(f"Importing {module}, for {name},"):
+            importlib.import_module(module)
+
+
+def is_standard(name: str) -> bool:
+    """False for a `gymnasium:ID` that is not one of Gymnasium's own."""
+    spec = gym.registry.get(name.removeprefix(GYMNASIUM))
+    return not name.startswith(GYMNASIUM) or str(spec and spec.entry_point).startswith("gymnasium.")
+
+
+def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
+    """What makes `gymnasium:ID`, and a first copy."""
+    import_registrar(name)
+    env_id = name.rpartition(":")[2]
+    if not any(env_id in (known, known.rpartition("-v")[0]) for known in gym.registry):
+        fix = "If a module of yours registers it, write gymnasium:module:Name-v0."
+        raise InputError(f"{unknown('Gymnasium environment', env_id, gym.registry)} {fix}")
+    # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
+    make = functools.partial(gym.make, env_id, disable_env_checker=True)
+    with blamed(f"Making {name}"):
+        try:
+            return make, make()
+        except gym.error.DependencyNotInstalled as error:
+            entry = str(getattr(gym.registry.get(env_id), "entry_point", ""))
+            if extra := next((_EXTRAS[each] for each in _EXTRAS if entry.startswith(each)), None):
+                # Gymnasium's own advice would install another set of packages than ours.
+                raise missing_extra(name, extra, ImportError("it is not installed")) from error
+            raise
+
+
+def opened(name: str, maker: str | Callable, workers: int = 0) -> Any:
+    """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name."""
+    if callable(maker):
+        with blamed(f"Making {name}"), user_code.full_precision():
+            make, made = maker, maker()
+    else:
+        make, made = _registered(maker) if maker.startswith(GYMNASIUM) else (str, maker)
+    if isinstance(made, gym.vector.VectorEnv):
+        made.close()
+        raise InputError(f"{name} must make one environment, not a vector: rwojax makes copies.")
+    simulator = None
+    if isinstance(made, gym.Env):
+        with contextlib.closing(made):
+            simulator = Simulator(name, make, made, workers)
+    _KNOWN[name] = maker, simulator
+    return simulator or made
+
+
+def simulator_of(task: Task, workers: int = 0) -> Simulator | None:
+    """None if `task` is in JAX, or if the user has not named its environment."""
+    if not isinstance(task, CustomTask) or (maker := task.environment) is None:
+        return None
+    name = user_code.name_of(maker) if callable(maker) else maker
+    if _KNOWN.get(name, [None])[0] != maker:
+        opened(name, maker, workers)
+    if simulator := _KNOWN[name][1]:
+        simulator.bounds.require_same(name, task)
+    return simulator

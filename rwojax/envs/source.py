@@ -1,0 +1,45 @@
+"""A task's JAX environment under given conditions."""
+
+import shlex
+from typing import Any
+
+import numpy as np
+
+from envs_jax.precision import narrowed
+from envs_jax.variation import Variation
+from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
+from rwojax.envs.registries import make_adapter
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.task import Task
+
+
+def variation_of(conditions: Conditions) -> Variation:
+    return Variation._make(getattr(conditions, name) for name in Variation._fields)
+
+
+def make_source(
+    task: Task, conditions: Conditions, seeds: np.ndarray | None = None, precision: str = "highest"
+) -> tuple[Any, Any]:
+    """The environment and its parameters: for training, or for episodes with `seeds`.
+
+    `precision` is that of the matrix products in a user's physics. Ours have none.
+    """
+    if isinstance(task, CustomTask):
+        env = _adapted(task, precision)
+        return env, narrowed(env.params)
+    env, params = task.make_env(seeds)
+    return env, narrowed(params.replace(variation=variation_of(conditions)))
+
+
+def _adapted(task: CustomTask, precision: str) -> Any:
+    if task.environment is None:
+        raise InputError(
+            f"This policy is for {task.name}, and code that a file names is never imported. "
+            f"If you trust it, name it yourself: rwo eval POLICY --target {shlex.quote(task.name)} "
+            "(in Python, pass the function as the target)."
+        )
+    name, maker = task.name, task.environment
+    env = make_adapter(name, maker, precision)
+    env.bounds.require_same(name, task)
+    return env

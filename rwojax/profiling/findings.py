@@ -1,0 +1,99 @@
+"""What `rwo check` finds out about an environment's interface, randomness and reward."""
+
+import jax
+import numpy as np
+
+from rwojax.core.conditions import Conditions
+from rwojax.core.ranges import largest
+from rwojax.core.seeds import MAX_SEED
+from rwojax.core.user_code import blamed
+from rwojax.profiling.exploring import BATCH, Explorer
+from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
+from rwojax.profiling.report import Finding
+from rwojax.tasks.profile import Profile
+
+_LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
+_TRIAL_STEPS, _TRIAL_STARTS = 8, 8
+
+
+def of_environment(explorer: AnyExplorer, rng: np.random.Generator) -> list[Finding]:
+    low, high, assumed, _ = explorer.env.bounds
+    actions = f"from {low} to {high}" + ", which is assumed: give it finite bounds" * assumed
+    interface, determinism, varied = (
+        _of_jax(explorer, rng) if isinstance(explorer, Explorer) else _of_gymnasium(explorer, rng)
+    )
+    rote = "every episode starts alike, so a policy may learn it by rote"
+    starts = Finding("starts", varied, "each seed gives another start" if varied else rote)
+    return [interface, Finding("actions", not assumed, actions), determinism, starts]
+
+
+def _of_jax(explorer: Explorer, rng: np.random.Generator) -> tuple[Finding, Finding, bool]:
+    """Replay a batch's first episode alone. That traces it anew, and so shows hidden randomness."""
+    env, keys = explorer.env, explorer.keys(rng)
+    move = rng.uniform(-1, 1, (BATCH, explorer.move_size)).astype(np.float32)
+    start, state = explorer.reset(keys)
+    observation, _, reward, _, _ = explorer.step(keys, state, move)
+
+    def alone(key: jax.Array, action: jax.Array) -> tuple:
+        start, state = env.reset_env(key, env.params)
+        observation, _, reward, _, _ = env.step_env(key, state, action, env.params)
+        return start, observation, reward
+
+    with blamed(f"{env.name} under jit"):
+        replayed = jax.jit(alone)(keys[0], explorer.to_action(move)[0])
+    batched = map(np.asarray, (start, observation, reward))
+    repeats = all(
+        np.allclose(again, first[0], rtol=1e-3, atol=1e-3 * np.abs(first).max())
+        for again, first in zip(replayed, batched, strict=True)
+    )
+    sizes = f"{len(env.variables)} observed numbers, {env.usual_steps} steps an episode"
+    fault = "one key gave two results. Draw only from the key: jit freezes NumPy's random numbers"
+    text = "a key gives the same step, alone and in a batch" if repeats else fault
+    return (
+        Finding("interface", True, f"shapes and dtypes hold under jit and vmap; {sizes}"),
+        Finding("determinism", repeats, text),
+        bool(np.ptp(np.asarray(start), axis=0).any()),
+    )
+
+
+def _of_gymnasium(
+    explorer: PoolExplorer, rng: np.random.Generator
+) -> tuple[Finding, Finding, bool]:
+    env, seeds = explorer.env, rng.integers(MAX_SEED, size=_TRIAL_STARTS)
+    moves = rng.uniform(-1, 1, (_TRIAL_STEPS, explorer.move_size))
+    first, *others, again = (explorer.episode(seed, moves) for seed in (*seeds, seeds[0]))
+    repeats = first.tobytes() == again.tobytes()
+    text = f"{len(env.variables)} observed numbers"
+    text += f" ({', '.join(env.state.left_out)} is left out)" * bool(env.state.left_out)
+    text += f", {env.limits.usual} steps an episode"
+    text += ", which is assumed: give it a TimeLimit" * env.limits.assumed
+    fault = "one seed gave two episodes. A simulator should draw only from its np_random"
+    return (
+        Finding("interface", not env.limits.assumed, text),
+        Finding("determinism", repeats, "a seed gives the same episode" if repeats else fault),
+        any(other[:2].tobytes() != first[:2].tobytes() for other in others),
+    )
+
+
+def of_reward(profile: Profile, sensor: Conditions) -> list[Finding]:
+    kind = "sparse" if profile.sparse else "dense"
+    text = (
+        f"{kind}: it changes in {profile.changing_share:.0%} of steps, with a mean of "
+        f"{profile.reward_centre:.3g}"
+    )
+    if profile.has_action_cost:
+        text += "; its action cost is taken out"
+    findings = [Finding("reward", not profile.sparse, text)]
+    resolution = np.spacing(np.abs(profile.reward_centre))
+    if profile.changing_share and profile.change_spread < _LEAST_RESOLUTION * resolution:
+        lost = f"float32 rounds this reward to {resolution:.2g}, and it changes by about "
+        lost += f"{profile.change_spread:.2g} a step. Take its constant part off"
+        findings.append(Finding("precision", False, lost))
+    if sensor.faults:
+        text = ", ".join(f"{name}={value}" for name, value in sensor.faults.items())
+        text += f", where a step changes the reward by about {profile.change_spread:.2g}"
+        blur = max(largest(sensor.reward_noise), sensor.reward_quantum)
+        drowned = bool(blur > profile.signal_spread)
+        text += f" and its whole spread is {profile.signal_spread:.2g}" * drowned
+        findings.append(Finding("sensor", not drowned, text))
+    return findings

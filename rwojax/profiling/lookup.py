@@ -1,0 +1,17 @@
+"""Finding any task by name: a built-in one, or the user's."""
+
+from rwojax.core import user_code
+from rwojax.tasks.custom import is_custom
+from rwojax.tasks.registry import get_task
+from rwojax.tasks.task import Task
+
+
+def named_task(name: str, workers: int = 0) -> Task:
+    """The task that the user has named. One of their own is imported and measured."""
+    if not is_custom(name):
+        return get_task(name)
+    if not user_code.is_registered(name):
+        user_code.admit("task", name)
+    from rwojax.profiling.measuring import measured  # inference must not import JAX
+
+    return measured(name, workers)

@@ -1,0 +1,197 @@
+"""Measuring an environment's profile."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from rwojax.core import user_code
+from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
+from rwojax.envs import simulator
+from rwojax.envs.adapter import Adapter
+from rwojax.envs.registries import make_adapter
+from rwojax.envs.source import make_source
+from rwojax.envs.spaces import Bounds
+from rwojax.profiling.action_costs import action_costs
+from rwojax.profiling.exploring import Episodes, Explorer
+from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
+from rwojax.runtime.devices import configure_devices, prepare_jax
+from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
+from rwojax.tasks.profile import DENSE_SHARE, Profile
+from rwojax.tasks.registry import get_task
+from rwojax.tasks.task import Task
+
+_STEPS = 200
+_SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
+_LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
+_EPSILON = float(np.finfo(np.float32).eps)
+
+_LIBRARY_TASKS: dict[str, CustomTask] = {}  # that this process has measured
+
+
+def opened(name: str, workers: int = 0) -> tuple[CustomTask, Any]:
+    """The task that the user named, as far as it is known without a step, and its environment."""
+    configure_devices()  # before the user's imports can start JAX
+    maker = name if user_code.is_registered(name) else user_code.admit("task", name)
+    env = simulator.opened(name, maker, workers)
+    if isinstance(env, simulator.Simulator):
+        task = GymnasiumTask(name, _bare_profile(env.bounds, env.state.size), maker)
+        steps = env.declared_limit or simulator.DEFAULT_STEPS
+        return task.replace(usual_steps=steps, has_pictures=bool(env.state.left_out)), env
+    adapter = make_adapter(name, (lambda: env) if callable(maker) else maker)
+    kind = PlaygroundTask if adapter.playground_seconds else CustomTask
+    bare = kind(name, _bare_profile(adapter.bounds, len(adapter.variables)), maker)
+    return bare.replace(seconds=adapter.playground_seconds), adapter
+
+
+@contextlib.contextmanager
+def explored(
+    name: str, workers: int = 0, check: Callable[[Task], object] = id
+) -> Iterator[tuple[CustomTask, AnyExplorer]]:
+    """That task with its profile, once `check` has passed it. All its runs share one profile."""
+    bare, env = opened(name, workers)
+    check(bare)
+    if env.bounds.assumed:
+        warnings.warn(
+            f"{name}'s actions are unbounded, so policies will act from {env.bounds.low} to "
+            f"{env.bounds.high}. Give its action_space finite bounds if that is the wrong range.",
+            stacklevel=2,
+        )
+    if isinstance(env, Adapter):
+        explorer = Explorer(env, bare)
+        task = bare.with_profile(measure(explorer, env.bounds))
+        yield task.replace(short_episode=explorer.short_episode), explorer
+        return
+    with contextlib.closing(PoolExplorer(env, bare, workers)) as slow:
+        task = bare.with_profile(measure(slow, env.bounds))
+        yield task.replace(usual_steps=env.limits.usual, has_state=slow.state_varies), slow
+
+
+def measured(name: str, workers: int = 0, check: Callable[[Task], object] = id) -> CustomTask:
+    """Only a library's own tasks are kept, since a user may change theirs in a notebook."""
+    if name in _LIBRARY_TASKS:
+        return _LIBRARY_TASKS[name]
+    with explored(name, workers, check) as (task, _):
+        if user_code.is_registered(name) and simulator.is_standard(name):
+            _LIBRARY_TASKS[name] = task
+        return task
+
+
+def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Profile, Explorer]:
+    """A built-in task's profile, whose actions are its moves.
+
+    Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
+    """
+    prepare_jax()  # for any training that follows in this process
+    env = Adapter(task.name, *make_source(task, physics))
+    explorer = _CuttingExplorer(env, task, cutoff or np.inf)
+    full = np.ones(task.move_size, np.float32)
+    return measure(explorer, Bounds(-full, full, False)), explorer
+
+
+@functools.cache
+def builtin_profile(name: str, cutoff: float) -> Profile:
+    return measured_builtin(get_task(name), cutoff, Conditions())[0]
+
+
+class _CuttingExplorer(Explorer):
+    def __init__(self, env: Any, task: Task, cutoff: float) -> None:
+        super().__init__(env, task)
+        self._cutoff = cutoff
+
+    def step(self, keys: np.ndarray, state: Any, move: np.ndarray) -> tuple:
+        observation, state, reward, terminated, info = super().step(keys, state, move)
+        cut = self.task.tracking_error(np, np.asarray(observation)) > self._cutoff
+        return observation, state, reward, np.asarray(terminated) | cut, info
+
+
+def _bare_profile(bounds: Bounds, observed: int = 1) -> Profile:
+    return Profile.unmeasured(bounds.low, bounds.high, bounds.choices, observed)
+
+
+def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
+    """The profile of an environment whose moves span the actions within `bounds`."""
+    rng = np.random.default_rng(0)
+    episodes = explorer.play(rng, _STEPS, 1, _SLOW_BUDGET)
+    reward = episodes.reward[episodes.live].astype(float)
+    if np.abs(reward).max() > _LARGEST_REWARD:
+        raise InputError(f"{explorer.name}'s rewards pass ±1e15. Scale them down.")
+    observation = episodes.observation[episodes.live].astype(float)
+
+    costly, (low, high) = _bare_profile(bounds), bounds[:2]
+    added, factor = costly.action_cost, costly.action_factor
+    if not bounds.choices:  # where a cost shows as no curvature
+        added, factor = action_costs(explorer, rng, bounds.middle.ravel(), (high - low).ravel() / 2)
+        costly = Profile.of(**vars(costly) | {"action_cost": added, "action_factor": factor})
+    cost = costly.cost(np, episodes.reward.astype(float), episodes.move.astype(float))
+    changes, plain_changes = _changes(episodes, cost), _changes(episodes, 0 * cost)
+    if changes.sum() > 1.1 * plain_changes.sum():  # the cost is least at another action than 0
+        added, factor, cost, changes = 0 * added, 0 * factor, 0 * cost, plain_changes
+
+    signal = (episodes.reward + cost)[episodes.live]
+    # A terminated episode earns 0 for ever, so the critic's range must then include 0.
+    ends = episodes.terminated.any()
+    spread = _spread(signal if changes.any() else reward)
+    return Profile.of(
+        action_low=low,
+        action_high=high,
+        action_choices=bounds.choices,
+        action_cost=added,
+        action_factor=factor,
+        state_centre=observation.mean(axis=0),
+        state_spread=[_spread(variable, 1e-6) for variable in observation.T],
+        reward_centre=reward.mean(),
+        reward_deviation=_spread(reward),
+        reward_spread=np.hypot(_spread(reward), ends * reward.mean()),
+        signal_centre=signal.mean(),
+        signal_spread=spread,
+        signal_low=_round_if_near(signal.min(), spread),
+        signal_high=_round_if_near(signal.max(), spread),
+        change_spread=changes[changes > 0].mean() if changes.any() else spread,
+        changing_share=_changing_share(explorer, rng),
+    )
+
+
+def _spread(values: np.ndarray, least: float = 1e-20) -> float:
+    """The standard deviation, or a unit that does no harm if the `values` are constant."""
+    size, spread = abs(values.mean()), values.std()
+    return spread if spread > max(least, _EPSILON * size / 4) else max(size, 1.0)
+
+
+def _round_if_near(extreme: float, spread: float) -> float:
+    """Rewards often peak or bottom out at exactly 0 or 1, which random moves only come near."""
+    mark = float(extreme > 0.5)
+    return mark if abs(extreme - mark) < 0.25 * spread else extreme
+
+
+def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
+    """The size of each step's change in reward + `cost` [T, N], or 0 if it is only rounding."""
+    change = np.abs(np.diff(episodes.reward + cost, axis=0))
+    rounding = 4 * _EPSILON * (cost > 0) * (cost.max() + np.abs(episodes.reward))
+    return np.where(change > rounding[1:] + rounding[:-1], change, 0)[episodes.live[1:]]
+
+
+def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
+    """How often a repeated move earns another reward. No action cost can bring that about."""
+    episodes = explorer.play(rng, _STEPS // 4, 2, _SLOW_BUDGET // 2)
+    changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
+    share = changed.mean() if changed.size else 0.0
+    if share < DENSE_SHARE and (as_settings := _telling_share(explorer, rng)) >= DENSE_SHARE:
+        return as_settings
+    return share
+
+
+def _telling_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
+    """How often two states differ in what a change of move gains. An action cost is alike in both.
+
+    Where actions are settings, such as voltages, a repeated one earns the same of a dense reward.
+    """
+    rewards = explorer.trials(rng)
+    first, second = (rewards(move)[0] for move in rng.uniform(-0.5, 0.5, (2, explorer.move_size)))
+    rounding = 8 * _EPSILON * np.abs([first, second]).max()
+    gains = np.sort(first - second)
+    return np.mean(np.diff(gains) > rounding)

@@ -1,0 +1,55 @@
+"""Losses that either algorithm adds to its own: the paper's guidance, and our belief loss."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import optax
+
+from rwojax.rl.learner import Hyperparams
+from rwojax.rl.types import Metrics, Network, Outputs, Trajectory
+
+
+class ExtraLoss(NamedTuple):
+    name: str  # of its metric
+    function: Callable[[Outputs, Trajectory], jax.Array]  # to one number
+    weight: str | None = None  # the field of `Hyperparams` that multiplies it
+
+
+def guidance(expert: Callable[[jax.Array], jax.Array]) -> ExtraLoss:
+    """The paper's supervised term, mean ‖μ - a*‖², where `expert` gives a* from the true state.
+
+    For discrete actions it is the cross-entropy of the expert's choice.
+    """
+
+    def loss(outputs: Outputs, trajectory: Trajectory) -> jax.Array:
+        wanted = expert(trajectory.state) / trajectory.action_scale[..., None]
+        chex.assert_equal_shape([wanted, trajectory.sample])
+        return outputs.distribution.imitation_loss(jnp, jnp.clip(wanted, -1.0, 1.0))
+
+    return ExtraLoss("guidance_loss", loss, "guidance_weight")
+
+
+def belief(network: Network, truth: Callable[[jax.Array], jax.Array]) -> ExtraLoss:
+    """The mean Huber loss between the network's belief and the `truth` [..., B] of the state."""
+
+    def loss(outputs: Outputs, trajectory: Trajectory) -> jax.Array:
+        assert network.belief is not None
+        believed = network.belief(outputs.params, outputs.hidden)
+        return optax.huber_loss(believed, truth(trajectory.state)).mean()
+
+    return ExtraLoss("belief_loss", loss, "belief_weight")
+
+
+def weighted_sum(
+    losses: Sequence[ExtraLoss], hparams: Hyperparams, outputs: Outputs, trajectory: Trajectory
+) -> tuple[jax.Array, Metrics]:
+    """Their weighted sum, and each one's own value."""
+    weighted, metrics = jnp.float32(0), {}
+    for name, function, weight in losses:
+        metrics[name] = jnp.asarray(function(outputs, trajectory), jnp.float32)
+        chex.assert_rank(metrics[name], 0)
+        weighted += metrics[name] * (getattr(hparams, weight) if weight else 1)
+    return weighted, metrics

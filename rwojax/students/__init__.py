@@ -1,0 +1,1 @@
+"""Learning on a target: DAgger, labellers and estimators."""

@@ -1,0 +1,1 @@
+"""The sharded trainer, the host collector, validation, experts and fine-tuning."""

@@ -1,0 +1,199 @@
+"""From a config to the learner's parts. It is the one place where settings meet `rwojax.rl`."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rwojax.config.schema import Config
+from rwojax.evaluation.baselines import Scripted
+from rwojax.networks.actor import LAYERS, actor_weights
+from rwojax.networks.actor_critic import ActorCritic, Architecture
+from rwojax.policies import own_parts
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
+from rwojax.rl import extra_losses, optimisers, wrappers
+from rwojax.rl.analytic import Analytic
+from rwojax.rl.learner import Hyperparams, Learner, Optimiser
+from rwojax.rl.ppo import PPO
+from rwojax.rl.rollout import Window
+from rwojax.rl.types import Agent, Env, Features, Layout, Network
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.task import Task
+from rwojax.training.parts import Parts
+
+
+def hyperparams(config: Any) -> Hyperparams:
+    """A rate that `config` lacks, as the pixel baseline's does, has its usual value."""
+    values = {
+        name: getattr(config, name, getattr(Config, name)) for name in Hyperparams._fields[1:]
+    }
+    if getattr(config, "algorithm", "") == "imitation":
+        values["imitation_share"] = 1
+    updates = math.ceil(config.steps / config.batch_size)
+    return Hyperparams._make([np.int32(updates), *map(np.float32, values.values())])
+
+
+def make_env(config: Config, task: Task, source: Any, steps: int, params: Any) -> Env:
+    """The JAX `source` with those `params`, in episodes of up to so many `steps`."""
+
+    def is_astray(state: jax.Array) -> jax.Array:
+        return task.tracking_error(jnp, state) > config.cutoff
+
+    to_action, fails = functools.partial(task.to_action, jnp), is_astray if config.cutoff else None
+    env = wrappers.from_gymnax(source, params, to_action, fails, isinstance(task, CustomTask))
+    env = wrappers.time_limit(env, steps)
+    if config.observe == "reward":
+        env = wrappers.reward_only(env, config, task.move_size)
+    return wrappers.repeated(env, config.action_repeat) if config.action_repeat > 1 else env
+
+
+def plain_features(read: Callable) -> Features:
+    """For an actor that sees the state or pixels, of which `read` makes its inputs."""
+    return Features(
+        initial_summary=lambda batch: None,
+        read=lambda summary, seen: (None, read(seen)),
+        move=lambda seen, sample: jnp.clip(sample, -1.0, 1.0),
+        action_scale=lambda seen: jnp.ones(len(jax.tree.leaves(seen)[0]), jnp.float32),
+    )
+
+
+def _features(config: Config, task: Task) -> Features:
+    if config.observe == "state":
+        return plain_features(task.scaled)
+    features = task.feature_map(config.features)
+    return Features(
+        initial_summary=functools.partial(features.initial_summary, jnp, task.move_size),
+        read=functools.partial(features.step, jnp),
+        move=lambda history, sample: features.move(jnp, history, sample, config.sway),
+        action_scale=functools.partial(features.action_scale, jnp),
+    )
+
+
+def own_part(config: Config, task: Task, parts: Parts) -> Any:
+    """The user's memory or network, sized for this run, or None."""
+    if parts.network is None and parts.memory is None:
+        return None
+    setting = "memory" if parts.network is None else "network"
+    name, part = getattr(config, setting), getattr(parts, setting)
+    inputs = task.first_inputs(config.observe, config.features)
+    return own_parts.fitted(setting, name, part, inputs, config.encoder_size, task)
+
+
+def built_in_network(architecture: Architecture, layout: Layout) -> Network:
+    def network(params: Any) -> ActorCritic:
+        return ActorCritic(params, layout.accelerated, architecture.choices, architecture.cell)
+
+    return Network(
+        init=lambda key, inputs, state: architecture.init(key, inputs),
+        initial_memory=architecture.initial_memory,
+        step=lambda params, memory, inputs: network(params).step(memory, inputs),
+        distribution=lambda params, hidden: network(params).distribution(hidden),
+        value=lambda params, hidden, state: network(params).value(hidden, state),
+        unroll=lambda params, *sequence: network(params).unroll(*sequence),
+        belief=lambda params, hidden: network(params).belief(hidden),
+    )
+
+
+def with_scaled_state(network: Network, task: Task) -> Network:
+    """Its critic is given each variable of the state at about unit size."""
+    return network._replace(
+        value=lambda params, hidden, state: network.value(params, hidden, task.scaled(state))
+    )
+
+
+def make_agent(config: Config, task: Task, own: Any, layout: Layout) -> Agent:
+    if config.network:
+        network = own.network
+    else:
+        architecture = Architecture(
+            move_size=task.move_size,
+            choices=task.choices,
+            encoder_size=config.encoder_size,
+            memory=config.memory,
+            cell=own,
+            memory_size=own.size if own else config.memory_size,
+            hidden_size=config.hidden_size,
+            learned_noise=0.0 if task.choices else config.learned_noise,
+            has_critic=True,
+            critic_state_size=len(task.state_scale) * config.privileged_critic,
+            belief_size=len(task.belief_fields),
+        )
+        network = built_in_network(architecture, layout)
+    return Agent(_features(config, task), with_scaled_state(network, task), task.move_size)
+
+
+def make_optimiser(config: Config, parts: Parts, layout: Layout) -> Optimiser:
+    if parts.optimiser is not None:
+        optimiser = optimisers.with_own_rate(parts.optimiser)
+    elif config.optimiser == "adam":
+        optimiser = optimisers.adam()
+    else:
+        # Stacking small layers is more arithmetic, which only a large minibatch hides.
+        hides_it = config.decisions >= 1024 * config.epochs * config.minibatches
+        stack_inputs = 160 if config.large_batch else 64 if hides_it else 0
+        optimiser = optimisers.soap_on_layers(config.decisions, stack_inputs, layout)
+    if not config.critic_warmup:
+        return optimiser
+    return optimisers.holding_still(optimiser, LAYERS.__contains__, config.critic_warmup)
+
+
+def make_losses(
+    config: Config, task: Task, network: Network, parts: Parts, expert: Controller | None
+) -> list[extra_losses.ExtraLoss]:
+    """`expert` defaults to the scripted controller, or to the user's function."""
+    guide, losses = expert or Scripted(task), []
+    if config.guided:
+        memory = guide.initial_memory(jnp)
+        losses.append(extra_losses.guidance(lambda state: guide.act(jnp, memory, state, 0.0)[1]))
+    if config.belief_weight:
+        fields = task.belief_fields.astype("int32")
+        losses.append(extra_losses.belief(network, lambda state: task.scaled(state)[..., fields]))
+    if parts.extra_loss:
+        losses.append(extra_losses.ExtraLoss("extra_loss", parts.extra_loss))
+    return losses
+
+
+def make_algorithm(
+    config: Config,
+    task: Task,
+    agent: Agent,
+    parts: Parts,
+    expert: Controller | None,
+    episode_steps: int,
+    layout: Layout,
+) -> PPO | Analytic:
+    decisions = episode_steps / config.action_repeat  # in an episode
+    # Two time-outs never share a start.
+    window = Window(config.envs, config.window, max(min(config.reset_interval, int(decisions)), 1))
+    optimiser = make_optimiser(config, parts, layout)
+    losses = make_losses(config, task, agent.network, parts, expert)
+    if config.algorithm == "analytic":
+        error = functools.partial(task.tracking_error, jnp)
+        return Analytic(agent, optimiser, window, error, losses, layout)
+    times_itself_out = isinstance(task, CustomTask)
+    time_outs = None if times_itself_out else math.ceil(config.window / math.ceil(decisions))
+    sizes = config.epochs, config.minibatches
+    return PPO(agent, optimiser, window, *sizes, task.training_reward, time_outs, losses, layout)
+
+
+def policy_of(config: Config, task: Task, own: Any, learner: Learner) -> Policy:
+    """The actor alone. A reward policy keeps its noise, since that is how it probes."""
+    if config.network:
+        weights = {name: np.array(leaf) for name, leaf in own.named(learner.params).items()}
+    else:
+        weights = actor_weights(learner.params, noisy=config.observe == "reward")
+    if config.observe == "reward":
+        dither = hyperparams(config).at(int(learner.update), np).dither
+        weights |= {
+            "dither": np.array(dither, np.float32),
+            "sway": np.array(config.sway, np.float32),
+        }
+    else:
+        weights |= {"dither": np.zeros((), np.float32), "state_scale": task.state_scale}
+    kind = config.observe, config.features
+    return Policy(task, *kind, weights, action_repeat=config.action_repeat, own=own)

@@ -1,0 +1,125 @@
+"""Finding the state-based expert that guides a run, or training one until it stops improving."""
+
+import math
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rwojax.config.resolve import state_recipes
+from rwojax.config.schema import Config
+from rwojax.config.sizes import recipe_at
+from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
+from rwojax.envs.simulator import simulator_of
+from rwojax.envs.source import variation_of
+from rwojax.evaluation.baselines import Idle
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
+from rwojax.policies.policy_file import find_policy, shipped_policies
+from rwojax.tasks.custom import STATE_COPIES, is_custom
+from rwojax.training.validation import validation_return
+
+ATTEMPTS = 4  # each is twice as long as the one before
+_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 294 * 1024  # on a Gymnasium task, in whole updates
+_JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
+_LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
+
+
+def _unusual_physics(config: Config) -> dict[str, Any]:
+    task = config.make_task()
+    shared = vars(task.training_settings()).items() & vars(task.evaluation_settings()).items()
+    standard = variation_of(Conditions())._asdict() | dict(shared) | {"action_repeat": 1}
+    physics = {key: getattr(config, key) for key in standard}
+    return {key: value for key, value in physics.items() if value != standard[key]}
+
+
+def _fits(expert: Policy, config: Config) -> bool:
+    """A user's task may have changed its actions under the same name."""
+    same = np.array_equal(expert.task.action_bounds, config.make_task().action_bounds)
+    stateless = expert.observe == "state" and not expert.memory_size
+    return same and stateless and expert.task.name == config.task
+
+
+def existing_expert(config: Config) -> Policy | None:
+    """The trained policy that `config.expert` stands for, or None if it must be trained first."""
+    name = config.expert
+    if name == "trained":
+        name = f"{config.task}-state"
+        if name not in shipped_policies() or _unusual_physics(config):
+            return None
+    elif name == "fresh":
+        return None
+    expert = None if ":" in name and not Path(name).exists() else find_policy(name)  # a baseline
+    if expert is None or not _fits(expert, config):
+        raise InputError(
+            f"The expert must be a trained state-based {config.task} policy with memory_size=0, "
+            f"which {name} is not. Try expert=fresh."
+        )
+    return expert
+
+
+def expert_settings(config: Config) -> dict[str, Any]:
+    """The settings of the run that trains a missing expert. It is as wide as its parent."""
+    shared = {"task": config.task, "observe": "state", "seed": config.seed}
+    machine = {key: getattr(config, key) for key in ("devices", "form", "matmul_precision")}
+    chosen = {key: value for key, value in machine.items() if value != getattr(Config, key)}
+    steps = {"steps": config.expert_steps} if config.expert_steps else {}
+    validation = {} if config.validation_episodes else {"validation_episodes": 0}
+    sizes = {"envs": config.envs}
+    if simulator_of(config.make_task()):  # there may be only so many copies of it
+        sizes = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers}
+    else:
+        usual = recipe_at(*state_recipes(config.make_task()), config.envs)["minibatches"]
+        if (fitting := math.gcd(usual, config.envs // (config.devices or 1))) < usual:
+            sizes["minibatches"] = fitting
+    return shared | steps | chosen | validation | sizes | _unusual_physics(config)
+
+
+def _score(controller: Controller, config: Config, name: str) -> float:
+    episodes = _JUDGING_EPISODES
+    if simulator := simulator_of(config.make_task()):
+        episodes = min(max(_SLOW_JUDGING_STEPS // simulator.limits.usual, 8), episodes)
+    if not np.isfinite(score := validation_return(controller, config, episodes)):
+        raise InputError(f"{config.task} pays {name} a reward that is NaN or infinite.")
+    return score
+
+
+def trained_expert(
+    config: Config, train: Callable[[int, dict[str, Any]], Policy], log: Callable[[str], None]
+) -> Policy:
+    """A new expert. `train` is given the number of an attempt, from 0, and its settings.
+
+    A built-in task's recipe is known to be long enough. A user's is not, so it starts again with
+    twice the steps until that gains little, unless `expert_steps` is set. The best is kept.
+    On a Gymnasium task, it starts again only while it is no better than doing nothing.
+    """
+    settings = expert_settings(config)
+    if not is_custom(config.task):
+        return train(0, settings)
+    idle = _score(Idle(config.make_task()), config, "doing nothing")
+    experts, scores, improving = [], [], False
+    attempts = ATTEMPTS
+    if slow := simulator_of(config.make_task()):
+        attempts, settings = _SLOW_ATTEMPTS, {"steps": _SLOW_FIRST_STEPS} | settings
+    for attempt in range(1 if config.expert_steps else attempts):
+        experts.append(train(attempt, settings))
+        scores.append(_score(experts[-1], config, "its state-based expert"))
+        steps = experts[-1].provenance["step"]
+        log(f"An expert of {steps:,} steps scores {scores[-1]:.5g}, and doing nothing {idle:.5g}")
+        lead = max(scores) - idle
+        improving = attempt > 0 and scores[-1] - max(scores[:-1]) > _LEAST_GAIN * abs(lead)
+        if lead > 0 and (slow or (attempt > 0 and not improving)):
+            break
+        settings = settings | {"steps": 2 * steps}
+    if lead <= 0 or improving:
+        doubt = "is no better than doing nothing" if lead <= 0 else "was still improving"
+        warnings.warn(
+            f"The state-based expert {doubt} after {steps:,} steps, and the reward policy imitates "
+            "it. Raise expert_steps, give another expert, or set guidance_weight=0 and "
+            "guidance_final=0.",
+            stacklevel=2,
+        )
+    return experts[int(np.argmax(scores))]

@@ -1,0 +1,141 @@
+"""From what the user gave to a config: import their code, check all, and only then measure."""
+
+import dataclasses
+import shlex
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rwojax.config import checks, fine_tuning
+from rwojax.config.resolve import Machine, Resolved, resolve
+from rwojax.config.schema import PARTS, Config
+from rwojax.core import settings, user_code
+from rwojax.core.errors import InputError
+from rwojax.envs.simulator import import_registrar
+from rwojax.policies.policy import Policy
+from rwojax.policies.policy_file import find_policy
+from rwojax.profiling import functions, measuring
+from rwojax.runtime.devices import all_devices, configure_devices
+from rwojax.tasks.custom import is_custom
+from rwojax.tasks.features import MEASURED
+from rwojax.tasks.registry import get_task
+from rwojax.tasks.task import Task
+from rwojax.training.parts import Parts
+from rwojax.training.trying_parts import try_parts
+
+_FUNCTIONS = ("features", "expert")  # the settings that may name a function of the user's
+_NO_PARTS, _ONE_CPU = Parts(), Machine()
+
+
+def this_machine() -> Machine:
+    devices = all_devices()
+    return Machine(len(devices), devices[0].platform != "cpu")
+
+
+def earlier_policy(init: str, features: str, parts: Parts) -> Policy:
+    """The policy that `init` names. `features` are the user's, and may name a function."""
+    if parts.init:
+        return parts.init
+    if ":" in init and not Path(init).exists():
+        raise InputError(f"init must be a trained policy's name, run folder or file, not {init}.")
+    try:
+        own = features if user_code.names_function(features) else None
+        return find_policy(init, own, parts.memory, parts.network)
+    except InputError as error:
+        raise InputError(f"init: {error}") from error
+
+
+def _checked(values: Mapping[str, Any], parts: Parts) -> tuple[dict[str, Any], Policy | None]:
+    given = settings.checked(Config, values)
+    if "profile" in given:
+        raise InputError("The profile is measured, and cannot be set.")
+    _admit_functions(given)
+    init = given.get("init")
+    return given, earlier_policy(init, given.get("features", ""), parts) if init else None
+
+
+def unmeasured(values: Mapping[str, Any], parts: Parts, machine: Machine) -> Resolved:
+    """The config as far as it is known without stepping the task."""
+    given, earlier = _checked(values, parts)
+    name = given.get("task", "")
+    task = measuring.opened(name, given.get("workers", 0))[0] if is_custom(name) else get_task(name)
+    return resolve(given, task, machine, earlier)
+
+
+def plan(
+    values: Mapping[str, Any],
+    parts: Parts = _NO_PARTS,
+    machine: Machine = _ONE_CPU,
+    measured: Task | None = None,
+) -> Resolved:
+    """The config of a new run. `measured` is its task, if `rwo check` has that already."""
+    given, earlier = _checked(values, parts)
+    name = given.get("task", "")
+    if measured or not is_custom(name):
+        task = measured or get_task(name)
+    else:  # measuring steps it, so whatever can be refused is refused first
+        task = measuring.measured(
+            name, given.get("workers", 0), lambda bare: resolve(given, bare, machine, earlier)
+        )
+    config = (resolved := resolve(given, task, machine, earlier)).config
+    if earlier:
+        fine_tuning.warn_of_other_bounds(config.init, earlier.task, task)
+        profile = fine_tuning.frozen_profile(earlier, task)
+    elif task.profile is None and config.features in MEASURED:
+        profile = measuring.builtin_profile(task.name, config.cutoff)
+        resolved = resolve(given, task.replace(profile=profile), machine, None)
+    else:
+        profile = task.profile
+    config = dataclasses.replace(resolved.config, profile=profile.to_json() if profile else "")
+    checks.warn_of_far_sensor(config)
+    _try_code(config, parts)
+    is_sparse = task.profile and task.profile.sparse and not task.choices
+    if is_sparse and config.observe == "reward" and not measured:
+        warnings.warn(
+            f"{task.name}'s reward is sparse, so a policy can learn little from it. "
+            f"See `rwo check {task.name}`.",
+            stacklevel=2,
+        )
+    resolved.warn()
+    return resolved._replace(config=config)
+
+
+def config_for(values: Mapping[str, Any]) -> Config:
+    """That of a run on one CPU device, with no part of the user's own."""
+    return plan(values).config
+
+
+def admit_stored(config: Config, values: Mapping[str, Any], parts: Parts) -> None:
+    """Import the user's code that a stored `config` needs, if `values` names it again."""
+    for key in (*_FUNCTIONS, *PARTS):
+        stored = getattr(config, key)
+        if user_code.names_function(stored) and key not in values:
+            by_name = f"--set {shlex.quote(f'{key}={stored}')}"
+            fix = f"pass the same {key}= again" if stored.endswith(".<object>") else by_name
+            raise InputError(
+                f"This run has {key}={stored}, and code that a file names is never imported. "
+                f"If you trust it, name it yourself: {fix}"
+            )
+    if user_code.names_function(config.task):
+        user_code.admit("task", config.task)
+    import_registrar(config.task)
+    _admit_functions(settings.checked(Config, values))
+    checks.check_features(config, config.make_task())
+    try_parts(config, config.make_task(), parts)
+
+
+def _admit_functions(given: Mapping[str, Any]) -> None:
+    for key in _FUNCTIONS:
+        if user_code.names_function(given.get(key, "")):
+            user_code.admit(key, given[key])
+
+
+def _try_code(config: Config, parts: Parts) -> None:
+    configure_devices()  # for the training that follows
+    task = config.make_task()
+    if task.custom_features:
+        functions.try_features(task, config.features)
+    if task.custom_expert:
+        functions.try_expert(task, config.expert)
+    try_parts(config, task, parts)

@@ -1,0 +1,75 @@
+"""Whole episodes that a run plays now and then, since training may cut its own short."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import jax
+import numpy as np
+
+from rwojax.config.schema import Config
+from rwojax.core.seeds import validation_seeds
+from rwojax.envs.env_pool import Pool
+from rwojax.envs.simulator import Simulator, simulator_of
+from rwojax.evaluation.lockstep import lockstep_returns
+from rwojax.evaluation.pool_episodes import PoolEpisodes
+from rwojax.evaluation.source_episodes import SourceEpisodes
+from rwojax.networks.actor_critic import LIGHT_USE
+from rwojax.policies.controller import Controller
+from rwojax.policies.policy import Policy
+
+_SLOW_SHARE = 0.2  # of a Gymnasium run's steps, which it may play again to validate
+
+
+def validation_count(config: Config, accelerated: bool, simulator: Simulator | None = None) -> int:
+    """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
+    if not config.validation_episodes:
+        return 0
+    if simulator:  # where a step of validation costs as much as one of training
+        each = config.validation_episodes * simulator.limits.usual
+        return min(max(int(_SLOW_SHARE * config.steps / each), 1), 10)
+    return 4 if accelerated else 20
+
+
+def copies_for(config: Config, episodes: int) -> int:
+    """How many copies of a Gymnasium environment play so many `episodes`."""
+    return min(episodes, config.envs)
+
+
+def make_validation(
+    config: Config, policy: Policy, accelerated: bool
+) -> Callable[[Mapping[str, jax.Array]], jax.Array]:
+    """A pure function from the weights of a policy like `policy` to its mean return."""
+    episodes = SourceEpisodes(policy.task, config, validation_seeds(config.validation_episodes))
+
+    def mean_return(weights: Mapping[str, jax.Array]) -> jax.Array:
+        actor = dataclasses.replace(policy, weights=weights)
+        return lockstep_returns(episodes, actor, packed=accelerated).mean()
+
+    return mean_return
+
+
+def make_pool_validation(
+    config: Config, policy: Policy, simulator: Simulator, pool: Pool, free: np.ndarray
+) -> Callable[[Mapping[str, jax.Array]], float]:
+    """`make_validation` for a Gymnasium task, in the copies `free` [N] of its `pool`."""
+
+    def actor(weights: Mapping[str, jax.Array]) -> Policy:
+        return dataclasses.replace(policy, weights=weights)
+
+    episodes = PoolEpisodes(simulator, pool, free, config, actor)
+    seeds = validation_seeds(config.validation_episodes)
+    return lambda weights: episodes.returns(weights, seeds).mean()
+
+
+def validation_return(controller: Controller, config: Config, episodes: int = 0) -> float:
+    """The mean return of an expert or a baseline, in the episodes that `make_validation` plays."""
+    seeds = validation_seeds(episodes or config.validation_episodes)
+    if simulator := simulator_of(task := config.make_task()):
+        free = np.ones(copies_for(config, len(seeds)), bool)
+        with contextlib.closing(simulator.pool(len(free), config.workers)) as pool:
+            played = PoolEpisodes(simulator, pool, free, config, lambda _: controller)
+            return float(played.returns(None, seeds).mean())
+    source = SourceEpisodes(task, config, seeds)
+    play = jax.jit(lambda: lockstep_returns(source, controller).mean(), compiler_options=LIGHT_USE)
+    return float(play())
