@@ -71,7 +71,10 @@ def train(
         ),
     ] = None,
 ) -> None:
-    """Train a policy, and print its run folder."""
+    """Train a policy, and print its run folder.
+
+    `rwo config TASK` lists what --set takes, among it your own optimiser and extra_loss.
+    """
     from rwojax.api.train import training_run
     from rwojax.runs.lifecycle import execute
     from rwojax.runs.sweep import Sweep

@@ -25,7 +25,7 @@ SHARES = {
 }
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """`per_episode` maps `return`, `length` and what else the target reports to [episodes]."""
 
@@ -33,8 +33,12 @@ class Evaluation:
     target: str
     seed: int
     settings: dict[str, Any]
-    per_episode: dict[str, np.ndarray] = dataclasses.field(repr=False)
+    per_episode: dict[str, np.ndarray]
     tuned: dict[str, float] | None = None  # the gains of a baseline that has any
+
+    def __repr__(self) -> str:
+        played = f"task={self.task!r}, target={self.target!r}, episodes={self.episodes}"
+        return f"Evaluation(mean_return={self.mean_return:.5g}, {played})"
 
     @property
     def returns(self) -> np.ndarray:

@@ -21,7 +21,7 @@ class Gaussian(NamedTuple):
     std: Array  # broadcasts to it
 
     def dithered(self, dither: Array) -> "Gaussian":
-        """With `dither` as a floor under its noise, by which a reward-only policy probes."""
+        """With `dither` added to its noise, by which a reward-only policy probes."""
         return Gaussian(self.mean, dither + self.std)
 
     def mode(self, xp: Namespace) -> Array:

@@ -1,6 +1,7 @@
 """A user's own memory, network, optimiser or loss: taking one in, and fitting it to a task."""
 
 import dataclasses
+import inspect
 import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,7 +13,7 @@ from rwojax.core.errors import InputError
 from rwojax.policies.policy import Policy
 from rwojax.tasks.task import Task
 
-_SAMPLE_SIZE = 16
+_SAMPLE_SIZE, _SAMPLE_STEPS = 16, 100
 
 
 class NeedsOwnPart(InputError):
@@ -48,6 +49,10 @@ _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 
 
+def _takes_nothing(function: Callable) -> bool:
+    return inspect.isfunction(function) and not inspect.signature(function).parameters
+
+
 def admitted(setting: str, given: Any) -> tuple[str, Any]:
     """The name and the object of the part that the user has `given`.
 
@@ -56,7 +61,7 @@ def admitted(setting: str, given: Any) -> tuple[str, Any]:
     wanted, fits = _KINDS[setting]
     if isinstance(given, str):
         part = user_code.imported(setting, given)
-        if callable(part) and not fits(part):
+        if callable(part) and (not fits(part) or _takes_nothing(part)):
             with user_code.blamed(f"Making the {setting} {given}"):
                 part = part()
         name = given
@@ -85,16 +90,18 @@ def fitted(setting: str, name: str, part: Any, inputs: np.ndarray, width: int, t
 
 def sample(policy: Policy) -> list:
     """What `policy`'s own part makes of fixed inputs, by which it is recognised again."""
+    import jax  # inference must not import it
+
     inputs = policy.task.first_inputs(policy.observe, policy.features)
 
     def hidden_states(xp: Any, weights: Any) -> Any:
         actor = policy.own.actor(xp, weights, policy.task.choices)
-        memory = actor.initial_memory()
-        for step in range(3):
-            memory, hidden = actor.step(
-                memory, xp.sin(step + xp.arange(len(inputs), dtype="float32"))
-            )
-        return xp.concatenate([hidden[:_SAMPLE_SIZE], actor.distribution(hidden)[0]])
+        times = xp.arange(_SAMPLE_STEPS, dtype="float32")[:, None]
+        waves = xp.sin(times + xp.arange(len(inputs), dtype="float32")[None])
+        hidden = jax.lax.scan(actor.step, actor.initial_memory(), waves)[1]
+        # The first steps, and a mean of all, which a memory's rounding errors hardly move.
+        summary = hidden[2], hidden.mean(axis=0), actor.distribution(hidden[2])[0]
+        return xp.concatenate([part[:_SAMPLE_SIZE] for part in summary])
 
     return np.nan_to_num(policy.own.for_numpy(hidden_states)(dict(policy.weights))).tolist()
 
@@ -131,5 +138,6 @@ def restored(policy: Policy, stored: Mapping | None, given: Mapping[str, Any]) -
     else:
         return policy
     raise InputError(
-        f"The {setting} {own.name} is not the {name} that {path} was trained with: {difference}."
+        f"The {setting} that you gave is not the {name} that {path} was trained with: "
+        f"{difference}. Make it with the same arguments."
     )

@@ -16,11 +16,13 @@ class ExtraLoss(NamedTuple):
     name: str  # of its metric
     function: Callable[[Outputs, Trajectory], jax.Array]  # to one number
     weight: str | None = None  # the field of `Hyperparams` that multiplies it
+    separable: bool = True  # whether it is a mean of one term for each environment
 
 
 def guidance(expert: Callable[[jax.Array], jax.Array]) -> ExtraLoss:
-    """The paper's supervised term, mean ‖μ - a*‖², where `expert` gives a* from the true state.
+    """The paper's supervised term: (μ - a*)², as a mean over steps and over a move's axes.
 
+    `expert` gives a* from the true state, and it is put in the units and the range of a sample.
     For discrete actions it is the cross-entropy of the expert's choice.
     """
 
@@ -48,7 +50,7 @@ def weighted_sum(
 ) -> tuple[jax.Array, Metrics]:
     """Their weighted sum, and each one's own value."""
     weighted, metrics = jnp.float32(0), {}
-    for name, function, weight in losses:
+    for name, function, weight, _ in losses:
         metrics[name] = jnp.asarray(function(outputs, trajectory), jnp.float32)
         chex.assert_rank(metrics[name], 0)
         weighted += metrics[name] * (getattr(hparams, weight) if weight else 1)

@@ -58,16 +58,19 @@ class PPO:
         # A GPU launches a kernel for each array that a loop carries or stores. So the weights
         # travel as one vector, and so do the metrics.
         weights, as_params = ravel_pytree(learner.params)
-        names: list[str] = []
+        names: list[str] = []  # of the metrics, which tracing `descend` tells
 
-        def descend(carried: Learner, envs: jax.Array) -> tuple[Learner, jax.Array]:
+        def descend(carried: Learner, chosen: jax.Array) -> tuple[Learner, jax.Array]:
             learner = carried._replace(params=as_params(carried.params))
 
-            def gradient(envs: jax.Array) -> tuple[Any, Metrics]:
-                minibatch = jax.tree.map(lambda leaf: leaf[:, envs], batch)
+            def gradient(indices: jax.Array) -> tuple[Any, Metrics]:
+                minibatch = jax.tree.map(lambda leaf: leaf[:, indices], batch)
                 return jax.grad(self.loss, has_aux=True)(learner.params, hparams, minibatch)
 
-            grads, metrics = mean_in_pieces(gradient, envs, self.window.steps, self.layout)
+            if all(loss.separable for loss in self.extra_losses):
+                grads, metrics = mean_in_pieces(gradient, chosen, self.window.steps, self.layout)
+            else:
+                grads, metrics = gradient(chosen)
             learner = apply_gradients(self.optimiser, self.layout, hparams, learner, grads)
             names[:] = metrics
             carried = learner._replace(params=ravel_pytree(learner.params)[0])
@@ -117,6 +120,7 @@ class PPO:
 
         last = value_of(jax.tree.map(lambda leaf: leaf[-1], steps.ending))
         values = jnp.concatenate([value[1:], last[None]])
+        # A value is a discounted mean of rewards, so 0 for ever is worth what one 0 is.
         values = jnp.where(steps.terminated, jnp.float32(self.critic_reward(0.0)), values)
         rounds = self.most_time_outs or steps.timed_out.sum(axis=0).max()
         return jax.lax.fori_loop(0, rounds, value_next_time_out, (steps.timed_out, values))[1]

@@ -149,19 +149,20 @@ def repeated(env: Env, repeat: int) -> Env:
             inner, so_far, steps, readings = carry
             inner, outcome = env.step(noise, inner, move)
             summed = outcome._replace(reward=so_far.reward + outcome.reward)
-            reading = env.observe(inner).seen.reward if state.decisions else 0
+            reading = 0 if state.decisions is None else env.observe(inner).seen.reward
             return where(so_far.done, carry, (inner, summed, steps + 1, readings + reading)), None
 
         zero, no = jnp.zeros(len(move), jnp.float32), jnp.zeros(len(move), bool)
         start = state.inner, Outcome(zero, no, no, zero), zero, zero
         inner, total, steps, readings = jax.lax.scan(hold, start, noise_within(noise, repeat))[0]
-        decisions = state.decisions and state.decisions.extended(readings / steps, move)
+        if (decisions := state.decisions) is not None:
+            decisions = decisions.extended(readings / steps, move)
         # The steps that a termination cuts off earn 0, while those past a time-out are unknown.
         reward = total.reward / jnp.where(total.terminated, repeat, steps)
         return Repeated(inner, decisions), total._replace(reward=reward)
 
     def observe(state: Repeated) -> Observation:
         shown = env.observe(state.inner)
-        return shown._replace(seen=state.decisions) if state.decisions else shown
+        return shown if state.decisions is None else shown._replace(seen=state.decisions)
 
     return Env(reset, step, observe)

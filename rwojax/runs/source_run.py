@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from rwojax.config.resolve import recipe_physics
 from rwojax.config.schema import Config, command_for
@@ -31,6 +32,7 @@ from rwojax.training.parts import Parts, named_as_stored
 from rwojax.training.planning import admit_stored, earlier_policy, plan, this_machine
 from rwojax.training.pool_trainer import PoolTrainer
 from rwojax.training.trainer import Trainer
+from rwojax.training.trying_parts import optimiser_sample
 from rwojax.training.validation import (
     make_pool_validation,
     make_validation,
@@ -95,6 +97,14 @@ class SourceRun(Run):
             saved = out / [*self.titles][-1] / POLICY_FILE
             if saved.exists():
                 read_policy(saved, None, *own)
+        if parts.optimiser is not None:
+            sample = optimiser_sample(config, config.make_task(), parts)
+            self.metadata = {**self.metadata, "optimiser_sample": sample}
+            if stored and not np.allclose(sample, stored["optimiser_sample"], rtol=1e-2, atol=0):
+                raise InputError(
+                    "This optimiser takes other steps than the one that the run began with. "
+                    "Give the same one, or choose another --out."
+                )
         self._expert: Policy | None = None
         if config.needs_trained_expert:
             kept = out / EXPERT_FILE if out else None

@@ -154,7 +154,7 @@ def make_losses(
         fields = task.belief_fields.astype("int32")
         losses.append(extra_losses.belief(network, lambda state: task.scaled(state)[..., fields]))
     if parts.extra_loss:
-        losses.append(extra_losses.ExtraLoss("extra_loss", parts.extra_loss))
+        losses.append(extra_losses.ExtraLoss("extra_loss", parts.extra_loss, separable=False))
     return losses
 
 

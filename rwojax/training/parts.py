@@ -55,9 +55,7 @@ def _name_of_init(init: Any) -> str:
 
 
 def named_as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A part may be named in another way now. The run's checkpoint and policy check it."""
-    both = (values, stored)
-    own = [
-        key for key in PARTS if all(user_code.names_function(str(each.get(key))) for each in both)
-    ]
+    """A part may be named in another way now, if the run knows it by its values. A loss is not."""
+    both, sampled = (values, stored), ("memory", "network", "optimiser")
+    own = [key for key in sampled if all(user_code.names_function(str(x.get(key))) for x in both)]
     return {**values, **{key: stored[key] for key in own}}

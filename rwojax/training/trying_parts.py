@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from rwojax.config.schema import Config
 from rwojax.core import random_keys
@@ -94,6 +95,23 @@ def _try_optimiser(name: str, optimiser: Any, params: Any) -> None:
 
     if jax.tree.map(jnp.shape, jax.eval_shape(step, params)) != jax.tree.map(jnp.shape, params):
         raise InputError(f"The optimiser {name} must give updates that are shaped as the weights.")
+
+
+def optimiser_sample(config: Config, task: Task, parts: Parts) -> list[float]:
+    """The sizes of its first steps on fixed gradients, by which a resumed run knows it again."""
+    agent = assembly.make_agent(config, task, assembly.own_part(config, task, parts), Layout())
+    inputs = task.first_inputs(config.observe, config.features)
+    shapes = jax.eval_shape(agent.network.init, random_keys.from_seed(0), inputs, task.state_scale)
+    params = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.1, np.float32), shapes)
+
+    def step(state: Any, size: jax.Array) -> tuple[Any, jax.Array]:
+        grads = jax.tree.map(lambda leaf: size * leaf, params)
+        changes, state = parts.optimiser.update(grads, state, params)
+        return state, optax.tree.norm(changes)
+
+    with jax.default_matmul_precision("highest"):
+        sizes = jax.lax.scan(step, parts.optimiser.init(params), np.float32([1, -3, 0.5, 2]))[1]
+    return np.nan_to_num(sizes).tolist()
 
 
 def _example(config: Config, task: Task, agent: Agent, params: Any) -> tuple[Outputs, Any]:

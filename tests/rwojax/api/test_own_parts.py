@@ -164,10 +164,33 @@ def test_an_optimiser_has_its_own_rate_and_an_extra_loss_its_gradient_and_metric
     assert metrics["extra_loss"] == pytest.approx(-10, rel=1e-4)
 
 
+def test_a_run_resumes_only_with_its_own_loss_and_optimiser(tmp_path):
+    given = SMALL | {"out": tmp_path, "extra_loss": size_penalty, "optimiser": optax.sgd(1e-3)}
+    rwojax.train("pointmass", **given)
+    given |= {"steps": 320, "resume": True}
+    with pytest.raises(rwojax.InputError, match="This run has extra_loss="):
+        rwojax.train("pointmass", **given | {"extra_loss": lambda out, _: out.value.mean()})
+    with pytest.raises(rwojax.InputError, match="This optimiser takes other steps"):
+        rwojax.train("pointmass", **given | {"optimiser": optax.sgd(2e-3)})
+    assert rwojax.train("pointmass", **given).provenance["step"] == 320
+
+
+def test_a_loss_is_given_its_whole_minibatch():
+    sizes = []
+
+    def loss(outputs, trajectory):
+        sizes.append(trajectory.reward.shape)
+        return outputs.value.var()
+
+    trainer = rwojax.make_trainer("pointmass", extra_loss=loss, envs=512, window=32, minibatches=2)
+    jax.eval_shape(trainer.update, jax.eval_shape(trainer.init, jax.random.key(0)))
+    assert set(sizes[1:]) == {(32, 256)}
+
+
 def test_the_command_line_takes_each_part_by_name(rwo, tmp_path, monkeypatch):
     module = "import flax.linen as nn, optax\ncell = nn.GRUCell(3)\n"
     module += "def adamw(): return optax.adamw(1e-3)\n"
-    module += "def loss(outputs, trajectory): return (outputs.value**2).mean()\n"
+    module += "def loss(): return lambda outputs, trajectory: (outputs.value**2).mean()\n"
     (tmp_path / "my_parts.py").write_text(module)
     monkeypatch.setattr(sys, "path", list(sys.path))
     parts = {
