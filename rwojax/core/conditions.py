@@ -10,7 +10,7 @@ from rwojax.core.settings import number
 DRAWN_SETTINGS = ("reward_gain", "reward_offset", "reward_noise", "reward_delay")  # may be ranges
 SENSOR_SETTINGS = (
     *DRAWN_SETTINGS,
-    *("reward_correlation", "reward_quantum", "reward_dropout"),
+    *("reward_correlation", "reward_quantum", "reward_dropout", "reward_outage"),
     *("reward_blur_below", "reward_blur_span"),
 )
 
@@ -26,6 +26,7 @@ class Conditions:
     reward_quantum: float = number(0.0, high=1e6)
     reward_delay: int | Range = number(0, high=100)
     reward_dropout: float = number(0.0, high=1)
+    reward_outage: float = number(0.0, high=1)
     reward_blur_below: float = number(0.0, -1_000_000, 1e6)
     reward_blur_span: float = number(0.0, high=1e6)
     mass_scale: float = number(1.0, 0.1, 10)
@@ -47,7 +48,9 @@ class Conditions:
 
     @property
     def lot_count(self) -> int:
-        """The random numbers that an episode needs to draw its sensor: none without a range."""
+        """The random numbers that an episode needs to draw its sensor, which may be none."""
+        if self.reward_outage:
+            return len(DRAWN_SETTINGS) + 3  # whether it has one, its start and its length
         return len(DRAWN_SETTINGS) * any(isinstance(each, Range) for each in self.faults.values())
 
 

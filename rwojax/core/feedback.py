@@ -10,6 +10,7 @@ from rwojax.core.ranges import Range, largest
 
 _MOST_BLUR = 0.85  # the share of a change that a step's reading can miss
 _LEVEL_DECAY = 0.85
+_LATEST_OUTAGE, _LONGEST_OUTAGE = 40, 60  # in steps
 
 
 class Blur(NamedTuple):
@@ -29,7 +30,7 @@ class Blur(NamedTuple):
 class Feedback(NamedTuple):
     delay_buffer: Array  # [..., delay]: readings on their way, oldest first; None with no delay
     history: History
-    lots: Array = None  # [..., 4] in [0, 1): where in its range each fault lies in this episode
+    lots: Array = None  # [..., L] in [0, 1): where in its range each fault lies in this episode
     error: Array = None  # [...]: the last noise, in standard units; None if it is white
     blur: Blur | None = None
 
@@ -62,16 +63,24 @@ class Feedback(NamedTuple):
             return xp.minimum(low + xp.floor(lot * (high - low + 1)), high)
         return low + lot * (high - low)
 
+    def is_dark(self, sensor: Conditions) -> Array:
+        """Whether [...] this step lies in the episode's outage, as when a beam is blocked."""
+        chance, start, length = (self.lots[..., index] for index in (-3, -2, -1))
+        since = self.history.steps - _LATEST_OUTAGE * start
+        return (chance < sensor.reward_outage) & (since > -1) & (since < _LONGEST_OUTAGE * length)
+
     def after(
         self, xp: Namespace, sensor: Conditions, move: Array, reward: Array, draws: tuple
     ) -> "Feedback":
         """Once `move` [..., A] has earned `reward` [...].
 
-        The sensor blurs it, scales it, offsets it, adds noise, rounds, delays and perhaps drops it,
-        in that order. A dropped reading repeats the last one. `draws` is a standard normal and a
-        standard uniform, each [...].
+        The sensor blacks it out, blurs it, scales it, offsets it, adds noise, rounds, delays and
+        perhaps drops it, in that order. A dropped reading repeats the last one. `draws` is a
+        standard normal and a standard uniform, each [...].
         """
         gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
+        if sensor.reward_outage:
+            reward = xp.where(self.is_dark(sensor), 0.0, reward)
         if blur := self.blur:
             blur = blur.after(xp, sensor, reward, self.history.steps > 0)
             reward = blur.blurred
