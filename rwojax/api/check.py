@@ -10,36 +10,59 @@ from typing import Any
 import numpy as np
 
 from rwojax.config.schema import Config
-from rwojax.core import arguments, user_code
+from rwojax.core import arguments, stops, user_code
 from rwojax.core import settings as schemas
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
+from rwojax.core.jax_rules import usual_rules
+from rwojax.envs import independence, step_count
+from rwojax.envs.simulator import Simulator
 from rwojax.profiling import findings, measuring, reconstruction
-from rwojax.profiling.report import Report, Variable, state_finding
+from rwojax.profiling.pool_exploring import PoolExplorer
+from rwojax.profiling.report import Finding, Report, Variable, state_finding
+from rwojax.reporting.progress import say
 from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
-from rwojax.training.planning import plan
+from rwojax.training.planning import checked_unmeasured, plan
 
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
+_FEWEST_STEPS = 200
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
-    *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe"),
+    *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe", "envs"),
 )
 
 
+def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, int]:
+    """The steps for measuring `env`, and the batches of episodes for predicting its state."""
+    measuring_steps, batches = measuring.usual_budget(env), reconstruction.batch_count(slow=True)
+    if budget is None:
+        return measuring_steps, batches
+    left, each = (
+        budget - findings.MOST_STEPS - independence.MOST_STEPS,
+        reconstruction.batch_steps(repeat),
+    )
+    batches = min(int(0.8 * left) // each, batches)
+    batches = batches if batches >= reconstruction.FEWEST_BATCHES else 0
+    return min(left - batches * each, measuring_steps), batches
+
+
+@stops.raising()
+@usual_rules()
 def check(
     task: str | Callable,
     *,
     features: str | Callable | None = None,
     seed: int | None = None,
     config: str | os.PathLike | None = None,
+    budget: int | None = None,
     **settings: Any,
 ) -> Report:
     """Do what `rwo check` does. A fault that would stop training raises `InputError`.
 
     `settings` and `config` are as for `train`. The sensor, the physics, `features`, `cutoff` and
-    `action_repeat` change what is measured.
+    `action_repeat` change what is measured. A Gymnasium task takes at most a `budget` of steps.
     """
     arguments.paths(config=config)
     named = {"task": task, "features": features or None, "seed": seed}
@@ -47,11 +70,27 @@ def check(
     given = schemas.checked(Config, user_code.with_names(values))
     if given.get("observe") == "state":
         raise InputError("The check is of a reward-only policy. Leave out observe=state.")
+    if budget is not None:
+        budget = schemas.checked_number("budget", budget, int, _FEWEST_STEPS, 10**11)
     prepare_jax()
+    # With `envs=1` a run would share out its steps, which is no concern of the check.
+    one_copy, batches = given.pop("envs", 0) == 1, reconstruction.batch_count(slow=False)
+    facts: list[Finding] = []
     with contextlib.ExitStack() as stack:
         if is_custom(given["task"]):
-            own = measuring.explored(given["task"], given.get("workers", 0))
+            bare, env = measuring.opened(given["task"])
+            repeat, first = checked_unmeasured(given, bare).action_repeat, 0
+            if isinstance(env, Simulator):
+                first, batches = _shared_out(env, budget, repeat)
+                steps = findings.MOST_STEPS + batches * reconstruction.batch_steps(repeat)
+                most = first + steps + independence.MOST_STEPS
+                say(f"In all, this check takes up to {most:,} steps. --budget sets fewer.")
+                facts += [] if one_copy or env.is_library else [findings.of_copies(env)]
+            own = measuring.explored(bare, env, given.get("workers", 0), first if budget else 0)
             found, explorer = stack.enter_context(own)
+            if isinstance(explorer, PoolExplorer):
+                explorer.steps_left = steps
+                stack.enter_context(step_count.announced("Playing it", steps, 1))
             chosen, profile = plan(given, measured=found).config, found.profile
         else:
             chosen = plan(given, measured=get_task(given["task"])).config
@@ -61,8 +100,18 @@ def check(
         if unread := sorted(given.keys() - {*_READ, *chosen.make_task().settings}):
             warnings.warn(f"The check does not depend on {', '.join(unread)}.", stacklevel=3)
         rng, repeat = np.random.default_rng(chosen.seed), chosen.action_repeat
-        facts = [*findings.of_environment(explorer, rng), *findings.of_reward(profile, chosen)]
-        episodes = reconstruction.played(explorer, rng, repeat)
+        facts = [
+            *findings.of_environment(explorer, rng),
+            *facts,
+            *findings.of_reward(profile, chosen),
+        ]
+        if not batches:
+            return Report(
+                chosen.task,
+                [*facts, Finding("state", True, "not measured, within this budget")],
+                [],
+            )
+        episodes = reconstruction.played(explorer, rng, repeat, batches)
 
     feature_map = chosen.make_task().feature_map(chosen.features)
     inputs = reconstruction.policy_inputs(episodes, feature_map, chosen, repeat, chosen.seed)

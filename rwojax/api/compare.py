@@ -16,6 +16,7 @@ from rwojax.core.files import check_new, replacing
 from rwojax.evaluation.baselines import get_baseline
 from rwojax.evaluation.comparison import INCIDENTAL, Comparison, Row
 from rwojax.evaluation.own_controller import OwnController, Steppable
+from rwojax.evaluation.targets import SOURCE
 from rwojax.policies.controller import Controller
 from rwojax.policies.own_parts import NeedsOwnPart
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, shipped_policies
@@ -60,7 +61,10 @@ def compare(
         user_code.admit("features", user_code.with_names({"features": features})["features"])
 
     own, rows = {"memory": memory, "network": network}, list[Row]()
-    for name, members in _on_one_task(_loaded(entries, target, own)):
+    contenders = _on_one_task(_loaded(entries, target, own))
+    if target in (None, "", SOURCE):
+        _require_one_home(contenders)
+    for name, members in contenders:
         if progress:
             say(f"Scoring {name} ...")
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "progress": progress}
@@ -138,6 +142,17 @@ def _on_one_task(rows: list[tuple[str, list]]) -> list[tuple[str, list]]:
         return OwnController(tasks[0], each) if tasks and isinstance(each, Steppable) else each
 
     return [(name, [bound(each) for each in members]) for name, members in rows]
+
+
+def _require_one_home(rows: list[tuple[str, list]]) -> None:
+    """With no target, each would be scored where it learned, and such scores do not compare."""
+    members = [each for _, members in rows for each in members if isinstance(each, Controller)]
+    homes = list(dict.fromkeys(getattr(each, "target", each.task.name) for each in members))
+    if len(homes) > 1:
+        raise InputError(
+            f"These policies learned in different places: {', '.join(homes)}. "
+            "Name the one on which to compare them, with --target."
+        )
 
 
 def _members(entry: Any) -> list:

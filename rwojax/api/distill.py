@@ -39,8 +39,8 @@ def _name(source: PolicySource) -> str:
     return str(source.path or "POLICY") if isinstance(source, Policy) else os.fspath(source)
 
 
-def _shipped(*names: str) -> list[str]:
-    return [name for name in names if name in shipped_policies()]
+def _shipped(*names: str) -> list[Path]:
+    return [shipped_policies()[name] for name in names if name in shipped_policies()]
 
 
 def distill(

@@ -13,12 +13,14 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.api.load_policy import find_controller, tuned_for
-from rwojax.core import arguments, user_code
+from rwojax.core import arguments, stops, user_code
 from rwojax.core.calls import Call
-from rwojax.core.conditions import SENSOR_SETTINGS
+from rwojax.core.conditions import SENSOR_SETTINGS, refuse_lone_blur_span
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
 from rwojax.core.settings import checked, checked_number
+from rwojax.envs import step_count, stepping
+from rwojax.envs.simulator import TRIAL_STEPS, declared_limit
 from rwojax.evaluation import host_episodes, places, targets
 from rwojax.evaluation.baselines import GENERAL_BASELINES, get_baseline
 from rwojax.evaluation.own_controller import OwnController, Steppable
@@ -26,7 +28,7 @@ from rwojax.evaluation.results import Evaluation
 from rwojax.evaluation.seekers import Seeker
 from rwojax.evaluation.targets import LOOKS, SOURCE, TargetSettings
 from rwojax.evaluation.trace import Trace, beliefs, save_trace, trace_files
-from rwojax.evaluation.training_sensor import warn_if_untrained_for
+from rwojax.evaluation.training_sensor import warn_if_untrained_for, warn_if_untrained_for_estimator
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.vision_file import is_student, load_estimator, load_student
@@ -44,6 +46,7 @@ Contender = Controller | str | os.PathLike | Steppable
 Target = str | Callable | Steppable | tuple | None
 
 
+@stops.raising()
 def evaluate(
     policy: Contender,
     target: Target = None,
@@ -85,36 +88,51 @@ def evaluate(
     files, steps = (None, None) if trace is None else (trace_files(Path(trace)), Trace())
 
     with contextlib.ExitStack() as stack:
-        place = places.Finder(known.task if known else None, bool(film), stack).find(target, kwargs)
+        finder = places.Finder(known.task if known else None, bool(film), stack)
+        place = finder.find(target, kwargs)
         controller = known or OwnController(place.world or places.unmeasured_task("own"), loaded)  # type: ignore[arg-type]
         given = _checked_settings(controller, place, model, bool(film), settings)
         chosen = TargetSettings(**given)
-        if reader is None:  # an estimator is a sensor of its own
+        if reader:
+            warn_if_untrained_for_estimator(controller, reader)
+        else:
             ours = place.env is None or place.name in (SOURCE, controller.task.name)
             compared = [key for key in SENSOR_SETTINGS if ours or key in given]
             warn_if_untrained_for(controller, chosen, compared)
+        if not place.world:
+            env = _host_env(place, controller, model, given, bool(film), stack)
         if isinstance(controller, Seeker) and controller.gains is None:
             if progress:
                 say(f"Tuning {controller.name} on {controller.task.name} ...")
+            if place.at_home:  # tuning opens its own copy, and an instrument may allow only one
+                stack.close()
             controller = tuned_for(controller, given)
+            if place.at_home:
+                place = finder.find(target, kwargs)
+                env = _host_env(place, controller, model, given, bool(film), stack)
         controller = dataclasses.replace(controller, task=controller.task.configured(chosen))  # type: ignore[type-var]
 
         seeds = episode_seeds(seed, episodes)
+        if files and steps:  # also if an error or a signal ends the evaluation
+            title = f"The first episode on {place.name}, from seed {seed}"
+            stack.callback(_save, steps, controller, title, files)
         if place.world:
             from rwojax.evaluation import source_episodes  # a host target needs no JAX
 
             world = place.world.configured(chosen)
             outcomes = source_episodes.play(controller, world, chosen, seeds, film, steps)
         else:
-            env = _host_env(place, controller, model, given, bool(film), stack)
-            play = functools.partial(host_episodes.play, env, controller, chosen, estimator=reader)
+            play = functools.partial(
+                host_episodes.play, env, controller, chosen, estimator=reader, at_home=place.at_home
+            )
             first: Callable = functools.partial(play, trace=steps)
             if film:
                 rate = env.metadata.get("render_fps") or controller.task.steps_per_second
                 first = functools.partial(_play_on_film, first, env, rate, film)
-            outcomes = _play_all(first, play, seeds, progress)
-    if files and steps:
-        _save(steps, controller, f"The first episode on {place.name}, from seed {seed}", files)
+            most = episodes * (declared_limit(env) or targets.MAX_FOREIGN_STEPS)
+            shown = progress and not stepping.is_ours(env)
+            with step_count.announced(f"Evaluating on {place.name}", most, 1, shown):
+                outcomes = _play_all(first, play, seeds, progress, _our_limit(env, place))
     name = controller.task.name if known or place.world else place.name
     gains = controller.gains if isinstance(controller, Seeker) else None
     return Evaluation(name, place.name, seed, given | kwargs, outcomes, dict(gains or {}) or None)
@@ -136,7 +154,8 @@ def load_contender(policy: Contender, target: Target, *own: Any) -> Controller |
 
 
 def is_bare_baseline(policy: Any) -> bool:
-    return isinstance(policy, str) and policy in GENERAL_BASELINES and not Path(policy).exists()
+    name = policy.partition("(")[0] if isinstance(policy, str) else None
+    return name in GENERAL_BASELINES and not os.path.exists(policy)  # noqa: PTH110
 
 
 def task_of_target(target: Target, baseline: str) -> Task:
@@ -159,11 +178,12 @@ def _sorted_out(target: Any, settings: dict[str, Any]) -> tuple[Any, dict, dict]
         name, kwargs = Call.of(target)
         target, written = targets.canonical_name(name), dict(kwargs)
     # None and False leave a setting of ours alone, but may mean something to another's target.
-    ours = {field.name for field in dataclasses.fields(TargetSettings)}
+    unmade = foreign and (isinstance(target, str) or callable(target))
     given = {
         key: value
         for key, value in settings.items()
-        if (foreign and key not in ours) or not (value is None or (foreign and value is False))
+        if (unmade and key not in SENSOR_SETTINGS)
+        or not (value is None or (foreign and value is False))
     }
     if not foreign:
         return target, {}, written | given
@@ -181,6 +201,7 @@ def _checked_settings(
     given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **given})
     given = {key: value for key, value in given.items() if value is not False}
     refuse_foreign(task, given)
+    refuse_lone_blur_span(given)
     task.check_evaluation(SOURCE if world else place.name, given)
     if world is None:
         return given
@@ -206,7 +227,7 @@ def _host_env(
     if env is None:
         options = {key: value for key, value in given.items() if key not in SENSOR_SETTINGS}
         env = targets.open_target(place.name, task, options, observe, film)
-        stack.callback(env.close)
+        stack.callback(stepping.close, env)
     elif not isinstance(controller, OwnController):
         if observe == "state" and isinstance(task, CustomTask):
             env = places.flattened(env, place.name)
@@ -217,7 +238,8 @@ def _host_env(
 
 
 def _save(trace: Trace, controller: Controller, title: str, files: tuple[Path, Path]) -> None:
-    arrays = trace.arrays()
+    if not (arrays := trace.arrays()):
+        return
     if isinstance(controller, Policy):
         from rwojax.runs.belief_head import kept_belief_head  # which needs Orbax, and so JAX
 
@@ -247,16 +269,23 @@ def _home_of(model: VisionModel | None) -> str:
     return model.target
 
 
+def _our_limit(env: Any, place: places.Place) -> int:
+    """The steps after which we cut an episode that nothing else would end."""
+    return (
+        TRIAL_STEPS if place.at_home and not declared_limit(env.env) else targets.MAX_FOREIGN_STEPS
+    )
+
+
 def _play_all(
-    first: Callable, later: Callable, seeds: np.ndarray, shown: bool
+    first: Callable, later: Callable, seeds: np.ndarray, shown: bool, limit: int
 ) -> dict[str, np.ndarray]:
     rows = []
     with Progress(len(seeds), "episodes", shown=shown) as progress:
         for index, seed in enumerate(seeds.tolist()):
             rows.append((later if index else first)(seed, episode=index + 1))
-            if rows[-1]["length"] == targets.MAX_FOREIGN_STEPS:
+            if rows[-1]["length"] == limit:
                 warnings.warn(
-                    f"An episode was cut at {targets.MAX_FOREIGN_STEPS:,} steps. For another "
+                    f"An episode was cut at {limit:,} steps. For another "
                     "length, give the target max_episode_steps, or Gymnasium's TimeLimit wrapper.",
                     stacklevel=1,
                 )

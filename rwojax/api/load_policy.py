@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rwojax.core import arguments, user_code
+from rwojax.core import arguments, stops, user_code
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.evaluation.baselines import get_baseline
@@ -15,6 +15,7 @@ from rwojax.policies.policy_file import find_policy
 from rwojax.profiling.lookup import named_task
 
 
+@stops.raising()
 def load_policy(
     source: str | os.PathLike,
     *,
@@ -29,7 +30,7 @@ def load_policy(
     """
     arguments.require("text or a path", str | os.PathLike, source=source)
     found = find_controller(source, features, memory, network)
-    return tuned_for(found, {}) if isinstance(found, Seeker) else found
+    return tuned_for(found, {}) if isinstance(found, Seeker) and not found.gains else found
 
 
 def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
@@ -49,6 +50,6 @@ def find_controller(source: str | os.PathLike, features: Any = None, *own: Any) 
             fix = f"Give a run's folder, or a baseline: {source}:random"
             raise InputError(f"{source} is a task. {fix}")
         custom = user_code.is_registered(task) or user_code.names_function(task)
-        if custom or not (len(path.parts) > 1 or path.suffix):
+        if custom or not (len(path.parts) > 1 or (path.suffix and "(" not in baseline)):
             return get_baseline(named_task(task), baseline)
     return find_policy(source, features, *own)

@@ -13,6 +13,7 @@ from rwojax.config.resolve import Machine
 from rwojax.config.schema import Config, command_for
 from rwojax.core import arguments, random_keys
 from rwojax.core.errors import InputError
+from rwojax.core.jax_rules import usual_rules
 from rwojax.core.settings import layered
 from rwojax.envs.simulator import simulator_of
 from rwojax.policies.controller import Controller
@@ -22,7 +23,7 @@ from rwojax.rl.types import Layout, Metrics
 from rwojax.runs import footprint
 from rwojax.runtime.devices import configure_devices
 from rwojax.training.assembly import hyperparams
-from rwojax.training.experts import existing_expert, trained_expert
+from rwojax.training.experts import existing_expert, trained_expert, without_useless_guidance
 from rwojax.training.parts import Parts, separated
 from rwojax.training.planning import earlier_policy, plan
 from rwojax.training.program import Program, TrainState
@@ -50,6 +51,7 @@ class PureTrainer:
         self._init = jax.jit(self._on_cpu.init)
         self._update = jax.jit(self._update_anywhere)
 
+    @usual_rules()
     def init(self, key: jax.Array) -> TrainState:
         """The state before the first update. `jax.random.key(n)` gives that of `seed=n`."""
         with contextlib.suppress(TypeError, ValueError, OverflowError):
@@ -64,11 +66,13 @@ class PureTrainer:
             raise InputError("init takes one key, as jax.random.key(0) is. Use jax.vmap for more.")
         return self._init(self._env_params, random_keys.typed(key[:2]))
 
+    @usual_rules()
     def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
         """The state after one rollout and its gradient steps, and scalar metrics by name."""
         _require_one_run(state, "update", "Use jax.vmap(trainer.update).")
         return self._update(self._env_params, hyperparams(self._config), state)
 
+    @usual_rules()
     def _update_anywhere(self, *given: Any) -> tuple[TrainState, Metrics]:
         """The caller chooses the device, so the choice of form waits until this is lowered."""
         forms = {"cpu": self._on_cpu.update, "default": self._elsewhere.update}
@@ -111,6 +115,7 @@ def make_trainer(
     return _trainer_for(*separated(values))
 
 
+@usual_rules()
 def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
     configure_devices()  # for any `train` that follows in this process
     planned = plan(values, parts, Machine(1, jax.default_backend() != "cpu"))
@@ -124,6 +129,7 @@ def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
     expert = None
     if resolved.needs_trained_expert:
         expert = existing_expert(resolved) or trained_expert(resolved, _train_here, lambda _: None)
+        resolved = without_useless_guidance(resolved, expert)
     if resolved.init:
         parts = dataclasses.replace(
             parts, init=earlier_policy(resolved.init, resolved.features, parts)

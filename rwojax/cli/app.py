@@ -11,6 +11,7 @@ import typer
 
 from rwojax.cli import tools, training, transfer
 from rwojax.core.errors import DivergedError, InputError, Stopped
+from rwojax.core.stops import Interrupted
 from rwojax.reporting.progress import say
 from rwojax.reporting.streams import standard_streams
 
@@ -28,12 +29,22 @@ def _reporting_stops(command: Callable) -> Callable:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        # A simulator that parses the command line as it is imported must not find our flags.
+        argv, sys.argv = sys.argv, sys.argv[:1]
         try:
             command(**arguments)
             sys.stdout.flush()  # a result that cannot be delivered is a failure
         except Stopped as stop:
             say(str(stop))
             raise typer.Exit(128 + stop.signal_number) from stop
+        except Interrupted as stop:
+            raise typer.Exit(128 + stop.signal_number) from stop
+        except SystemExit as error:  # from the user's code, since ours never calls `sys.exit`
+            raise InputError(
+                f"Your code called sys.exit({error}) before there was a result."
+            ) from error
+        finally:
+            sys.argv = argv
 
     return run
 

@@ -12,6 +12,7 @@ from rwojax.evaluation.results import MEANS, SHARES
 from rwojax.evaluation.targets import SOURCE
 from rwojax.policies.policy_file import read_policy, shipped_policies
 from rwojax.policies.vision_file import load_student, shipped_students
+from rwojax.reporting.tables import figure
 from rwojax.tasks.registry import TARGETS, TASKS
 
 
@@ -39,11 +40,10 @@ def _table(title: str, rows: Iterable[tuple[str, str]]) -> str:
 
 def scores(policy: str, summary: Mapping[str, Any]) -> str:
     """`summary` is from `Evaluation.to_dict`."""
-    score = f"{summary['mean_return']:.2f}"
+    score = figure(summary["mean_return"])
     if interval := summary["return_ci95"]:
-        score += (
-            f"  (95% CI {interval[0]:.2f} to {interval[1]:.2f}; sd {summary['std_return']:.2f})"
-        )
+        low, high, spread = map(figure, (*interval, summary["std_return"]))
+        score += f"  (95% CI {low} to {high}; sd {spread})"
     rows = [("return", score)]
     rows += [(label, f"{summary[key]:.2f}") for key, label in MEANS.items() if key in summary]
     if "mean_reward_error" in summary:
@@ -110,7 +110,8 @@ def catalogue() -> str:
             for name, path in shipped_policies().items()
         ],
         "Shipped students, for `rwo eval`": [
-            (name, load_student(name).provenance["command"]) for name in shipped_students()
+            (name, load_student(path).provenance["command"])
+            for name, path in shipped_students().items()
         ],
         "Baselines, for `rwo eval TASK:BASELINE`": [
             (task.name, ", ".join(baselines_of(task))) for task in tasks

@@ -56,6 +56,7 @@ def check(
     seed: Seed = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
+    budget: Annotated[int | None, Option(help="The most steps of a Gymnasium task.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a task's interface, and measure how much its reward tells about its state."""
@@ -64,7 +65,7 @@ def check(
     values = gather(config, assignments, task=task, features=features, seed=seed)
     say(f"Playing {task} at random, and fitting a predictor of its state ...")
     with output.stdout_kept_clean():
-        report = check(**values)
+        report = check(**{"budget": budget, **values})
     print(json_text(report.to_dict()) if as_json else report)
 
 

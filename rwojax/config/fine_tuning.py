@@ -12,7 +12,8 @@ from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.policy import Policy
-from rwojax.tasks.custom import CustomTask
+from rwojax.policies.readings import trained_sensor
+from rwojax.tasks.custom import CustomTask, GymnasiumTask
 from rwojax.tasks.features import MEASURED
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.task import Task
@@ -20,7 +21,7 @@ from rwojax.tasks.task import Task
 _STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
 _NOISE_SHARE = 0.5  # of the recipe's first noise, for an actor that has no learned one
-_FAR = 10  # a ratio of two rewards' spreads, or a distance in spreads
+_USUAL_BATCH = 8192  # steps an update, for which the recipes' rates were tuned
 
 # The parts of a profile that a reward policy's inputs are made with.
 _SCALES = (
@@ -78,7 +79,16 @@ def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str,
             misfit(f"{key}={value}", f"this run has {key}={given[key]}", "Leave that setting out.")
     if "log_std.bias" in policy.weights and given.get("learned_noise") == 0:
         misfit("a learned noise", "this run has learned_noise=0", "Leave that setting out.")
-    return form | {"action_repeat": policy.action_repeat}
+    return form | {"action_repeat": policy.action_repeat} | _faults_of(policy, task)
+
+
+def _faults_of(policy: Policy, task: Task) -> dict[str, Any]:
+    """Those that it was trained for, which it would unlearn without them."""
+    sensor = trained_sensor(policy.provenance) if policy.observe == "reward" else None
+    faults = dict(sensor.faults.items() - policy.task.standard_sensor.items()) if sensor else {}
+    if isinstance(task, GymnasiumTask):  # whose steps are too dear to spend in darkness
+        faults.pop("reward_outage", None)
+    return faults
 
 
 def warn_of_other_bounds(init: str, earlier: Task, task: Task) -> None:
@@ -112,9 +122,37 @@ def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, An
     }
 
 
+def on_one_copy(usual: Any) -> dict[str, Any]:
+    """A gradient of a few hundred steps is mostly noise, so the actor must move very little."""
+    share = min(usual.decisions / _USUAL_BATCH, 1)
+    return {
+        "learning_rate": float(f"{usual.learning_rate * share:.4g}"),
+        # New heads' errors would reshape the memory that the actor reads.
+        "belief_weight": 0.0,
+        "value_weight": 0.1,
+    }
+
+
 def warmup_updates(updates: int) -> int:
     """A policy file has no critic, and a new one's advantages would only push the actor about."""
     return min(math.ceil(_WARMUP_SHARE * updates), _LONGEST_WARMUP, updates - 1)
+
+
+def require_same_units(policy: Policy, task: Task) -> None:
+    """Refuse a user's measured `task`, if its rewards are not of the size that `policy` reads."""
+    if policy.observe != "reward" or not isinstance(task, CustomTask):
+        return
+    known, low, high = (
+        policy.readings,
+        float(task.profile.signal_low),
+        float(task.profile.signal_high),
+    )
+    try:
+        known.require_near(low)
+        known.require_near(high)
+        known.require_signal(max(abs(low), abs(high)))
+    except InputError as error:
+        raise InputError(f"{task.name} pays from {low:.3g} to {high:.3g}. {error}") from error
 
 
 def frozen_profile(policy: Policy, task: Task) -> Profile | None:
@@ -127,14 +165,6 @@ def frozen_profile(policy: Policy, task: Task) -> Profile | None:
         return dataclasses.replace(now, state_centre=centre, state_spread=1 / earlier.state_scale)
     if policy.features not in MEASURED or (then := earlier.profile) is None:
         return now
-    shift = abs(now.signal_centre - then.signal_centre) / then.signal_spread
-    if shift > _FAR or not 1 / _FAR < now.signal_spread / then.signal_spread < _FAR:
-        warnings.warn(
-            f"{task.name} pays {now.signal_centre:.3g} ± {now.signal_spread:.3g}, and the earlier "
-            f"policy learned on {then.signal_centre:.3g} ± {then.signal_spread:.3g}. Its features "
-            "keep those units, so give the reward in them.",
-            stacklevel=2,
-        )
     # Costs are of actions, and not of moves.
     same = np.array_equal((then.action_low, then.action_high), task.action_bounds)
     kept = {name: getattr(then, name) for name in _SCALES + _COSTS * same}

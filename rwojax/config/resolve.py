@@ -5,9 +5,9 @@ import warnings
 from typing import Any, NamedTuple
 
 from envs_jax.variation import Variation
-from rwojax.config import checks, fine_tuning, sizes
-from rwojax.config.schema import Config
-from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
+from rwojax.config import checks, fine_tuning, one_copy, sizes
+from rwojax.config.schema import FALLING, Config
+from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, refuse_lone_blur_span
 from rwojax.core.errors import InputError, unknown
 from rwojax.policies.policy import Policy
 from rwojax.tasks.custom import GymnasiumTask
@@ -28,6 +28,7 @@ class Resolved(NamedTuple):
     config: Config
     origins: dict[str, str]  # of each setting
     unused: dict[str, str]  # the user's settings that have no effect, each with the reason
+    task: Task
 
     @property
     def fitted(self) -> dict[str, int]:
@@ -96,6 +97,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     Later layers win: the schema, the recipe, the sizes, fine-tuning, and the user.
     """
     refuse_foreign(task, given)
+    refuse_lone_blur_span(given)
     inherited = fine_tuning.inherited(earlier, task, given) if earlier else {}
     chosen = {**inherited, **given}
     faulty = _is_faulty(task, chosen)
@@ -139,6 +141,17 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     layers.add("the policy in init", inherited, even_if_same=True)
     layers.add(GIVEN, {**given, "task": task.name}, even_if_same=True)
 
+    for first, final in FALLING.items():
+        if first in given and final not in given and given[first] < layers.values[final]:
+            layers.add(f"your {first}", {final: given[first]})
+    if isinstance(task, GymnasiumTask) and layers.values["envs"] == 1:
+        layers.add("one copy", one_copy.shared_out(Config(**layers.values), task, given))
+        if earlier:
+            slow = fine_tuning.on_one_copy(Config(**layers.values))
+            layers.add(
+                "fine-tuning on one copy", {key: slow[key] for key in slow if key not in given}
+            )
+
     updates = Config(**layers.values).updates
     if earlier and "critic_warmup" not in given and not chosen.get("network"):
         layers.add("fine-tuning", {"critic_warmup": fine_tuning.warmup_updates(updates)})
@@ -155,7 +168,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     unused = {key: reason for key, reason in ignored.items() if key in changed}
     if config.observe == "state" and name not in ("state", "ppo", "analytic"):
         unused["recipe"] = "on a state-based policy"
-    return Resolved(config, layers.origins, unused)
+    return Resolved(config, layers.origins, unused, task)
 
 
 def recipe_physics(resolved: Resolved) -> dict[str, float]:

@@ -17,6 +17,8 @@ from rwojax.tasks.registry import TrainingSettings
 from rwojax.tasks.task import Task
 
 PARTS = ("memory", "network", "optimiser", "extra_loss")  # which may name an object of the user's
+# Schedules, whose end is never above the start that a user sets.
+FALLING = {"guidance_weight": "guidance_final", "dither": "dither_final"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class Config(RunSettings, TrainingSettings):
     algorithm: str = choice("ppo", "analytic", "imitation")
     observe: str = choice("reward", "state")
     steps: int = number(2_000_000, 1, 10**11)
+    other_steps: int = number(0, high=10**11)  # with `envs=1`, those that are not for learning
+    measuring_steps: int = number(0, high=10**11)
     init: str = ""  # the policy that the actor starts as
     critic_warmup: int = number(0)  # updates in which the actor is held still
 

@@ -1,6 +1,8 @@
 """The settings that are shared: the reward's faults and the physics, and those of every run."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from rwojax.core.errors import InputError
 from rwojax.core.ranges import Range
@@ -52,6 +54,13 @@ class Conditions:
         if self.reward_outage:
             return len(DRAWN_SETTINGS) + 3  # whether it has one, its start and its length
         return len(DRAWN_SETTINGS) * any(isinstance(each, Range) for each in self.faults.values())
+
+
+def refuse_lone_blur_span(given: Mapping[str, Any]) -> None:
+    if given.get("reward_blur_span") and "reward_blur_below" not in given:
+        raise InputError(
+            "reward_blur_span needs reward_blur_below, the level at which blur begins."
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

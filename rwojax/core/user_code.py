@@ -8,6 +8,7 @@ import contextlib
 import functools
 import importlib
 import inspect
+import os
 import re
 import sys
 import sysconfig
@@ -28,6 +29,7 @@ _NAME = re.compile(r"\w[\w.]*:[\w.<>]+")
 
 # By role ("task", "features" or "expert") as well as by name.
 _ADMITTED: dict[tuple[str, str], Callable] = {}
+_THEIR_FOLDERS: dict[Path, Path | None] = {}  # where the user's code has gone from each of ours
 
 
 def is_registered(text: str) -> bool:
@@ -167,13 +169,33 @@ def full_precision() -> contextlib.AbstractContextManager:
 
 
 @contextlib.contextmanager
+def _in_their_folder() -> Iterator[None]:
+    """A simulator may enter its model's folder. It stays there, and our paths do not follow."""
+    ours = Path.cwd()
+    if theirs := _THEIR_FOLDERS.pop(ours, None):
+        with contextlib.suppress(OSError):  # it may have been a temporary one
+            os.chdir(theirs)
+    try:
+        yield
+    finally:
+        try:
+            theirs = Path.cwd()
+        except FileNotFoundError:  # it has deleted the folder that it was in
+            theirs = None
+        if theirs != ours:
+            _THEIR_FOLDERS[ours] = theirs
+            os.chdir(ours)
+
+
+@contextlib.contextmanager
 def blamed(doing: str) -> Iterator[None]:
     """Report a failure of the user's code as bad input, with the line of theirs that failed."""
     try:
-        yield
+        with _in_their_folder():
+            yield
     except InputError:
         raise
-    except Exception as error:  # the user's code fails in any way
+    except (Exception, SystemExit) as error:  # the user's code fails in any way
         libraries = (
             "<",
             str(Path(__file__).parents[1]),
@@ -183,4 +205,6 @@ def blamed(doing: str) -> Iterator[None]:
         theirs = [frame for frame in frames if not frame.filename.startswith(libraries)]
         where = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         cause = str(error).strip().partition("\n")[0]
+        if isinstance(error, SystemExit):
+            cause = f"it called sys.exit({cause})"
         raise InputError(f"{doing} failed{where}: {type(error).__name__}: {cause}") from error

@@ -37,7 +37,8 @@ class Adapter:
         self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
         interface.check_methods(name, env)
         with blamed(f"{name}'s action_space"):
-            self.bounds = spaces.action_bounds(name, env.action_space(params))
+            self._space = env.action_space(params)
+            self.bounds = spaces.action_bounds(name, self._space)
         declared = interface.episode_steps(name, params)
         # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
         self._wrapped = not isinstance(env, Simulation) and not all(
@@ -86,8 +87,11 @@ class Adapter:
     def _step(self, key: jax.Array, state: Any, action: Any) -> tuple:
         """The observation, the state, the reward, and whether it terminated and timed out."""
         step = self._wrapped_step if self._wrapped else self._bare_step
+        action = jnp.asarray(action).astype(self._action_type)
+        if self._action_type is np.float64:  # rounding to float32 may have left its bounds
+            action = jnp.clip(action, self._space.low, self._space.high)
         with jax.default_matmul_precision(self._precision):
-            *results, truncated = step(key, state, jnp.asarray(action).astype(self._action_type))
+            *results, truncated = step(key, state, action)
             if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
                 by_rule = self._env.is_truncated(results[1], self._params)
                 truncated = jnp.logical_or(truncated, by_rule)

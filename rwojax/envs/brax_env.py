@@ -9,10 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from envs_jax.simulation import Box, Params, Simulation
+from rwojax.core.errors import InputError
 
 EPISODE_STEPS = 1000  # Brax's own default
 _PLAYGROUND = "mujoco_playground._src.mjx_env"  # the module of its base class
 _TIME_OUT_FLAGS = ("truncation", "time_out")  # in a state's info; `done` is then set as well
+# These set `time_out` when the pole falls, which would make a fall cost nothing.
+_FALSE_TIME_OUTS = (
+    "brax.envs.inverted_pendulum",
+    "mujoco_playground._src.dm_control_suite.cartpole",
+)
 
 
 def is_brax_like(env: Any) -> bool:
@@ -39,7 +45,17 @@ def _without_auto_reset(env: Any) -> Any:
 
 class BraxEnv(Simulation):
     def __init__(self, brax_env: Any) -> None:
+        if hasattr(brax_env, "batch_size"):
+            raise InputError("Make one environment, with no batch_size: rwojax makes the copies.")
+        if getattr(getattr(brax_env, "_config", None), "impl", None) == "warp":
+            raise InputError(
+                "This environment runs on MuJoCo Warp, which sizes its own batch. Load it with "
+                'config_overrides={"impl": "jax"}.'
+            )
         self._env = _without_auto_reset(brax_env)
+        bare = getattr(brax_env, "unwrapped", brax_env)
+        misleads = any(_descends(bare, module) for module in _FALSE_TIME_OUTS)
+        self._flags = _TIME_OUT_FLAGS[:1] if misleads else _TIME_OUT_FLAGS
         self._length = getattr(brax_env, "episode_length", None)
         self.playground_seconds = float(brax_env.dt) if _descends(brax_env, _PLAYGROUND) else 0.0
 
@@ -53,7 +69,7 @@ class BraxEnv(Simulation):
         return Params(max_steps_in_episode=steps)
 
     def hides_its_limit(self, state: Any) -> bool:
-        return self._length is None and any(flag in state.info for flag in _TIME_OUT_FLAGS)
+        return self._length is None and any(flag in state.info for flag in self._flags)
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[Any, Any]:
         state = self._env.reset(key)
@@ -65,7 +81,7 @@ class BraxEnv(Simulation):
         return state.obs, state, state.reward, terminated, {}
 
     def is_truncated(self, state: Any, params: Any) -> jax.Array:
-        return jnp.any(sum(state.info.get(flag, 0) for flag in _TIME_OUT_FLAGS) > 0)
+        return jnp.any(sum(state.info.get(flag, 0) for flag in self._flags) > 0)
 
     def action_space(self, params: Any = None) -> Box:
         """Brax's agents act in [-1, 1], which environments scale to their motors if need be."""

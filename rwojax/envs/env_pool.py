@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from multiprocessing import Pipe
 
@@ -16,15 +17,16 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from rwojax.core import stops
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
-from rwojax.envs.env_worker import REFUSAL, STEP, WAIT, EnvWorker, Job
+from rwojax.envs import step_count, stepping
+from rwojax.envs.env_worker import PATIENCE_SECONDS, REFUSAL, STEP, WAIT, EnvWorker, Job
 from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
+from rwojax.reporting.progress import say
 
-PATIENCE_SECONDS = 300.0
-_ORDERS_AT_ONCE = 40  # a message costs more than a step, but must be answered in that time
-_GRACE_SECONDS = 5.0  # for a worker to close its copies
+_QUIET_SECONDS = 5.0  # of closing, after which the user is told
 _WATCH_SECONDS = 0.5  # between looks at whether a silent worker lives
 
 
@@ -39,14 +41,14 @@ class _Process:
         module = "-P", "-m", "rwojax.envs.env_worker"
         paths = [each for each in sys.path if isinstance(each, str)]  # imports skip the rest too
         self.process = subprocess.Popen(
-            [sys.executable, *module, str(theirs.fileno()), str(os.getpid())],
+            [sys.executable, *module, str(theirs.fileno()), str(os.getpid()), *sys.argv],
             pass_fds=[theirs.fileno()],
             stdout=sys.__stderr__,
             env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # Ctrl-C is for the run, which must finish its round first
         )
         theirs.close()
-        self._closed = False
+        self._count, self._stuck, self._closed = count, False, False
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
@@ -58,7 +60,7 @@ class _Process:
             how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise ChildProcessError(
                 f"A worker that steps {self._name} has died ({how}); its own message, if any, is "
-                "above. With workers=1 the environment runs in this process."
+                "above."
             ) from error
 
     def send(self, message: bytes) -> None:
@@ -74,14 +76,16 @@ class _Process:
         return answer[1:]
 
     def _await_answer(self) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        patience = PATIENCE_SECONDS * self._count
+        deadline = time.monotonic() + patience
         while not self._connection.poll(_WATCH_SECONDS):
             # A process that the simulator has started may hold a dead worker's pipe open.
             if self.process.poll() is not None and not self._connection.poll():
                 raise EOFError
             if time.monotonic() > deadline:
+                self._stuck = True
                 raise ChildProcessError(
-                    f"A worker that steps {self._name} gave no answer for {PATIENCE_SECONDS:.0f} s."
+                    f"A worker that steps {self._name} gave no answer for {patience:.0f} s."
                 )
 
     def hang_up(self) -> None:
@@ -91,13 +95,22 @@ class _Process:
         self.hang_up()
         if self._closed:
             return
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(_GRACE_SECONDS)
-        if self.process.returncode != 0:  # it has not closed its copies, nor ended their processes
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
         self._closed = True
+        try:
+            if not self._ends_within(_QUIET_SECONDS) and not self._stuck:
+                say(f"Waiting for {self._name} to close. Ctrl-C, twice, kills it.")
+                if not self._ends_within(PATIENCE_SECONDS * self._count):
+                    warnings.warn(f"{self._name} did not close, and was killed.", stacklevel=1)
+        finally:
+            if self.process.returncode != 0:  # it has not ended its simulator's processes
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
+                self.process.wait()
+
+    def _ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode is not None
 
 
 class Pool:
@@ -109,7 +122,8 @@ class Pool:
     def __init__(self, job: Job, count: int, workers: int, here: bool) -> None:
         shares = [np.s_[first :: workers + here] for first in range(workers + here)]
         self._own_share, self._shares = shares[0], shares[here:]
-        self._orders, self._type = np.zeros(count, job.order_type), job.report_type
+        self._orders, self.report_type = np.zeros(count, job.order_type), job.report_type
+        self.processes, self._counted = workers + here, job.counted
         self.workers: list[_Process] = []
         self._worker: EnvWorker | None = None
         with contextlib.ExitStack() as failed:
@@ -135,36 +149,32 @@ class Pool:
 
     def episode(self, seed: int, actions: np.ndarray) -> np.ndarray:
         """In a pool of one: the reports of a reset, and of each of `actions` until the end."""
-        orders: np.ndarray = np.zeros(len(actions) + 1, self._orders.dtype)
-        reports = []
-        orders["seed"], orders["seed"][0], orders["action"][1:] = STEP, seed, actions
-        for some in np.split(orders, range(_ORDERS_AT_ONCE, len(orders), _ORDERS_AT_ONCE)):
-            if self._worker:
-                reports.append(self._worker.execute(some))
-            else:
-                self.workers[0].send(some.tobytes())
-                reports.append(np.frombuffer(self.workers[0].receive(), self._type))
-            if reports[-1]["terminated"][-1] or reports[-1]["truncated"][-1]:
+        reports = [self.reset(np.ones(1, bool), np.array([seed]))]
+        for action in actions:
+            reports.append(now := self.step(action[None]))
+            if now["terminated"][0] or now["truncated"][0]:
                 break
-        return np.concatenate(reports)
+        return np.frombuffer(b"".join(each.tobytes() for each in reports), self.report_type)
 
     def _carry_out(self) -> np.ndarray:
-        reports = np.empty(len(self._orders), self._type)
+        if self._counted:
+            step_count.spend(self._orders["seed"].tolist().count(STEP))
+        reports = np.empty(len(self._orders), self.report_type)
         for worker, share in zip(self.workers, self._shares, strict=True):
             worker.send(self._orders[share].tobytes())
         if self._worker:
             reports[self._own_share] = self._worker.execute(self._orders[self._own_share])
         for worker, share in zip(self.workers, self._shares, strict=True):
-            reports[share] = np.frombuffer(worker.receive(), self._type)
+            reports[share] = np.frombuffer(worker.receive(), self.report_type)
         return reports
 
     def close(self) -> None:
-        for worker in self.workers:  # so that they all close at once
-            worker.hang_up()
-        for worker in self.workers:
-            worker.close()
-        if self._worker:
-            self._worker.close()
+        with stops.undisturbed(), contextlib.ExitStack() as each:
+            for worker in self.workers:
+                worker.hang_up()  # so that they all close at once
+                each.callback(worker.close)
+            if self._worker:
+                self._worker.close()
 
 
 def _recipe(env: gym.Env) -> EnvSpec:
@@ -201,5 +211,5 @@ class EnvPool(Pool):
         self, env: gym.Env, senses: ObservationSpec, count: int, processes: int, state_size: int
     ) -> None:
         make, shape = functools.partial(gym.make, _recipe(env)), env.action_space.shape or ()
-        job = Job("the target", make, shape, senses, state_size)
+        job = Job("the target", make, shape, senses, state_size, not stepping.is_ours(env))
         super().__init__(job, count, processes - 1, here=True)

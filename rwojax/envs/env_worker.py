@@ -24,7 +24,9 @@ from rwojax.reporting.streams import forgiving_output
 STEP, WAIT = -1, -2  # in place of a reset's seed
 REPORTS, REFUSAL = b"+", b"-"  # an answer starts with one of these
 
-_ORPHAN_SECONDS = 1.0  # in which a worker may close its copies, once its run has been killed
+PATIENCE_SECONDS = 300.0  # for one step of one copy, and for closing it
+_ORPHAN_SECONDS = 1.0  # in which a worker must begin to close, once its run has been killed
+_closing = threading.Event()
 _PR_SET_PDEATHSIG = 1
 
 
@@ -36,6 +38,7 @@ class Job(NamedTuple):
     action_shape: tuple[int, ...]
     senses: Any  # its `read` turns an observation into a picture and a vector, like its `initial`
     state_size: int = 0  # of `info["state"]`
+    counted: bool = True  # whether it is a user's, and not one of our simulators
 
     @property
     def order_type(self) -> np.dtype:
@@ -72,25 +75,17 @@ class EnvWorker:
         self._action_type = self._envs[0].action_space.dtype
 
     def execute(self, orders: np.ndarray) -> np.ndarray:
-        """Step, reset or leave each copy, and return the latest report of each.
-
-        A lone copy may be given several orders. It reports on each, until its episode ends.
-        """
-        actions, earlier = orders["action"].astype(self._action_type), []
+        """Step, reset or leave each copy, and return the latest report of each."""
+        actions = orders["action"].astype(self._action_type)
         with blamed(f"Stepping {self._job.name}"):
-            for number, seed in enumerate(orders["seed"].tolist()):
-                if number >= len(self._envs):
-                    if self._reports["terminated"][0] or self._reports["truncated"][0]:
-                        break
-                    earlier.append(self._reports.tobytes())
-                index = number % len(self._envs)
+            for index, seed in enumerate(orders["seed"].tolist()):
                 if seed == STEP:
                     # One choice is a number and not an array, so that it can be a key.
-                    action = actions[number] if actions.dtype.kind in "iu" else actions[number, ...]
+                    action = actions[index] if actions.dtype.kind in "iu" else actions[index, ...]
                     self._report(index, stepping.step(self._envs[index], action))
                 elif seed != WAIT:
                     self._report(index, stepping.reset(self._envs[index], seed))
-        return np.frombuffer(b"".join([*earlier, self._reports.tobytes()]), self._reports.dtype)
+        return self._reports.copy()
 
     def _report(self, index: int, now: stepping.Step) -> None:
         senses, size = self._job.senses, self._job.state_size
@@ -101,8 +96,8 @@ class EnvWorker:
         self._reports[index] = (*seen, self._unknown if told is None else told, *outcome)
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        while self._envs:
+            stepping.close(self._envs.pop())
 
 
 def _die_with(parent: int) -> None:
@@ -111,7 +106,8 @@ def _die_with(parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(_ORPHAN_SECONDS / 2)
-        time.sleep(_ORPHAN_SECONDS)
+        if _closing.wait(_ORPHAN_SECONDS):
+            time.sleep(PATIENCE_SECONDS)
         os.killpg(0, signal.SIGKILL)  # with any process that the simulator has started
 
     threading.Thread(target=watch, daemon=True).start()
@@ -123,6 +119,13 @@ def _die_with(parent: int) -> None:
         libc.prctl(_PR_SET_PDEATHSIG, signal.SIGQUIT)
 
 
+def _allow_time_to_close() -> None:
+    _closing.set()
+    signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+    if signal.alarm(0):  # the run is dead, so nothing else would end a `close` that hangs
+        signal.alarm(int(PATIENCE_SECONDS))
+
+
 def _serve(connection: Connection) -> None:
     message = connection.recv_bytes()
     try:
@@ -132,7 +135,9 @@ def _serve(connection: Connection) -> None:
     except InputError as error:
         connection.send_bytes(REFUSAL + str(error).encode(errors="replace"))
         return
-    with contextlib.closing(worker):
+    with contextlib.ExitStack() as stack:
+        stack.callback(worker.close)
+        stack.callback(_allow_time_to_close)
         answer = REPORTS
         while True:
             connection.send_bytes(answer)
@@ -144,9 +149,11 @@ def _serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    _die_with(int(sys.argv[2]))
+    descriptor, parent = map(int, sys.argv[1:3])
+    sys.argv = sys.argv[3:]  # the run's own, for a simulator that parses them
+    _die_with(parent)
     # A scheduler signals every process, and the run needs its workers until it has saved.
     signal.signal(signal.SIGTERM, lambda *_: None)
     # The pool may close or be killed, and the terminal may close while the run saves.
     with contextlib.suppress(EOFError, ConnectionError), forgiving_output():
-        _serve(Connection(int(sys.argv[1])))
+        _serve(Connection(descriptor))

@@ -8,6 +8,7 @@ from flax import struct
 from gymnax.environments import environment, spaces
 
 from rwojax.core.feedback import Feedback
+from rwojax.core.jax_rules import usual_rules
 from rwojax.envs.reward_view import RewardView
 
 _SENSOR_STREAM = 2**31 - 1  # far beyond any key that an environment splits off
@@ -33,11 +34,13 @@ class RewardOnlyGymnax(environment.Environment):
         shape = (self._view.sensor.lot_count,)
         return self._view.first(jnp, jax.random.uniform(key, shape, jnp.float32))
 
+    @usual_rules()
     def reset(self, key: jax.Array, params: Any = None) -> tuple[jax.Array, RewardOnlyState]:
         feedback = self._first(jax.random.fold_in(key, _SENSOR_STREAM))
         state = RewardOnlyState(self._env.reset(key, params)[1], feedback)
         return self._view.observation(jnp, feedback), state
 
+    @usual_rules()
     def step(self, key: jax.Array, state: Any, action: Any, params: Any = None) -> tuple:
         _, inner, reward, terminated, truncated, info = self._env.step(
             key, state.env_state, action, params

@@ -1,6 +1,5 @@
 """A Gymnasium environment as a task: how to make it, what its spaces are, and its step limit."""
 
-import contextlib
 import dataclasses
 import functools
 import importlib
@@ -15,15 +14,17 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rwojax.core import user_code
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.user_code import GYMNASIUM, blamed
-from rwojax.envs import spaces
+from rwojax.envs import spaces, stepping
 from rwojax.envs.env_pool import Pool
 from rwojax.envs.env_worker import Job
+from rwojax.envs.independence import independent_pool
 from rwojax.reporting.machine import core_count
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 DEFAULT_STEPS = 1000  # in an episode that nothing else ends
-_TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
+TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
+_LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
 # By name: the maker, and what it made. Making an environment only to see its kind can be slow.
@@ -39,14 +40,17 @@ class Limits(NamedTuple):
 class Simulator:
     """What one copy `env` showed. `make` makes more, also in another process."""
 
-    def __init__(self, name: str, make: Callable[..., gym.Env], env: gym.Env, workers: int) -> None:
+    def __init__(self, name: str, make: Callable[..., gym.Env], env: gym.Env) -> None:
         self.name, self._make = name, make
         with blamed(f"Reading {name}'s spaces"):
             actions = env.action_space
             self.bounds = spaces.action_bounds(name, actions).within(name, actions)
             self.state = spaces.FlatState(name, getattr(env, "observation_space", None))
         self.variables = self.state.variables
-        self.declared_limit, self._workers = _declared_limit(env), workers
+        self.declared_limit = limit = min(declared_limit(env), spaces.MAX_EPISODE_STEPS)
+        self.limits = Limits(limit, limit) if limit else Limits(DEFAULT_STEPS, DEFAULT_STEPS, True)
+        # Gymnasium's own are simulators, whose copies are known not to disturb each other.
+        self.is_library = name.startswith(GYMNASIUM) and is_standard(name)
         # A worker lacks whatever the user's script has registered.
         spec = gym.registry.get(env.spec.id) if env.spec else None
         maker = functools.partial(_made_with, spec and _portable(spec), make)
@@ -54,6 +58,13 @@ class Simulator:
 
     def pool(self, count: int, workers: int) -> Pool:
         """`workers` is the setting: 1 for this process, and 0 for a worker a core."""
+        usual = functools.partial(self.untested_pool, count, workers)
+        if count == 1 or self.is_library:
+            return usual()
+        apart = None if workers else functools.partial(Pool, self._job, count, count, here=False)
+        return independent_pool(self.name, usual, apart, self.bounds.middle[None].repeat(count, 0))
+
+    def untested_pool(self, count: int, workers: int) -> Pool:
         if workers != 1:
             try:
                 return Pool(self._job, count, min(workers or core_count(), count), here=False)
@@ -74,35 +85,39 @@ class Simulator:
         if not np.isfinite(values).all():
             name = ["reward", *self.variables][np.argwhere(~np.isfinite(values))[0, 1]]
             raise InputError(f"{self.name}'s {name} is NaN, or infinite in float32.")
+        if (size := np.abs(reports["reward"]).max(initial=0)) > _LARGEST_REWARD:
+            raise InputError(
+                f"{self.name}'s rewards pass ±1e15: one has the size {size:.2g}. If that is a "
+                "meter's code for an overload, repeat the last reading. Else scale them down."
+            )
         return reports
 
-    @functools.cached_property
-    def limits(self) -> Limits:
-        """An environment with no `TimeLimit` may still end its episodes, so one is tried."""
-        if self.declared_limit:
-            return Limits(self.declared_limit, self.declared_limit)
-        middle = self.bounds.middle[None]
-        with contextlib.closing(self.pool(1, self._workers)) as pool:
-            reports = pool.episode(0, middle.repeat(_TRIAL_STEPS, axis=0))
+    def find_limits(self, pool: Pool, most: int) -> int:
+        """With no `TimeLimit` it may still end its episodes, so one is tried, in a `pool` of one.
+
+        Returns the steps that this took, which are no more than `most`.
+        """
+        reports = pool.episode(0, self.bounds.middle[None].repeat(most, axis=0))
         steps, last = len(reports) - 1, reports[-1]
         if last["terminated"] or last["truncated"]:
             longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
-            return Limits(longest, steps if last["truncated"] else longest)
+            self.limits = Limits(longest, steps if last["truncated"] else longest)
+            return steps
         warnings.warn(
-            f"{self.name} has no time limit, so episodes are cut at {DEFAULT_STEPS:,} steps. "
+            f"{self.name} has no time limit, so training cuts episodes at {DEFAULT_STEPS:,} steps. "
             "For another length, give it max_episode_steps, or Gymnasium's TimeLimit wrapper.",
             stacklevel=1,
         )
-        return Limits(DEFAULT_STEPS, DEFAULT_STEPS, assumed=True)
+        return steps
 
     def open(self, film: bool = False) -> gym.Env:
-        """A copy in this process, which observes the flat state and times out as in training."""
-        longest = self.limits.longest
+        """A copy in this process, which observes the flat state. Opening it takes no step."""
+        longest = self.declared_limit or TRIAL_STEPS
         by_id = self.name.startswith(GYMNASIUM)
         with blamed(f"Making {self.name}"):
             env = self._make(render_mode="rgb_array") if film and by_id else self._make()
         if film and env.render_mode != "rgb_array":
-            env.close()
+            stepping.close(env)
             raise InputError(f"To be filmed, {self.name} needs render_mode='rgb_array'.")
         return gym.wrappers.TimeLimit(_Flattened(env, self.state), longest)
 
@@ -117,13 +132,13 @@ class _Flattened(gym.ObservationWrapper):
         return self._state.flat(observation)
 
 
-def _declared_limit(env: Any) -> int:
+def declared_limit(env: Any) -> int:
     """The shortest of its `TimeLimit` wrappers, or 0 if it has none."""
     limits = []
     while isinstance(env, gym.Wrapper):
         limits += [env._max_episode_steps] if isinstance(env, gym.wrappers.TimeLimit) else []
         env = env.env
-    return min(*limits, spaces.MAX_EPISODE_STEPS) if limits else 0
+    return min(limits, default=0)
 
 
 def _portable(spec: EnvSpec) -> EnvSpec:
@@ -174,7 +189,7 @@ def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
             raise
 
 
-def opened(name: str, maker: str | Callable, workers: int = 0) -> Any:
+def opened(name: str, maker: str | Callable) -> Any:
     """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name."""
     if callable(maker):
         with blamed(f"Making {name}"), user_code.full_precision():
@@ -182,23 +197,25 @@ def opened(name: str, maker: str | Callable, workers: int = 0) -> Any:
     else:
         make, made = _registered(maker) if maker.startswith(GYMNASIUM) else (str, maker)
     if isinstance(made, gym.vector.VectorEnv):
-        made.close()
+        stepping.close(made)  # type: ignore[arg-type]
         raise InputError(f"{name} must make one environment, not a vector: rwojax makes copies.")
     simulator = None
     if isinstance(made, gym.Env):
-        with contextlib.closing(made):
-            simulator = Simulator(name, make, made, workers)
+        try:
+            simulator = Simulator(name, make, made)
+        finally:
+            stepping.close(made)
     _KNOWN[name] = maker, simulator
     return simulator or made
 
 
-def simulator_of(task: Task, workers: int = 0) -> Simulator | None:
+def simulator_of(task: Task) -> Simulator | None:
     """None if `task` is in JAX, or if the user has not named its environment."""
     if not isinstance(task, CustomTask) or (maker := task.environment) is None:
         return None
     name = user_code.name_of(maker) if callable(maker) else maker
     if _KNOWN.get(name, [None])[0] != maker:
-        opened(name, maker, workers)
+        opened(name, maker)
     if simulator := _KNOWN[name][1]:
         simulator.bounds.require_same(name, task)
     return simulator

@@ -3,13 +3,17 @@
 import contextlib
 import math
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from rwojax.core import stops
 from rwojax.core.errors import InputError
+from rwojax.core.user_code import blamed
+from rwojax.envs import step_count
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 _OLD_STEP = (
@@ -60,8 +64,33 @@ def reset(env: gym.Env, seed: int) -> Step:
     return Step(results[0], 0.0, False, False, results[1] or {})
 
 
+def _within(space: Any, action: Any) -> Any:
+    """In the `space`'s own precision and bounds, which rounding to float32 may have left."""
+    if not (isinstance(space, gym.spaces.Box) and space.low.dtype.kind == "f"):
+        return action
+    return np.asarray(np.minimum(np.maximum(action, space.low), space.high), space.dtype)
+
+
+def counted_step(env: gym.Env, action: Any) -> Step:
+    """A step of a user's environment that no pool holds."""
+    step_count.spend(1)
+    with blamed("The target's step"):
+        return step(env, action)
+
+
+def close(env: gym.Env) -> None:
+    """It may have to park an instrument, so a signal waits. Its failure loses no result."""
+    with stops.undisturbed():
+        try:
+            with blamed("Closing the environment"):
+                env.close()
+        except InputError as error:
+            warnings.warn(str(error), stacklevel=2)
+
+
 def step(env: gym.Env, action: np.ndarray) -> Step:
     """The reward is one number, but may not be finite: `checked_reward` sees to that."""
+    action = _within(getattr(env, "action_space", None), action)
     with _explained(r"to unpack \(expected 5, got 4", _OLD_STEP):
         observation, reward, terminated, truncated, info = env.step(action)
     return Step(

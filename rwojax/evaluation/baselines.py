@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any
 
 from rwojax.core.arrays import Array, Namespace
-from rwojax.core.errors import unknown
-from rwojax.evaluation.seekers import SEEKERS
+from rwojax.core.calls import Call
+from rwojax.core.errors import InputError, unknown
+from rwojax.evaluation.seekers import SEEKERS, Seeker
 from rwojax.policies.controller import Controller
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
@@ -70,7 +71,12 @@ def baselines_of(task: Task) -> dict[str, Controller]:
 
 
 def get_baseline(task: Task, name: str) -> Controller:
-    found = baselines_of(task)
+    """`name` may have arguments, as in `spsa(copies=4)`."""
+    found, (name, options) = baselines_of(task), Call.of(name)
     if name not in found:
         raise unknown(f"{task.name} baseline", name, found)
-    return found[name]
+    if isinstance(baseline := found[name], Seeker):
+        return baseline.configured(options)
+    if options:
+        raise InputError(f"The baseline {name} takes no arguments.")
+    return baseline

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rwojax.evaluation.results import MEANS, SHARES, Evaluation
+from rwojax.reporting import tables
 from rwojax.reporting.statistics import mean_interval
-from rwojax.reporting.tables import aligned
 
 # These say how a run was carried out or recorded, and not what it learned.
 INCIDENTAL = ("profile", "devices", "workers", "checkpoint_seconds", "validation_episodes")
@@ -91,12 +91,12 @@ class Comparison:
             and (key != "mean_length" or len({row[key] for row in rows}) > 1)
         }
         header = ["", "return", "95% CI", "over", *extras.values()]
-        tables = [self._title(), aligned(header, [_cells(row, extras) for row in rows])]
+        parts = [self._title(), tables.aligned(header, [_cells(row, extras) for row in rows])]
         if differences := self.differences():
             names = [row.name for row in self.rows if row.config]
             lines = [[key, *(_text(by.get(n)) for n in names)] for key, by in differences.items()]
-            tables.append(aligned(["Settings that differ", *names], lines))
-        return "\n\n".join(tables)
+            parts.append(tables.aligned(["Settings that differ", *names], lines))
+        return "\n\n".join(parts)
 
     def figure(self) -> Any:
         """A Matplotlib figure of the scores, under the learning curves if any row has one."""
@@ -136,15 +136,11 @@ class Comparison:
         axes.grid(alpha=0.3)
 
 
-def _number(value: float) -> str:
-    return f"{value:.2f}" if value == 0 or 1 <= abs(value) < 1e7 else f"{value:.4g}"
-
-
 def _cells(row: Mapping[str, Any], extras: Mapping[str, str]) -> list[str]:
-    interval = " to ".join(map(_number, row["return_ci95"] or ())) or "-"
+    interval = " to ".join(map(tables.figure, row["return_ci95"] or ())) or "-"
     over = f"{row['seeds']} seeds" if row["seeds"] > 1 else "episodes"
     rest = [format(row[k], ".0%" if k in SHARES else ".2f") if k in row else "-" for k in extras]
-    return [row["name"], _number(row["mean_return"]), interval, over, *rest]
+    return [row["name"], tables.figure(row["mean_return"]), interval, over, *rest]
 
 
 def _text(value: Any) -> str:

@@ -31,16 +31,17 @@ def play(
     estimator: Estimator | None = None,
     episode: int = 1,
     trace: Trace | None = None,
+    at_home: bool = False,
 ) -> dict[str, float]:
     """One episode's return, length and task-specific results. `on_step` gets the step count.
 
     With an `estimator`, the controller gets its estimates, and the true reward is only scored.
-    `episode` is its number, for messages.
+    `episode` is its number, for messages. `at_home`, `env` is what the controller was trained on.
     """
     task, from_reward = controller.task, controller.observe == "reward"
-    agent = _agent(controller, env, seed, conditions)
     stream, ours = estimator and ModelStream(estimator), stepping.is_ours(env)
-    with _blamed_unless(ours, "The target's reset"):
+    agent = _agent(controller, env, seed, conditions, doubts_units=not (ours or at_home or stream))
+    with contextlib.nullcontext() if ours else blamed("The target's reset"):
         now = stepping.reset(env, seed)
     with stepping.during(episode, 0):
         observation = now.observation
@@ -55,8 +56,7 @@ def play(
         length += 1
         before = trace and (_true_state(env, now, controller), _as_numbers(action, env))
         with stepping.during(episode, length):
-            with _blamed_unless(ours, "The target's step"):
-                now = stepping.step(env, action if ours else _typed(action, env.action_space))
+            now = (stepping.step if ours else stepping.counted_step)(env, action)
             observation, reward = now.observation, stepping.checked_reward(now.reward)
             if stream:
                 move = task.to_move(np, action)
@@ -77,16 +77,6 @@ def play(
     return {"return": total, "length": length, **held, **reported}
 
 
-def _blamed_unless(ours: bool, doing: str) -> contextlib.AbstractContextManager:
-    return contextlib.nullcontext() if ours else blamed(doing)
-
-
-def _typed(action: Any, space: gym.Space) -> Any:
-    """In the `space`'s own precision, as training gives it."""
-    floats = isinstance(space, gym.spaces.Box) and space.low.dtype.kind == "f"
-    return np.asarray(action, space.dtype) if floats else action
-
-
 def _as_numbers(action: Any, env: gym.Env) -> np.ndarray:
     """The user's own controller may act in a `Dict` or a `Tuple`."""
     if env.action_space.shape is None:
@@ -96,13 +86,15 @@ def _as_numbers(action: Any, env: gym.Env) -> np.ndarray:
     return np.array(action)
 
 
-def _agent(controller: Controller, env: gym.Env, seed: int, sensor: Conditions) -> Any:
+def _agent(
+    controller: Controller, env: gym.Env, seed: int, sensor: Conditions, doubts_units: bool
+) -> Any:
     if isinstance(controller, OwnController):
         if not hasattr(env, "action_space"):
             raise InputError("The target has no action_space, as a Gymnasium environment must.")
         return OwnAgent(controller, env.action_space, seed, sensor)
     if controller.observe == "reward":
-        return RewardAgent(controller, seed, sensor)
+        return RewardAgent(controller, seed, sensor, doubts_units)
     return controller.agent(seed)
 
 

@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from rwojax.core.errors import InputError
-from rwojax.envs import stepping
+from rwojax.core.user_code import blamed
+from rwojax.envs import step_count, stepping
 from rwojax.policies import pictures
 from rwojax.policies.observation_spec import ObservationSpec, Part
 from rwojax.tasks.custom import UNBOUNDED
@@ -29,7 +30,8 @@ def measured_spec(env: gym.Env, task: Task) -> ObservationSpec:
     if not doubtful or stepping.is_ours(env):
         return spec
     for steps in (0, STEPS):
-        frames = _frames(env, task, spec, steps)
+        with step_count.announced("Measuring the range of the pictures", EPISODES * steps, 1):
+            frames = _frames(env, task, spec, steps)
         spans = {index: _span(spec.parts[index], frames[index]) for index in doubtful}
         if not any(spans.values()) and all(_extent(np.stack(frames[each])) for each in doubtful):
             return spec
@@ -51,11 +53,13 @@ def _frames(env: gym.Env, task: Task, spec: ObservationSpec, steps: int) -> list
     """For each part, its values in episodes of up to so many `steps`. The seeds are fixed."""
     rng, seen = np.random.default_rng(0), []
     for seed in range(EPISODES):
-        now, drift = stepping.reset(env, seed), rng.uniform(-0.5, 0.5, task.move_size)
+        with blamed("The target's reset"):
+            now = stepping.reset(env, seed)
+        drift = rng.uniform(-0.5, 0.5, task.move_size)
         for step in range(steps + 1):
             if step:
                 action = task.to_action(np, drift + rng.uniform(-0.5, 0.5, drift.shape))
-                now = stepping.step(env, action.astype(env.action_space.dtype))
+                now = stepping.counted_step(env, action)
             if step % 4 == 0 or now.terminated or now.truncated:
                 seen.append([value.copy() for value in spec.values(now.observation)])
             if now.terminated or now.truncated:

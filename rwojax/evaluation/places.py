@@ -12,6 +12,7 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.calls import Call
 from rwojax.core.errors import InputError
+from rwojax.envs import stepping
 from rwojax.envs.simulator import simulator_of
 from rwojax.envs.spaces import FlatState
 from rwojax.evaluation import targets
@@ -29,6 +30,7 @@ class Place(NamedTuple):
     name: str
     world: Task | None = None
     env: gym.Env | None = None
+    at_home: bool = False  # whether `env` is the controller's own task
 
 
 def takes_kwargs(target: Any) -> bool:
@@ -88,12 +90,13 @@ class Finder:
         if function := targets.factory_named(target):
             return self._made(target, function, kwargs)
         env = targets.open_foreign(target, kwargs, self.film)
-        return Place(target, env=self.stack.enter_context(contextlib.closing(env)))
+        self.stack.callback(stepping.close, env)
+        return Place(target, env=env)
 
     def _source(self, name: str, task: Task) -> Place:
         if simulator := simulator_of(task):
-            env = self.stack.enter_context(contextlib.closing(simulator.open(self.film)))
-            return Place(name, env=env)
+            self.stack.callback(stepping.close, env := simulator.open(self.film))
+            return Place(name, env=env, at_home=True)
         return Place(name, world=task)
 
     def _built_in(self, name: str) -> Place:
@@ -114,7 +117,7 @@ class Finder:
         with user_code.blamed(f"Making {name}"), user_code.full_precision():
             made = factory(**kwargs)
         if isinstance(made, gym.Env | gym.vector.VectorEnv):
-            self.stack.callback(made.close)
+            self.stack.callback(stepping.close, made)  # type: ignore[arg-type]
         return self._holding(name, made)
 
     def _holding(self, name: str, made: Any) -> Place:
@@ -125,7 +128,7 @@ class Finder:
                 raise InputError(f"To be filmed, {name} needs render_mode='rgb_array'.")
             return Place(name, env=targets.limited(made))
         maker = functools.partial(_itself, made)
-        if self.task is None:  # only measuring it tells its actions
+        if self.task is None:  # only opening it tells its actions
             known_as = user_code.with_names({"task": maker})["task"]
             try:
                 world = named_task(known_as)

@@ -12,9 +12,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from rwojax.core.arrays import Array, Namespace
+from rwojax.core.errors import InputError, unknown
 from rwojax.core.history import History
+from rwojax.core.settings import checked_number
 from rwojax.policies.controller import Controller
-from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 
@@ -45,6 +46,12 @@ _SHARED = {
     "stability": Span(1, 300),
     "largest_step": Span(0.003, 3),
 }
+# Of gains that are given by hand. Nothing then decays.
+_USUAL_GAINS = {"probe_decay": 0.0, "gain_decay": 0.0, "stability": 1.0, "largest_step": 1.0}
+_USUAL_GAINS |= {"hold": 1, "frequency": 2, "frequency_spread": 0.5, "phase_lag": 0}
+_USUAL_GAINS |= {"high_pass": 0.3, "low_pass": 1}
+_LEAST_GAINS, _ANY = {"phase_lag": -2 * np.pi, "hold": 1}, Span(0, 1)
+MOST_COPIES = 32
 
 
 class Search(NamedTuple):
@@ -60,9 +67,33 @@ class Seeker(Controller):
 
     task: Task
     gains: Mapping[str, Any] | None = None  # until it is tuned
+    copies: int = 0  # of a Gymnasium task, on which it may be tuned; 0 chooses
+    budget: int = 0  # of steps, for that; 0 chooses
     observe = "reward"
     name: ClassVar[str]
     spans: ClassVar[Mapping[str, Span]]
+
+    def configured(self, options: Mapping[str, Any]) -> "Seeker":
+        """With the `copies` and the `budget` for its tuning, or with gains in place of that."""
+        gains, tuning = dict(options), {}
+        for key, most in (("copies", MOST_COPIES), ("budget", 10**11)):
+            if key in gains:
+                tuning[key] = checked_number(key, gains.pop(key), int, 1, most)
+        if not gains:
+            return dataclasses.replace(self, **tuning)
+        for key in gains.keys() - {*self.spans, "decay_steps"}:
+            raise unknown(
+                f"setting of {self.name}", key, [*self.spans, "decay_steps", "copies", "budget"]
+            )
+        if missing := [key for key in ("probe", "gain", "actions_add_up") if key not in gains]:
+            raise InputError(
+                f"With gains that are given by hand, {self.name} needs {', '.join(missing)}."
+            )
+        for key, value in gains.items():
+            least = _LEAST_GAINS.get(key, 1e-30 if self.spans.get(key, _ANY).logarithmic else 0)
+            gains[key] = checked_number(key, value, float, least, 1e30)
+        usual = {key: _USUAL_GAINS[key] for key in self.spans if key not in gains}
+        return dataclasses.replace(self, gains=usual | gains)
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Search:
         zeros = xp.zeros((*batch, self.task.move_size), xp.float32)
@@ -72,9 +103,9 @@ class Seeker(Controller):
         assert self.gains is not None
         gains = {name: xp.asarray(each, xp.float32)[..., None] for name, each in self.gains.items()}
         steps = xp.asarray(seen.steps, xp.float32)[..., None]
-        unit = self.task.profile.signal_spread if isinstance(self.task, CustomTask) else 1
-        reading = xp.asarray(seen.reward / unit, xp.float32)[..., None]
-        slowing = 1 + self._iteration(xp, gains, steps) / gains["stability"]
+        reading = xp.asarray(seen.reward, xp.float32)[..., None]
+        decaying = xp.minimum(steps, gains.get("decay_steps", np.inf))  # or it would stop tracking
+        slowing = 1 + self._iteration(xp, gains, decaying) / gains["stability"]
         probe = gains["probe"] / slowing ** gains["probe_decay"]
         memory, rise, offset = self._probed(xp, gains, memory, steps, reading, noise)
 

@@ -17,6 +17,7 @@ from rwojax.core import random_keys
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
+from rwojax.core.jax_rules import usual_rules
 from rwojax.envs.source import make_source
 from rwojax.envs.stepping import checked_reward, during
 from rwojax.evaluation.own_controller import OwnController
@@ -207,6 +208,7 @@ def _film(
             yield episode
 
 
+@usual_rules()
 def play(
     controller: Controller,
     world: Task,

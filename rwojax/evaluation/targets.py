@@ -16,6 +16,7 @@ from rwojax.core.calls import Call
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.settings import choice
+from rwojax.envs import stepping
 from rwojax.envs.spaces import discrete_bounds
 from rwojax.tasks.custom import UNBOUNDED, CustomTask
 from rwojax.tasks.registry import TARGET_OF_ID, TARGETS, TASKS, EvaluationSettings
@@ -203,7 +204,7 @@ def open_target(
                 env = _Remakeable(name, functools.partial(factory, **kwargs))
             else:
                 env = open_foreign(name, kwargs, film)
-        failed.callback(env.close)
+        failed.callback(stepping.close, env)
         require_fit(env, name, task, observe)
         failed.pop_all()
     return env

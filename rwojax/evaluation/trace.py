@@ -44,7 +44,8 @@ class Trace:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """`reward` and `reading` [T], `action` [T, ...] and `state` [T, O], where known."""
-        known = [name for name in self._rows[0] if all(name in row for row in self._rows)]
+        first = self._rows[0] if self._rows else {}
+        known = [name for name in first if all(name in row for row in self._rows)]
         return {name: np.stack([row[name] for row in self._rows]) for name in known}
 
 

@@ -6,8 +6,13 @@ from collections.abc import Iterable
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.core.ranges import largest, smallest
 from rwojax.core.settings import checked
+from rwojax.evaluation.estimator_errors import matching_sensor
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
+from rwojax.policies.readings import trained_sensor
+from rwojax.policies.vision_model import VisionModel
+
+_NEAR = 1.5  # the ratio within which two sizes of noise count as the same
 
 
 def warn_if_untrained_for(
@@ -19,11 +24,11 @@ def warn_if_untrained_for(
     """
     if not isinstance(controller, Policy) or controller.observe != "reward":
         return
-    if not isinstance(config := controller.provenance.get("config"), dict):
+    if (trained := trained_sensor(controller.provenance)) is None:
         return
-    stored = {name: config[name] for name in SENSOR_SETTINGS if name in config}
-    trained = Conditions(**checked(Conditions, stored))
     pairs = {name: (getattr(trained, name), getattr(sensor, name)) for name in known}
+    if trained.reward_outage:  # most of its episodes had none
+        pairs.pop("reward_outage", None)
     other = {
         name: (then, now)
         for name, (then, now) in pairs.items()
@@ -33,3 +38,20 @@ def warn_if_untrained_for(
         then, now = (", ".join(f"{key}={each[i]}" for key, each in other.items()) for i in (0, 1))
         message = f"This policy was trained with {then}, but is evaluated with {now}."
         warnings.warn(message, stacklevel=3)
+
+
+def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionModel) -> None:
+    """An estimator of the reward is a sensor, whose noise is its held-out error."""
+    errors = estimator.provenance.get("held_out")
+    if not (errors and isinstance(controller, Policy) and controller.observe == "reward"):
+        return
+    wanted, trained = matching_sensor(errors), trained_sensor(controller.provenance) or Conditions()
+    noise = checked(Conditions, wanted)["reward_noise"]
+    then = trained.reward_noise
+    if smallest(noise) > _NEAR * largest(then) or _NEAR * largest(noise) < smallest(then):
+        flags = " ".join(f"--set {key}={value}" for key, value in wanted.items())
+        warnings.warn(
+            f"This policy was trained with reward_noise={then}, but the estimator's error is like "
+            f"reward_noise={noise}. For a fair score, train one with {flags}",
+            stacklevel=3,
+        )

@@ -12,13 +12,19 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
+from rwojax.core.jax_rules import usual_rules
 from rwojax.core.seeds import tuning_generator, tuning_seeds
+from rwojax.envs import independence, step_count
 from rwojax.envs.env_pool import Pool
-from rwojax.envs.simulator import Simulator, simulator_of
-from rwojax.evaluation.seekers import Seeker
+from rwojax.envs.simulator import simulator_of
+from rwojax.evaluation.seekers import MOST_COPIES, Seeker
 from rwojax.evaluation.source_episodes import candidate_returns
+from rwojax.profiling import measuring
+from rwojax.reporting.progress import say
 from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 
 ROUNDS = 16
@@ -26,13 +32,14 @@ HORIZON = 1000  # steps, after which an episode of the search is cut
 _SEEDS = 128
 _JAX_STEPS, _GYMNASIUM_STEPS = 4_000_000, 300_000  # in the whole search, at most
 _FEWEST, _MOST = 32, 1024  # episodes in a round
-_COPIES = 32  # of a Gymnasium environment
+_SHORTEST_HORIZON, _MEASURING_SHARE = 10, 0.1  # under a budget
 _FIRST_SPREAD, _LAST_SPREAD = 0.25, 0.04  # of a mutation, as a share of each gain's span
 
 # From each gain [N], and the index [N] of a seed, to the returns [N].
 Returns = Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]
 
 
+@usual_rules()
 def tuned(seeker: Seeker, conditions: Conditions) -> Seeker:
     """`seeker` with the gains that earn most on its source, under `conditions`."""
     task = seeker.task
@@ -48,17 +55,26 @@ def _built_in_gains(kind: type[Seeker], task: str, conditions: Conditions) -> di
 
 
 def _best_gains(seeker: Seeker, conditions: Conditions) -> dict[str, float]:
-    with _episodes(seeker, conditions) as (returns, affordable):
-        size = int(np.clip(2 ** int(np.log2(max(affordable / ROUNDS, 1))), _FEWEST, _MOST))
-        return search(seeker, returns, size)
+    with _episodes(seeker, conditions) as (returns, size, steps, unit):
+        gains = search(seeker, returns, size, unit)
+    return gains | {"decay_steps": steps}
 
 
-def search(seeker: Seeker, returns: Returns, size: int) -> dict[str, float]:
-    """The best gains after `ROUNDS` rounds of `size` episodes, which is a power of two."""
+def _round_size(affordable: float) -> int:
+    """The episodes of a round, if the search can afford so many in all."""
+    return int(np.clip(2 ** int(np.log2(max(affordable / ROUNDS, 1))), _FEWEST, _MOST))
+
+
+def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> dict[str, float]:
+    """The best gains after `ROUNDS` rounds of `size` episodes, which is a power of two.
+
+    `unit` is the reward's spread, to which the span of `gain` is scaled.
+    """
     rng, spans = tuning_generator(), seeker.spans
 
     def gains_at(points: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: spans[name].at(points[..., axis]) for axis, name in enumerate(spans)}
+        gains = {name: spans[name].at(points[..., axis]) for axis, name in enumerate(spans)}
+        return gains | {"gain": gains["gain"] / np.float32(unit)}
 
     def ranked(points: np.ndarray) -> np.ndarray:
         episodes = size // len(points)
@@ -83,22 +99,50 @@ def search(seeker: Seeker, returns: Returns, size: int) -> dict[str, float]:
 
 
 @contextlib.contextmanager
-def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns, float]]:
-    """What plays the candidates, and how many episodes the search can afford."""
-    seeds = tuning_seeds(_SEEDS)
+def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns, int, int, float]]:
+    """What plays the candidates, a round's episodes, their most steps, and the reward's spread."""
+    seeds, task, unit = tuning_seeds(_SEEDS), seeker.task, 1.0
     play: Returns
-    if simulator := simulator_of(seeker.task):
-        with contextlib.closing(simulator.pool(_COPIES, 0)) as pool:
-            play = functools.partial(_pool_returns, simulator, pool, seeker, conditions, seeds)
-            yield play, _GYMNASIUM_STEPS / min(simulator.limits.usual, HORIZON)
+    if not (simulator := simulator_of(task)):
+        if isinstance(task, CustomTask):
+            unit = float(measuring.measured(*measuring.opened(task.name)).profile.signal_spread)
+        play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
+        yield play, _round_size(_JAX_STEPS / steps), steps, unit
         return
-    play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
-    yield play, _JAX_STEPS / steps
+    measuring_steps = min(int(_MEASURING_SHARE * seeker.budget), measuring.usual_budget(simulator))
+    budget, least = seeker.budget - measuring_steps - independence.MOST_STEPS, ROUNDS * _FEWEST
+    if seeker.budget and budget < least * _SHORTEST_HORIZON:
+        raise InputError(
+            f"Tuning {seeker.name} needs a budget of at least 6,000 steps. Or give its gains, as "
+            f"in {seeker.name}(probe=0.1, gain=0.5, actions_add_up=1)."
+        )
+    say(f"To tune less, write {seeker.name}(budget=N, copies=N), or give its gains.")
+    assert isinstance(task, CustomTask)
+    bare = task.with_profile(Profile.unmeasured(*task.action_bounds))
+    unit = float(measuring.measured(bare, simulator, 0, measuring_steps).profile.signal_spread)
+    steps, size = min(simulator.limits.longest, HORIZON), 0
+    if seeker.budget:
+        steps = min(steps, budget // least)
+        size = _round_size(budget / steps)
+    size = size or _round_size(_GYMNASIUM_STEPS / min(simulator.limits.usual, HORIZON))
+    copies = seeker.copies or (MOST_COPIES if simulator.is_library else 1)
+    doing = f"Tuning {seeker.name} on {simulator.name}"
+    with (
+        step_count.announced(doing, ROUNDS * size * steps, copies),
+        contextlib.closing(simulator.pool(copies, 0)) as pool,
+    ):
+        yield (
+            functools.partial(_pool_returns, pool, copies, steps, seeker, conditions, seeds),
+            size,
+            steps,
+            unit,
+        )
 
 
 def _pool_returns(
-    simulator: Simulator,
     pool: Pool,
+    copies: int,
+    horizon: int,
     seeker: Seeker,
     sensor: Conditions,
     seeds: np.ndarray,
@@ -106,21 +150,24 @@ def _pool_returns(
     indices: np.ndarray,
 ) -> np.ndarray:
     task, totals = seeker.task, np.zeros(len(indices))
-    for part in np.arange(len(indices)).reshape(-1, _COPIES):
+    for first in range(0, len(indices), copies):
+        wave = first + np.arange(copies)
+        live, part = wave < len(indices), np.minimum(wave, len(indices) - 1)
         some = dataclasses.replace(seeker, gains={name: gains[name][part] for name in gains})
-        rng, live = np.random.default_rng(seeds[indices[part]]), np.ones(_COPIES, bool)
-        lots = rng.random((_COPIES, sensor.lot_count))
-        feedback = Feedback.initial(np, sensor, task.move_size, (_COPIES,), lots)
-        memory = some.initial_memory(np, (_COPIES,))
+        rng, earned = np.random.default_rng(seeds[indices[part]]), np.zeros(copies)
+        lots = rng.random((copies, sensor.lot_count))
+        feedback = Feedback.initial(np, sensor, task.move_size, (copies,), lots)
+        memory = some.initial_memory(np, (copies,))
         pool.reset(live, seeds[indices[part]])
-        for _ in range(min(simulator.limits.longest, HORIZON)):
-            noise = rng.standard_normal((_COPIES, task.move_size), np.float32)
+        for _ in range(horizon):
+            noise = rng.standard_normal((copies, task.move_size), np.float32)
             memory, move = some.act(np, memory, feedback.history, noise)
             reports = pool.step(task.to_action(np, move), live)
-            totals[part] += np.where(live, reports["reward"], 0)
-            live = live & ~reports["terminated"] & ~reports["truncated"] & np.isfinite(totals[part])
+            earned += np.where(live, reports["reward"], 0)
+            live = live & ~reports["terminated"] & ~reports["truncated"] & np.isfinite(earned)
             if not live.any():
                 break
-            draws = rng.standard_normal(_COPIES), rng.random(_COPIES)
+            draws = rng.standard_normal(copies), rng.random(copies)
             feedback = feedback.after(np, sensor, move, np.where(live, reports["reward"], 0), draws)
+        totals[first : first + copies] = earned[wave < len(indices)]
     return totals

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rwojax.core.errors import InputError
+from rwojax.core.jax_rules import usual_rules
 from rwojax.reporting import machine
 from rwojax.runs import footprint
 from rwojax.runtime.devices import prepare_jax
@@ -34,6 +35,7 @@ REFERENCE = {
 }
 
 
+@usual_rules()
 def bench(workload: Mapping[str, Any]) -> dict[str, Any]:
     """Steps a second as the median over chunks, after one to warm up. Compiling is timed apart."""
     config = config_for(workload)

@@ -14,6 +14,7 @@ import numpy as np
 from rwojax.core import random_keys
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
+from rwojax.core.jax_rules import usual_rules
 from rwojax.networks.actor import Actor
 from rwojax.networks.layers import Weights
 
@@ -64,12 +65,17 @@ class _Own:
         return tuple(leaves[1:]), leaves[0]
 
     @staticmethod
+    def unrolled(actor: Any, inputs: Array) -> Array:
+        """The hidden states [T, H] of one episode with those `inputs` [T, F]."""
+        return jax.lax.scan(actor.step, actor.initial_memory(), inputs)[1]
+
+    @staticmethod
     def for_numpy(function: Callable) -> Callable:
         """`function(xp, ...)`, compiled by JAX, from NumPy arrays to NumPy arrays."""
         compiled = jax.jit(functools.partial(function, jnp))
 
         def call(*arguments: Any) -> Any:
-            with jax.default_matmul_precision("highest"):
+            with jax.default_matmul_precision("highest"), usual_rules():
                 return jax.device_get(compiled(*arguments))
 
         return call
@@ -85,6 +91,7 @@ class OwnMemory(_Own):
 
     setting, prefix = "memory", "cell"
 
+    @usual_rules()
     def __init__(self, name: str, cell: Any, width: int) -> None:
         example = np.zeros((1, width), np.float32)
         carry, init, self._apply = (_of_linen if hasattr(cell, "apply") else _of_nnx)(cell, example)

@@ -12,9 +12,11 @@ from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
 from rwojax.core.seeds import MAX_SEED, agent_generator, sensor_generator
 from rwojax.core.settings import checked_number
+from rwojax.policies.readings import FAINT_READINGS, Readings
 from rwojax.tasks.task import Task
 
 _PERFECT = Conditions()
+_LARGEST_REWARD = 1e15
 
 
 class Controller:
@@ -22,6 +24,7 @@ class Controller:
 
     task: Task
     observe: str  # "reward": it is given a `History`. "state": the true observation [..., O].
+    readings: Readings | None = None  # that it was trained on
 
     def initial_memory(self, xp: Namespace) -> Any:
         return ()
@@ -77,10 +80,18 @@ def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
 class RewardAgent(_Agent):
     """Runs one episode after another from rewards alone, with the policy's probing noise."""
 
-    def __init__(self, controller: Controller, seed: int, sensor: Conditions = _PERFECT) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        seed: int,
+        sensor: Conditions = _PERFECT,
+        doubts_units: bool = True,
+    ) -> None:
         """`sensor` is for evaluations: it adds its faults to the rewards that `step` is given."""
         super().__init__(controller, seed)
         self._sensor, self._sensor_rng = sensor, sensor_generator(self._seed)
+        self._known = controller.readings if doubts_units else None
+        self._count, self._strongest = 0, 0.0  # of all its readings
 
     @property
     def reading(self) -> float:
@@ -97,20 +108,26 @@ class RewardAgent(_Agent):
         """The next action, given the `reward` that the last one earned.
 
         Pass `executed` if another action than the agent's was really executed. Bad input raises
-        `InputError` and leaves the agent as it was.
+        `InputError` and leaves the agent as it was. A reward in other units is bad input.
         """
         self._require_reset()
         try:
             value = float(np.asarray(reward).item())
         except (TypeError, ValueError):
             value = math.nan
-        if not abs(value) <= (limit := self._task.largest_reward):
+        if not abs(value) <= (limit := _LARGEST_REWARD):
             raise InputError(f"reward must be one finite number within ±{limit:g}, not {reward!r}.")
+        strongest = max(self._strongest, abs(value))
+        if self._known:
+            self._known.require_near(value)
+            if self._count >= FAINT_READINGS:
+                self._known.require_signal(strongest)
         move = self._move
         if executed is not None:
             low = self._task.action_bounds[0]
             action = _finite_vector("executed", executed, low.size).reshape(low.shape)
             move = self._task.to_move(np, action)
+        self._count, self._strongest = self._count + 1, strongest
         draws = self._sensor_rng.standard_normal(), self._sensor_rng.random()
         self._feedback = self._feedback.after(np, self._sensor, move, value, draws)
         return self._act(self._memory, self._feedback.history)

@@ -15,6 +15,7 @@ from jax.extend.core import Literal
 from onnx import helper, numpy_helper
 
 from rwojax.core.errors import InputError
+from rwojax.core.jax_rules import usual_rules
 
 OPSET = 18
 
@@ -33,6 +34,10 @@ _DIRECT = {name: name.capitalize() for name in _SAME_NAME.split()} | {
     "stop_gradient": "Identity",
 }
 _REDUCTIONS = {f"reduce_{name}": f"Reduce{name.title()}" for name in ("sum", "prod", "max", "min")}
+_REDUCTIONS |= {"reduce_or": "ReduceMax", "reduce_and": "ReduceMin"}
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_ON_NUMBERS_ONLY = (*_COMPARISONS, "max", "min", *_REDUCTIONS)  # in ONNX, where JAX takes flags too
+_BOOL = onnx.TensorProto.BOOL
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
 
@@ -53,7 +58,7 @@ class _Graph:
     def name_of(self, value: Value) -> str:
         if isinstance(value, str):
             return value
-        self.constants.append(numpy_helper.from_array(value, next(self._names)))
+        self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
         return self.constants[-1].name
 
     def add(self, operator: str, *inputs: Value, output: str = "", **attributes: Any) -> str:
@@ -107,22 +112,41 @@ class _Graph:
     def _result(self, equation: Any, inputs: list[Value]) -> Value | None:
         name, params, aval = equation.primitive.name, equation.params, equation.outvars[0].aval
         shape, one = _ints(aval.shape), np.ones((), aval.dtype)
-        if name in _DIRECT:
-            return self.add(_DIRECT[name], *inputs)
-        if name in _REDUCTIONS:
-            axes = _ints(params["axes"])
-            return self.add(_REDUCTIONS[name], *inputs, axes, keepdims=0, noop_with_empty_axes=1)
+        two = np.full((), 2, aval.dtype)
+        given = np.dtype(equation.invars[-1].aval.dtype) if inputs else aval.dtype
+        if given.kind == "b" and name in _ON_NUMBERS_ONLY:
+            numbers = [self.add("Cast", each, to=onnx.TensorProto.INT32) for each in inputs]
+            result = self._plain(name, params, numbers)
+            return result if name in _COMPARISONS else self.add("Cast", result, to=_BOOL)
+        if name in ("reduce_or", "reduce_and"):
+            return None  # of whole numbers' bits
+        if given.kind in "iu" and name in ("and", "or", "xor", "not"):
+            return self.add(f"Bitwise{_DIRECT[name]}", *inputs)
+        if name in (*_DIRECT, *_REDUCTIONS, "ne") and (name != "div" or given.kind == "f"):
+            return self._plain(name, params, inputs)
         match name:
-            case "ne":
-                return self.add("Not", self.add("Equal", *inputs))
             case "round" if params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN:
                 return self.add("Round", *inputs)
-            case "rem":
+            case "round":  # halves go away from 0
+                size = self.add("Floor", self.add("Add", self.add("Abs", *inputs), one / two))
+                return self.add("Mul", size, self.add("Sign", *inputs))
+            case "rem" if given.kind == "f":
                 return self.add("Mod", *inputs, fmod=1)
-            case "log1p":
-                return self.add("Log", self.add("Add", *inputs, one))
-            case "expm1":
-                return self.add("Sub", self.add("Exp", *inputs), one)
+            case "rem":
+                return self._whole_remainder(*inputs)
+            case "div":  # runtimes round a negative quotient of whole numbers in different ways
+                exact = self.add("Sub", inputs[0], self._whole_remainder(*inputs))
+                return self.add("Div", exact, inputs[1])
+            case "log1p":  # 2·atanh(x / (2 + x)) keeps the precision of a small x
+                ratio = self.add("Div", *inputs, self.add("Add", *inputs, two))
+                near = self.add("Mul", self.add("Atanh", ratio), two)
+                small = self.add("Less", self.add("Abs", *inputs), one / two)
+                return self.add(
+                    "Where", small, near, self.add("Log", self.add("Add", *inputs, one))
+                )
+            case "expm1":  # and so does tanh(x / 2)·(exp(x) + 1)
+                half = self.add("Tanh", self.add("Div", *inputs, two))
+                return self.add("Mul", half, self.add("Add", self.add("Exp", *inputs), one))
             case "rsqrt":
                 return self.add("Div", one, self.add("Sqrt", *inputs))
             case "square" | "integer_pow":
@@ -163,6 +187,19 @@ class _Graph:
                 return self.add("MatMul", *inputs) if plain else None
         return None
 
+    def _plain(self, name: str, params: Mapping[str, Any], inputs: Sequence[Value]) -> str:
+        if name in _REDUCTIONS:
+            axes = _ints(params["axes"])
+            return self.add(_REDUCTIONS[name], *inputs, axes, keepdims=0, noop_with_empty_axes=1)
+        if name == "ne":
+            return self.add("Not", self.add("Equal", *inputs))
+        return self.add(_DIRECT[name], *inputs)
+
+    def _whole_remainder(self, dividend: Value, divisor: Value) -> str:
+        """With the dividend's sign, as JAX has it. `Mod` of whole numbers takes the divisor's."""
+        size = self.add("Mod", self.add("Abs", dividend), self.add("Abs", divisor), fmod=0)
+        return self.add("Mul", size, self.add("Sign", dividend))
+
     def _power(self, base: Value, exponent: int, one: np.ndarray) -> Value:
         """By multiplying, which rounds as NumPy does. ONNX's `Pow` need not."""
         product: Value = base if exponent else self.add("Pow", base, 0 * one)
@@ -171,6 +208,7 @@ class _Graph:
         return product if exponent >= 0 else self.add("Div", one, product)
 
 
+@usual_rules()
 def to_onnx(function: Callable, example: Mapping[str, np.ndarray], name: str) -> onnx.ModelProto:
     """The model of a `function` from one dict of arrays, like `example`, to another."""
 

@@ -90,15 +90,13 @@ def fitted(setting: str, name: str, part: Any, inputs: np.ndarray, width: int, t
 
 def sample(policy: Policy) -> list:
     """What `policy`'s own part makes of fixed inputs, by which it is recognised again."""
-    import jax  # inference must not import it
-
     inputs = policy.task.first_inputs(policy.observe, policy.features)
 
     def hidden_states(xp: Any, weights: Any) -> Any:
         actor = policy.own.actor(xp, weights, policy.task.choices)
         times = xp.arange(_SAMPLE_STEPS, dtype="float32")[:, None]
         waves = xp.sin(times + xp.arange(len(inputs), dtype="float32")[None])
-        hidden = jax.lax.scan(actor.step, actor.initial_memory(), waves)[1]
+        hidden = policy.own.unrolled(actor, waves)
         # The first steps, and a mean of all, which a memory's rounding errors hardly move.
         summary = hidden[2], hidden.mean(axis=0), actor.distribution(hidden[2])[0]
         return xp.concatenate([part[:_SAMPLE_SIZE] for part in summary])

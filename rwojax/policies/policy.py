@@ -13,6 +13,7 @@ from rwojax.core.trees import leaves
 from rwojax.networks.actor import Actor
 from rwojax.policies.action_repeat import Held
 from rwojax.policies.controller import Controller
+from rwojax.policies.readings import Readings
 from rwojax.tasks.task import Task
 
 SETTINGS = ("dither", "sway", "state_scale")
@@ -44,6 +45,10 @@ class Policy(Controller):
         if self.own:
             return self.own.size if leaves(self.actor(np).initial_memory()) else 0
         return self.actor(np).memory_size
+
+    @functools.cached_property
+    def readings(self) -> Readings:  # type: ignore[override]
+        return Readings.of(self.task, self.provenance)
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:
         memory = self.actor(xp).initial_memory(batch)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -200,10 +199,12 @@ def read_policy(
     return policy
 
 
-def warn_if_shadowing(shipped_name: str) -> None:
+def refuse_if_shadowing(shipped_name: str) -> None:
     if Path(shipped_name, RUN_FILE).exists():
-        message = f"Using the shipped {shipped_name!r}. For the run, say ./{shipped_name}"
-        warnings.warn(message, stacklevel=4)
+        raise InputError(
+            f"{shipped_name!r} is ambiguous: it is both a shipped policy and a run in this folder. "
+            f"For the run, say ./{shipped_name}. For the shipped one, rename that folder."
+        )
 
 
 def _without_policy(folder: Path) -> InputError:
@@ -229,7 +230,7 @@ def find_policy(source: str | os.PathLike, *own: Any) -> Policy:
     """A shipped policy by name, or that of a run folder or a file. `own` is for `read_policy`."""
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
-        warn_if_shadowing(source)
+        refuse_if_shadowing(source)
         return read_policy(shipped[source], *own)
     if path.is_dir():
         if not (path / POLICY_FILE).exists():

@@ -17,10 +17,10 @@ from rwojax.policies.policy_file import (
     POLICY_FILE,
     check_finite,
     reading,
+    refuse_if_shadowing,
     shipped_policies,
     task_header,
     task_in,
-    warn_if_shadowing,
     write_arrays,
 )
 from rwojax.policies.vision_model import Estimator, Student, VisionModel
@@ -97,7 +97,7 @@ def load_student(source: str | os.PathLike) -> Student:
     path = _student_file(source)
     if path.exists():
         if path.parent == _SHIPPED:
-            warn_if_shadowing(str(source))
+            refuse_if_shadowing(str(source))
         return _read(path, Student, "move")
     if len(path.parts) > 1 or path.suffix:
         raise InputError(f"There is no student at {path}.")

@@ -17,6 +17,11 @@ _LARGEST_MISFIT = 0.1
 _NOTABLE_COST = 0.05  # as a share of the reward
 
 
+def trial_count(move_size: int) -> int:
+    """The most moves that `action_costs` tries."""
+    return 1 + 2 * len(_SIZES) * move_size
+
+
 def action_costs(
     explorer: AnyExplorer, rng: np.random.Generator, middle: np.ndarray, reach: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +45,9 @@ def action_costs(
             ratios = -(np.log(ahead / still) + np.log(back / still)) / 2
             sign = np.sign(np.median(still))  # a cost makes a negative reward larger
             multiplied = _fit(sign * ratios, middle[axis], reach[axis], FACTOR_POWERS)
+            later = -(np.log(ahead_later / still_later) + np.log(back_later / still_later)) / 2
+        if np.median(sign * later[-1]) > np.median(sign * ratios[-1]) / 2:
+            multiplied = multiplied[0], np.inf  # a peak that the state lies on curves it so too
         if added[1] < min(_LARGEST_MISFIT, 2 * multiplied[1] + 1e-3):  # the simpler, if both fit
             cost[axis] = added[0][0]
         elif multiplied[1] < _LARGEST_MISFIT:

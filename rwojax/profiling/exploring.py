@@ -50,6 +50,8 @@ def random_moves(rng: np.random.Generator, task: Task, hold: int) -> Iterator[np
 class Explorer:
     """Steps `BATCH` copies of `env`, in the moves of `task`."""
 
+    steps_left = np.inf  # they are so cheap that it has no budget
+
     def __init__(self, env: Adapter, task: Task) -> None:
         self.env, self.task, self.move_size = env, task, task.move_size
         self.to_action = functools.partial(task.to_action, np)
@@ -116,6 +118,9 @@ class Explorer:
             steps_left[np.asarray(terminated | truncated)] = 0
             state = where(np, step < steps_left, after, state)
         return state
+
+    def affords(self, trials: int) -> bool:
+        return True
 
     def close(self) -> None:
         """It holds no process, as a `PoolExplorer` does."""

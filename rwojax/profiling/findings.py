@@ -1,19 +1,25 @@
 """What `rwo check` finds out about an environment's interface, randomness and reward."""
 
+import contextlib
+
 import jax
 import numpy as np
 
 from rwojax.core.conditions import Conditions
+from rwojax.core.errors import InputError
 from rwojax.core.ranges import largest
 from rwojax.core.seeds import MAX_SEED
 from rwojax.core.user_code import blamed
+from rwojax.envs import independence, step_count
+from rwojax.envs.simulator import Simulator
 from rwojax.profiling.exploring import BATCH, Explorer
 from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.profiling.report import Finding
-from rwojax.tasks.profile import Profile
+from rwojax.tasks.profile import UNKNOWN_SHARE, Profile
 
 _LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
 _TRIAL_STEPS, _TRIAL_STARTS = 8, 8
+MOST_STEPS = _TRIAL_STEPS * (_TRIAL_STARTS + 1)  # of a Gymnasium task
 
 
 def of_environment(explorer: AnyExplorer, rng: np.random.Generator) -> list[Finding]:
@@ -75,12 +81,28 @@ def _of_gymnasium(
     )
 
 
+def of_copies(env: Simulator) -> Finding:
+    """Whether training can step two copies in one process."""
+    try:
+        with (
+            step_count.announced(f"Testing two copies of {env.name}", independence.MOST_STEPS, 2),
+            contextlib.closing(env.untested_pool(2, 1)) as pool,
+        ):
+            shared = independence.disturbed(pool, env.bounds.middle[None].repeat(2, axis=0))
+    except InputError as error:
+        return Finding("copies", False, f"two do not work at once, so train with envs=1. {error}")
+    fault = "they disturb each other, so each needs a process of its own; an instrument, envs=1"
+    return Finding("copies", not shared, fault if shared else "two do not disturb each other")
+
+
 def of_reward(profile: Profile, sensor: Conditions) -> list[Finding]:
     kind = "sparse" if profile.sparse else "dense"
     text = (
         f"{kind}: it changes in {profile.changing_share:.0%} of steps, with a mean of "
         f"{profile.reward_centre:.3g}"
     )
+    if profile.changing_share == UNKNOWN_SHARE:
+        text = "taken to be dense, since this budget cannot tell"
     if profile.has_action_cost:
         text += "; its action cost is taken out"
     findings = [Finding("reward", not profile.sparse, text)]

@@ -6,12 +6,12 @@ from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
 
-def named_task(name: str, workers: int = 0) -> Task:
-    """The task that the user has named. One of their own is imported and measured."""
+def named_task(name: str) -> Task:
+    """The task that the user has named. One of their own is imported, but not stepped."""
     if not is_custom(name):
         return get_task(name)
     if not user_code.is_registered(name):
         user_code.admit("task", name)
-    from rwojax.profiling.measuring import measured  # inference must not import JAX
+    from rwojax.profiling.measuring import opened  # inference must not import JAX
 
-    return measured(name, workers)
+    return opened(name)[0]

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,50 +11,65 @@ import numpy as np
 from rwojax.core import user_code
 from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
-from rwojax.envs import simulator
+from rwojax.core.jax_rules import usual_rules
+from rwojax.envs import simulator, step_count
 from rwojax.envs.adapter import Adapter
 from rwojax.envs.registries import make_adapter
 from rwojax.envs.source import make_source
 from rwojax.envs.spaces import Bounds
-from rwojax.profiling.action_costs import action_costs
+from rwojax.policies.controller import Controller
+from rwojax.profiling.action_costs import action_costs, trial_count
 from rwojax.profiling.exploring import Episodes, Explorer
-from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
+from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer, trial_steps
 from rwojax.runtime.devices import configure_devices, prepare_jax
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
-from rwojax.tasks.profile import DENSE_SHARE, Profile
+from rwojax.tasks.profile import DENSE_SHARE, UNKNOWN_SHARE, Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
 _STEPS = 200
 _SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
 _LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
+_GLITCH_WIDTHS = 30  # of the range that holds 98% of the readings
 _EPSILON = float(np.finfo(np.float32).eps)
 
 _LIBRARY_TASKS: dict[str, CustomTask] = {}  # that this process has measured
 
 
-def opened(name: str, workers: int = 0) -> tuple[CustomTask, Any]:
+@usual_rules()
+def opened(name: str) -> tuple[CustomTask, Any]:
     """The task that the user named, as far as it is known without a step, and its environment."""
     configure_devices()  # before the user's imports can start JAX
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
-    env = simulator.opened(name, maker, workers)
+    env = simulator.opened(name, maker)
     if isinstance(env, simulator.Simulator):
         task = GymnasiumTask(name, _bare_profile(env.bounds, env.state.size), maker)
-        steps = env.declared_limit or simulator.DEFAULT_STEPS
-        return task.replace(usual_steps=steps, has_pictures=bool(env.state.left_out)), env
+        steps = dict.fromkeys(("usual_steps", "longest_steps"), env.limits.longest)
+        return task.replace(**steps, has_pictures=bool(env.state.left_out)), env
     adapter = make_adapter(name, (lambda: env) if callable(maker) else maker)
     kind = PlaygroundTask if adapter.playground_seconds else CustomTask
     bare = kind(name, _bare_profile(adapter.bounds, len(adapter.variables)), maker)
     return bare.replace(seconds=adapter.playground_seconds), adapter
 
 
+def usual_budget(env: simulator.Simulator) -> int:
+    """The most steps that a whole measurement of `env` takes."""
+    size = env.bounds.low.size
+    trials = 0 if env.bounds.choices else trial_steps(trial_count(size))
+    played = _SLOW_BUDGET + _STEPS + _SLOW_BUDGET // 2 + _STEPS // 4
+    return played + trials + trial_steps(2) + (0 if env.declared_limit else simulator.TRIAL_STEPS)
+
+
 @contextlib.contextmanager
 def explored(
-    name: str, workers: int = 0, check: Callable[[Task], object] = id
+    bare: CustomTask, env: Any, workers: int = 0, budget: int = 0, policy: Controller | None = None
 ) -> Iterator[tuple[CustomTask, AnyExplorer]]:
-    """That task with its profile, once `check` has passed it. All its runs share one profile."""
-    bare, env = opened(name, workers)
-    check(bare)
+    """What `opened` gave, with its profile. All runs of a task share one profile.
+
+    A Gymnasium task takes at most a `budget` of steps, if that is not 0. If a reward `policy` is
+    given, that plays them, and no move is random.
+    """
+    name = bare.name
     if env.bounds.assumed:
         warnings.warn(
             f"{name}'s actions are unbounded, so policies will act from {env.bounds.low} to "
@@ -66,18 +81,31 @@ def explored(
         task = bare.with_profile(measure(explorer, env.bounds))
         yield task.replace(short_episode=explorer.short_episode), explorer
         return
-    with contextlib.closing(PoolExplorer(env, bare, workers)) as slow:
-        task = bare.with_profile(measure(slow, env.bounds))
+    doing = f"Measuring {name} with {'the first policy' if policy else 'random moves'}"
+    with (
+        step_count.announced(doing, budget or usual_budget(env), 1),
+        contextlib.closing(PoolExplorer(env, bare, workers, budget or np.inf)) as slow,
+    ):
+        if policy:
+            profile = _profile_of(slow.watch(policy, _STEPS), bare.profile, name)
+        else:
+            slow.find_limits()
+            profile = measure(slow, env.bounds)
+        task = bare.with_profile(profile)
         yield task.replace(usual_steps=env.limits.usual, has_state=slow.state_varies), slow
 
 
-def measured(name: str, workers: int = 0, check: Callable[[Task], object] = id) -> CustomTask:
+@usual_rules()
+def measured(
+    bare: CustomTask, env: Any, workers: int = 0, budget: int = 0, policy: Controller | None = None
+) -> CustomTask:
     """Only a library's own tasks are kept, since a user may change theirs in a notebook."""
-    if name in _LIBRARY_TASKS:
-        return _LIBRARY_TASKS[name]
-    with explored(name, workers, check) as (task, _):
-        if user_code.is_registered(name) and simulator.is_standard(name):
-            _LIBRARY_TASKS[name] = task
+    keeps = user_code.is_registered(bare.name) and simulator.is_standard(bare.name) and not budget
+    if keeps and bare.name in _LIBRARY_TASKS:
+        return _LIBRARY_TASKS[bare.name]
+    with explored(bare, env, workers, budget, policy) as (task, _):
+        if keeps and not (isinstance(env, simulator.Simulator) and not env.declared_limit):
+            _LIBRARY_TASKS[bare.name] = task
         return task
 
 
@@ -116,17 +144,46 @@ def _bare_profile(bounds: Bounds, observed: int = 1) -> Profile:
 def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
     """The profile of an environment whose moves span the actions within `bounds`."""
     rng = np.random.default_rng(0)
-    episodes = explorer.play(rng, _STEPS, 1, _SLOW_BUDGET)
-    reward = episodes.reward[episodes.live].astype(float)
-    if np.abs(reward).max() > _LARGEST_REWARD:
-        raise InputError(f"{explorer.name}'s rewards pass ±1e15. Scale them down.")
-    observation = episodes.observation[episodes.live].astype(float)
-
+    budget = min(_SLOW_BUDGET, explorer.steps_left / 2)
+    episodes = explorer.play(rng, int(min(_STEPS, budget)), 1, budget)
     costly, (low, high) = _bare_profile(bounds), bounds[:2]
-    added, factor = costly.action_cost, costly.action_factor
-    if not bounds.choices:  # where a cost shows as no curvature
+    spare = 1 + len(low.flat)  # trials' worth of steps, left for `_changing_share`
+    # Discrete actions show no curvature.
+    if not bounds.choices and explorer.affords(trial_count(low.size) + spare):
         added, factor = action_costs(explorer, rng, bounds.middle.ravel(), (high - low).ravel() / 2)
         costly = Profile.of(**vars(costly) | {"action_cost": added, "action_factor": factor})
+    profile = _profile_of(episodes, costly, explorer.name)
+    return Profile.of(**vars(profile) | {"changing_share": _changing_share(explorer, rng)})
+
+
+def _without_glitches(episodes: Episodes, name: str) -> Episodes:
+    """A lone reading that is far from all the rest, such as a meter's -9999, is no reward."""
+    reward, live = episodes.reward.astype(float), episodes.live
+    low, high = np.quantile(reward[live], [0.01, 0.99], method="nearest")
+    far = live & (np.abs(reward - (low + high) / 2) > _GLITCH_WIDTHS * (high - low))
+    # A prize or a penalty ends its episode, or lasts.
+    beside = np.pad(far, ((1, 1), (0, 0)))
+    glitch = far & ~beside[2:] & ~beside[:-2] & ~episodes.terminated
+    if high == low or not glitch.any():
+        return episodes
+    warnings.warn(
+        f"{name} gave {glitch.sum()} of {live.sum():,} readings far from all the rest, such as "
+        f"{reward[glitch][0]:g}. They are taken for faults of the meter, and are not measured.",
+        stacklevel=1,
+    )
+    # Each takes the reading before it or, at an episode's start, the one after.
+    neighbour = np.concatenate([episodes.reward[1:2], episodes.reward[:-1]])
+    return episodes._replace(reward=np.where(glitch, neighbour, episodes.reward))
+
+
+def _profile_of(episodes: Episodes, costly: Profile, name: str) -> Profile:
+    """`costly` has the actions and their cost."""
+    if np.abs(episodes.reward).max() > _LARGEST_REWARD:
+        raise InputError(f"{name}'s rewards pass ±1e15. Scale them down.")
+    episodes = _without_glitches(episodes, name)
+    reward = episodes.reward[episodes.live].astype(float)
+    observation = episodes.observation[episodes.live].astype(float)
+    added, factor = costly.action_cost, costly.action_factor
     cost = costly.cost(np, episodes.reward.astype(float), episodes.move.astype(float))
     changes, plain_changes = _changes(episodes, cost), _changes(episodes, 0 * cost)
     if changes.sum() > 1.1 * plain_changes.sum():  # the cost is least at another action than 0
@@ -137,9 +194,9 @@ def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
     ends = episodes.terminated.any()
     spread = _spread(signal if changes.any() else reward)
     return Profile.of(
-        action_low=low,
-        action_high=high,
-        action_choices=bounds.choices,
+        action_low=costly.action_low,
+        action_high=costly.action_high,
+        action_choices=costly.choices,
         action_cost=added,
         action_factor=factor,
         state_centre=observation.mean(axis=0),
@@ -152,7 +209,7 @@ def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
         signal_low=_round_if_near(signal.min(), spread),
         signal_high=_round_if_near(signal.max(), spread),
         change_spread=changes[changes > 0].mean() if changes.any() else spread,
-        changing_share=_changing_share(explorer, rng),
+        changing_share=UNKNOWN_SHARE,
     )
 
 
@@ -177,12 +234,18 @@ def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
 
 def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
     """How often a repeated move earns another reward. No action cost can bring that about."""
-    episodes = explorer.play(rng, _STEPS // 4, 2, _SLOW_BUDGET // 2)
+    if not explorer.steps_left:
+        return UNKNOWN_SHARE
+    budget = min(_SLOW_BUDGET // 2, explorer.steps_left / 4)
+    episodes = explorer.play(rng, _STEPS // 4, 2, budget)
     changed = (np.diff(episodes.reward, axis=0) != 0)[::2][episodes.live[1::2]]
     share = changed.mean() if changed.size else 0.0
-    if share < DENSE_SHARE and (as_settings := _telling_share(explorer, rng)) >= DENSE_SHARE:
-        return as_settings
-    return share
+    if share >= DENSE_SHARE:
+        return share
+    if not explorer.affords(2):
+        return UNKNOWN_SHARE
+    as_settings = _telling_share(explorer, rng)
+    return as_settings if as_settings >= DENSE_SHARE else share
 
 
 def _telling_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:

@@ -22,7 +22,7 @@ from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
 from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.networks.layers import Params
-from rwojax.profiling.exploring import BATCH, Episodes, Explorer
+from rwojax.profiling.exploring import BATCH, Episodes
 from rwojax.profiling.pool_exploring import AnyExplorer
 from rwojax.profiling.report import Direction
 from rwojax.tasks.features import FeatureMap
@@ -32,6 +32,7 @@ EPISODE_STEPS = 32
 HELD_OUT_EPISODES = 2 * BATCH
 TRAINING_EPISODES = 16 * BATCH
 UPDATES = 1000
+FEWEST_BATCHES = 2  # one to learn from, and one to score
 
 _SLOW_SHARE = 3  # a Gymnasium task plays so many times fewer episodes
 _HORIZON = 6  # moves, whose effect on the reward gives the direction
@@ -48,9 +49,17 @@ class Errors(NamedTuple):
     from_both: np.ndarray
 
 
-def played(explorer: AnyExplorer, rng: np.random.Generator, repeat: int) -> Episodes:
+def batch_steps(repeat: int) -> int:
+    return BATCH * EPISODE_STEPS * repeat
+
+
+def batch_count(slow: bool) -> int:
     count = (HELD_OUT_EPISODES + TRAINING_EPISODES) // BATCH
-    count = count if isinstance(explorer, Explorer) else max(count // _SLOW_SHARE, 2)
+    return max(count // _SLOW_SHARE, FEWEST_BATCHES) if slow else count
+
+
+def played(explorer: AnyExplorer, rng: np.random.Generator, repeat: int, count: int) -> Episodes:
+    """So many batches of episodes."""
     batches = [explorer.play(rng, EPISODE_STEPS * repeat, repeat, np.inf) for _ in range(count)]
     return Episodes(*(np.concatenate(parts, axis=1) for parts in zip(*batches, strict=True)))
 

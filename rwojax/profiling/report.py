@@ -76,7 +76,7 @@ class Report:
                 "sensor, or your own features. A trained policy probes better, so try a short run."
             )
         if not self.variables:
-            return "The reward is dense, which is all that can be told without a state. Try a run."
+            return "This check can tell no more, with no state to predict. Try a run."
         return (
             "Expect a reward-only policy to work, and to trail a state-based one by the steps that "
             "it spends finding out where it is."

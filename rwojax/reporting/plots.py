@@ -51,7 +51,7 @@ def trace_figure(columns: Mapping[str, np.ndarray], title: str) -> Any:
     rows += [[*believed, "."][at : at + 2] for at in range(0, len(believed), 2)]
     figure = Figure(figsize=(8, 0.8 + 1.7 * len(rows)), dpi=100, layout="constrained")
     panels, steps = figure.subplot_mosaic(rows, sharex=True), columns["step"]
-    if not np.allclose(columns.get("reading", columns["reward"]), columns["reward"]):
+    if not np.allclose(columns.get("reading", columns["reward"]), columns["reward"], atol=0):
         panels["reward"].plot(steps, columns["reading"], "C1.", markersize=3, label="as read")
     panels["reward"].plot(steps, columns["reward"], "C0", label="true")
     actions = [name for name in columns if name.startswith("action_")]

@@ -9,6 +9,7 @@ from rich import progress
 from rich.console import Console
 
 from rwojax.reporting.streams import forgiving
+from rwojax.reporting.tables import figure
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -49,7 +50,7 @@ class Progress:
         left = datetime.timedelta(seconds=round((self._total - done) / rate))
         parts = [
             f"{done:,}/{self._total:,}",
-            "return -" if score is None else f"return {score:.1f}",
+            "return -" if score is None else f"return {figure(score, 1)}",
             f"{rate:,.{0 if rate >= 10 else 1}f} {self._unit}/s",
             f"{left} left",
         ]

@@ -3,6 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 
+def figure(value: float, decimals: int = 2) -> str:
+    """A return, whose significant figures show whatever its unit."""
+    return f"{value:.{decimals}f}" if value == 0 or 1 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
 def markdown(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """The table, with no final newline."""
     lines = [_line(header), "|" + "---|" * len(header)]

@@ -69,7 +69,7 @@ def _plain_path(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _checkpointer() -> Iterator[Any]:
-    """One that waits for no other process, and logs no tracebacks of the errors that it raises."""
+    """Orbax, and one that waits for no other process and logs no tracebacks of its errors."""
     import orbax.checkpoint as ocp  # slow, and a new run does not need it before its first save
 
     own = jax.process_index()
@@ -79,7 +79,7 @@ def _checkpointer() -> Iterator[Any]:
     logger.setLevel(logging.CRITICAL)
     try:
         with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**alone), **alone) as checkpointer:
-            yield checkpointer
+            yield ocp, checkpointer
     finally:
         logger.setLevel(level)
 
@@ -111,8 +111,8 @@ def _write(path: Path, item: Mapping[str, Any]) -> None:
     with writing(path):
         path.parent.mkdir(exist_ok=True)
         try:
-            with _plain_path(path.parent) as plain, _checkpointer() as checkpointer:
-                checkpointer.save(plain / path.name, item, force=True)
+            with _plain_path(path.parent) as plain, _checkpointer() as (ocp, checkpointer):
+                checkpointer.save(plain / path.name, args=ocp.args.PyTreeSave(item), force=True)
         except ValueError as error:  # as TensorStore reports any failure
             code = re.search(r"os_error_code='(\d+)'", str(error))
             number = int(code[1]) if code else errno.EIO
@@ -128,8 +128,8 @@ def read(folder: Path, step: int) -> Arrays:
     """The arrays saved at `step`, on the host, checked against their digest."""
     with _plain_path(folder) as plain:
         try:
-            with _checkpointer() as checkpointer:
-                item = checkpointer.restore(plain / str(step))
+            with _checkpointer() as (ocp, checkpointer):
+                item = checkpointer.restore(plain / str(step), args=ocp.args.PyTreeRestore())
             if not np.array_equal(item["sha256"], _digest(item["state"])):
                 raise ValueError("its checksum is wrong")
         except MemoryError:

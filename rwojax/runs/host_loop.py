@@ -3,12 +3,11 @@
 import contextlib
 import math
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
-from rwojax.core.errors import DivergedError, Stopped
+from rwojax.core import stops
+from rwojax.core.errors import DivergedError, InputError, Stopped
 from rwojax.reporting.progress import Progress
 from rwojax.runs.run import Run
 from rwojax.runtime import distributed
@@ -29,12 +28,20 @@ def run_to_end(
     """
     steps, first, saved_step, stop = run.config.steps, run.step, run.step, 0
     latest: dict[str, float] = {}
-    failure: Exception | None = None
+    failure: BaseException | None = None
     started = saved_at = time.monotonic()
-    with _deferred_stop() as received, Progress(steps, "steps", first, run.shown) as progress:
+    with stops.deferred() as received, Progress(steps, "steps", first, run.shown) as progress:
         while run.step < steps and not stop:
             before, chunk_started = run.step, time.monotonic()
-            row = run.advance()
+            try:
+                row = run.advance()
+            except (stops.Interrupted, InputError, ChildProcessError) as error:
+                # A user's environment has failed or must stop. The last whole chunk still stands.
+                if run.step == before > saved_step:
+                    run.save()
+                if isinstance(error, stops.Interrupted):
+                    raise Stopped(before, run.folder, error.signal_number) from None
+                raise
             chunk_seconds = time.monotonic() - chunk_started
             if not all(map(math.isfinite, row.values())):
                 kept = f"The checkpoint of step {saved_step:,} is kept. " if saved_step else ""
@@ -43,7 +50,8 @@ def run_to_end(
                     f"{run.step:,}. {kept}Try a lower learning_rate. If the task is your own, "
                     "also see whether its reward or observation can be NaN or infinite."
                 )
-            row |= run.validate(before)
+            with contextlib.suppress(stops.Interrupted):  # the run stops below
+                row |= run.validate(before)
             row["steps_per_second"] = (run.step - before) / chunk_seconds
             if before == first:
                 begin()
@@ -51,7 +59,7 @@ def run_to_end(
             if callback and written:
                 try:
                     callback(written)
-                except Exception as error:  # the user's code fails in any way
+                except BaseException as error:  # the user's code fails in any way, or exits
                     failure = error
                     received.append(signal.SIGINT)
             latest |= row
@@ -71,35 +79,3 @@ def run_to_end(
     # A signal may also have come during the last save.
     if stop := stop or distributed.largest(next(iter(received), 0))[0]:
         raise Stopped(run.step, run.folder, stop)
-
-
-@contextlib.contextmanager
-def _deferred_stop() -> Iterator[list[int]]:
-    """Yield a list that receives the signals. A second Ctrl-C or SIGTERM acts as usual.
-
-    A second SIGHUP does not, since closing a terminal sends two.
-    """
-    received: list[int] = []
-    previous: dict[int, Any] = {}
-    repeatable = signal.SIGINT, signal.SIGTERM
-
-    def restore(*numbers: int) -> None:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL if previous[number] is None else previous[number])
-
-    def note(number: int, frame: Any) -> None:
-        received.append(number)
-        if number in repeatable:
-            restore(*repeatable)
-
-    if threading.current_thread() is threading.main_thread():
-        previous |= {each: signal.getsignal(each) for each in repeatable}
-        # `nohup` has SIGHUP ignored, and it stays so.
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            previous[signal.SIGHUP] = signal.getsignal(signal.SIGHUP)
-    try:
-        for number in previous:
-            signal.signal(number, note)
-        yield received
-    finally:
-        restore(*previous)

@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from rwojax.core import stops
 from rwojax.core.errors import DiskError, InputError
+from rwojax.core.jax_rules import usual_rules
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.reporting import machine
 from rwojax.reporting.plots import save_learning_curve
@@ -23,6 +25,8 @@ from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import prepare_jax
 
 
+@stops.raising()
+@usual_rules()
 def execute(
     run: Run,
     place: str | os.PathLike | None,
@@ -42,6 +46,8 @@ def execute(
         unread = stack.enter_context(forgiving_output())
         with distributed.together():
             stored = run_folder.stored_record(out, resume, run.kind) if out else None
+            if out and stored is None and distributed.is_writer():
+                run_folder.require_writable(out)
             run.plan(stored, out, stack)
         distributed.require_same(
             (run.config, run.metadata, resume, stored is None),
@@ -57,7 +63,7 @@ def execute(
         run.record = stored or {**run.metadata, **launch, "config": dataclasses.asdict(run.config)}
         run.folder = out or stack.enter_context(run_folder.new_folder(run.stem))
         _claim(run, stored, resume, stack)
-        stack.enter_context(_way_on_noted(run))
+        stack.enter_context(_way_on_noted(run, DiskError, ChildProcessError))
         stack.enter_context(memory.shortage_reported())
         with distributed.together():
             _read_newest_whole_checkpoint(run)
@@ -70,10 +76,12 @@ def execute(
             run.prepare(stack)
             resumption = launch | {"step": run.step} if stored else None
             begin = functools.partial(_begin, run, run.step, resumption, stack)
-            run_to_end(run, begin, unread, callback)
+            with run.announcement(), _way_on_noted(run, InputError):
+                run_to_end(run, begin, unread, callback)
         else:  # a kill may have come between the last checkpoint and the products
             with distributed.together():
                 run.save_products()
+        run.finish()
         with distributed.together():
             for name, title in run.titles.items() if distributed.is_writer() else ():
                 part = run.folder / name
@@ -133,12 +141,14 @@ def _begin(run: Run, step: int, resumption: Mapping | None, stack: contextlib.Ex
 
 
 @contextlib.contextmanager
-def _way_on_noted(run: Run) -> Iterator[None]:
-    """Say, with a failure of the disk or of a worker, what is kept."""
+def _way_on_noted(run: Run, *failures: type[Exception]) -> Iterator[None]:
+    """Say, with a failure of the disk, a worker or a user's environment, what is kept."""
     try:
         yield
-    except (DiskError, ChildProcessError) as error:
+    except failures as error:
         steps = checkpoint.saved_steps(run.folder / checkpoint.FOLDER)
+        if isinstance(error, InputError) and not steps:
+            raise
         kept = f"The checkpoint of step {steps[-1]} is kept. " if steps else ""
         flags = f"--out {shlex.quote(str(run.folder))} --resume"
         # In place of the note of any run within this one, such as an expert's.

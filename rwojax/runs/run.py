@@ -1,7 +1,7 @@
 """What a kind of run must provide. `lifecycle.execute` does the rest."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,13 @@ class Run:
     def validate(self, before: int) -> dict[str, float]:
         """The results of whole episodes, if any have fallen due since step `before`."""
         return {}
+
+    def announcement(self) -> AbstractContextManager:
+        """`step_count.announced`, for the rest of the run, if it steps a user's environment."""
+        return nullcontext()
+
+    def finish(self) -> None:
+        """What is left once the last step is saved. A finished run that is resumed repeats it."""
 
     def open_logs(self, step: int, stack: ExitStack) -> None:
         """In the process that writes, get ready for the rows after `step`."""

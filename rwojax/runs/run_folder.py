@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import itertools
 import json
 import math
@@ -119,9 +120,20 @@ def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) 
                 f"This run has {key}={getattr(stored, key)}, so it cannot resume with {value}. "
                 "Leave the setting out, or choose another --out."
             )
-    if "steps" in given:
+    if "steps" in given and (other := getattr(stored, "other_steps", 0)):  # it is the most in all
+        given["steps"] = max((given["steps"] - other) // stored.batch_size, 1) * stored.batch_size
+    elif "steps" in given:
         given["steps"] = math.ceil(given["steps"] / stored.batch_size) * stored.batch_size
     return dataclasses.replace(stored, **given)
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse now a new run's `folder` that could not be made once its task has been measured."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not nearest.is_dir():
+        raise _unwritable(folder, OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR)))
+    if not os.access(nearest, os.W_OK):
+        raise _unwritable(folder, OSError(errno.EACCES, os.strerror(errno.EACCES)))
 
 
 def check_resumable(folder: Path, step: int, steps: int) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from rwojax.config.resolve import recipe_physics
 from rwojax.config.schema import Config, command_for
 from rwojax.core.errors import InputError, Stopped
 from rwojax.core.user_code import as_stored, names_function
-from rwojax.envs.simulator import simulator_of
+from rwojax.envs import step_count
+from rwojax.envs.simulator import TRIAL_STEPS, Limits, Simulator, simulator_of
 from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
@@ -23,11 +24,17 @@ from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save
 from rwojax.runs import footprint, lifecycle, metrics_log, run_folder
 from rwojax.runs.run import Run
 from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
+from rwojax.runs.verdict import TUNED_FILE, Verdict, judge
 from rwojax.runtime import distributed, memory
 from rwojax.runtime.devices import all_devices, compiler_options, training_devices
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
-from rwojax.training.experts import existing_expert, trained_expert
+from rwojax.tasks.task import Task
+from rwojax.training.experts import (
+    existing_expert,
+    trained_expert,
+    without_useless_guidance,
+)
 from rwojax.training.parts import Parts, named_as_stored
 from rwojax.training.planning import admit_stored, earlier_policy, plan, this_machine
 from rwojax.training.pool_trainer import PoolTrainer
@@ -37,7 +44,7 @@ from rwojax.training.validation import (
     make_pool_validation,
     make_validation,
     validation_count,
-    validation_return,
+    validation_returns,
 )
 
 _FIXED_ONCE_BEGUN = {"envs", "minibatches", "devices", "matmul_precision"}  # for an expert
@@ -66,8 +73,11 @@ class SourceRun(Run):
     _members: Sequence[Config] = ()  # of a sweep
     _mean_return: Callable | None = None  # of a policy's weights, in the validation episodes
 
-    def __init__(self, values: Mapping[str, Any], parts: Parts) -> None:
-        self._values, self._parts = dict(values), parts
+    def __init__(
+        self, values: Mapping[str, Any], parts: Parts, measured: Task | None = None
+    ) -> None:
+        """`measured` is its task, if this is an expert whose parent has measured that."""
+        self._values, self._parts, self._measured = dict(values), parts, measured
         self._physics: dict[str, float] = {}  # that the recipe has chosen
 
     def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
@@ -78,7 +88,8 @@ class SourceRun(Run):
             self.config = run_folder.resumed(Config, stored, values)
             admit_stored(self.config, values, self._parts)
         else:
-            resolved = plan(values, self._parts, this_machine())
+            resolved = plan(values, self._parts, this_machine(), self._measured, self._fit_machine)
+            self._measured = resolved.task if is_custom(resolved.config.task) else None
             self.config, self._physics = resolved.config, recipe_physics(resolved)
             self._values |= resolved.fitted
         config = self.config
@@ -115,20 +126,42 @@ class SourceRun(Run):
                 source, parts = str(out / INIT_FILE), dataclasses.replace(parts, init=None)
             earlier = earlier_policy(source, config.features, parts)
             self._parts = dataclasses.replace(parts, init=earlier)
-        wanted = (
-            _fitting_devices(config) if stored and "devices" not in self._values else config.devices
-        )
-        self._pooled = simulator_of(config.make_task(), config.workers) is not None
+        self._fit_machine(config, resumed=stored is not None)
+        if stored is None and config.init:
+            self.metadata = {**self.metadata, "judged": True}
+        if simulator := simulator_of(config.make_task()):
+            self._settle_limits(simulator, stored)
+
+    def _fit_machine(self, config: Config, resumed: bool = False) -> None:
+        """Choose the devices, and refuse what does not fit. It takes no step."""
+        fitting = resumed and "devices" not in self._values
+        wanted = _fitting_devices(config) if fitting else config.devices
+        self._pooled = simulator_of(config.make_task()) is not None
         if self._pooled and (config.devices > 1 or distributed.several()):
             raise InputError(
                 f"{config.task} is stepped on this machine's cores, and learns on one device. "
                 "Leave out devices and --hosts. The setting workers says how many cores."
             )
-        if "workers" in self._values and not self._pooled:
-            raise InputError(f"The setting 'workers' does not apply to {config.task}, a JAX task.")
+        for key in {"workers", "measuring_steps"} & self._values.keys() if not self._pooled else ():
+            raise InputError(f"The setting {key!r} does not apply to {config.task}, a JAX task.")
+        if config.needs_trained_expert and not resumed:
+            existing_expert(config)
         wanted = 1 if self._pooled else wanted
         self.devices = training_devices(wanted, config.envs, config.minibatches)
-        footprint.require_for_training(config, parts, self.devices, len(self._members) or 1)
+        footprint.require_for_training(config, self._parts, self.devices, len(self._members) or 1)
+
+    def _settle_limits(self, simulator: Simulator, stored: Mapping[str, Any] | None) -> None:
+        """A run's record keeps the time limit that measuring found, so that resuming need not."""
+        if stored and not simulator.declared_limit:
+            if "limits" in stored:
+                simulator.limits = Limits(*stored["limits"])
+            else:
+                with (
+                    step_count.announced(f"Finding {simulator.name}'s time limit", TRIAL_STEPS, 1),
+                    closing(simulator.pool(1, self.config.workers)) as pool,
+                ):
+                    simulator.find_limits(pool, TRIAL_STEPS)
+        self.metadata = {**self.metadata, "limits": simulator.limits}
 
     def start(self, stack: ExitStack) -> None:
         earlier = self._parts.init
@@ -141,7 +174,10 @@ class SourceRun(Run):
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
         kind: Any = PoolTrainer if self._pooled else Trainer
-        trainer = self._trainer = kind(config, self._expert, self._members, self._parts)
+        config, *members = (
+            without_useless_guidance(each, self._expert) for each in (config, *self._members)
+        )
+        trainer = self._trainer = kind(config, self._expert, members, self._parts)
         stack.callback(trainer.close)
         self._state: Any = (
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
@@ -152,7 +188,7 @@ class SourceRun(Run):
         self.log(f"This recipe needs a state-based expert: training one in {folder}")
         if (folder / RUN_FILE).exists():  # it has its sizes, and takes the devices that fit them
             settings = {key: settings[key] for key in settings.keys() - _FIXED_ONCE_BEGUN}
-        run = SourceRun(settings, Parts())
+        run = SourceRun(settings, Parts(), self._measured)
         try:
             lifecycle.execute(run, folder, folder.exists(), self.shown)
         except Stopped as stop:
@@ -227,12 +263,44 @@ class SourceRun(Run):
         config, task = self.config, self._trainer.program.task
         if not config.guided or config.expert == "scripted":
             return {}
-        expert, idle = (
-            validation_return(each, config) for each in (self._expert or Scripted(task), Idle(task))
+        expert = float(
+            validation_returns(self._expert or Scripted(task), config, "the expert").mean()
         )
+        idle = float(validation_returns(Idle(task), config, "doing nothing").mean())
         ours = ", ".join(f"{score:.5g}" for score in scores)
         self.log(f"Validation returns: policy {ours}; expert {expert:.5g}; idle {idle:.5g}")
         return {"expert_return": expert, "idle_return": idle}
+
+    def announcement(self) -> AbstractContextManager:
+        if not self._pooled:
+            return super().announcement()
+        config, trainer = self.config, self._trainer
+        scoring = (
+            self._validation_count * config.validation_episodes * trainer.simulator.limits.longest
+        )
+        steps = (len(self._members) or 1) * (config.steps - self.step + scoring)
+        return step_count.announced(
+            f"Training on {config.task}", steps, len(trainer.free), self.shown
+        )
+
+    def finish(self) -> None:
+        """Compare a fine-tuned policy with the one that it began as, and keep the better."""
+        folders = list(self._records())
+        if not self.record.get("judged") or all(
+            Verdict.stored(each, self.step) for each in folders
+        ):
+            return
+        policies = self._trainer.policies(self._state)
+        self._trainer.close()  # an instrument may allow only one copy
+        tuned = dict(zip(folders, policies, strict=True))
+        judge(self._first_policy(policies[0]), tuned, self.config, self.log)
+        with distributed.together():
+            self.save_products()
+
+    def _first_policy(self, like: Policy) -> Policy:
+        """The policy that the run began as, on the run's task."""
+        assert self._parts.init is not None
+        return dataclasses.replace(like, weights=self._parts.init.weights)
 
     def state(self) -> Any:
         return self._state
@@ -244,6 +312,15 @@ class SourceRun(Run):
     def save_products(self) -> None:
         policies = self._trainer.policies(self._state)
         for (folder, record), policy in zip(self._records().items(), policies, strict=True):
-            policy = dataclasses.replace(policy, provenance={**record, "step": self.step})
-            if distributed.is_writer():
-                save_policy(policy, folder / POLICY_FILE)
+            if not distributed.is_writer():
+                continue
+            provenance = {**record, "step": self.step}
+            if is_custom(self.config.task):  # a good policy may earn far more than was measured
+                rows = metrics_log.read_rows(folder)
+                earned = [row["reward"] for row in rows if row["step"] <= self.step]
+                provenance["mean_rewards"] = earned and [min(earned), max(earned)]
+            policy = dataclasses.replace(policy, provenance=provenance)
+            if (verdict := Verdict.stored(folder, self.step)) and verdict.worse:
+                save_policy(policy, folder / TUNED_FILE)
+                policy = self._first_policy(policy)
+            save_policy(policy, folder / POLICY_FILE)

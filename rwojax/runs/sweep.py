@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rwojax.config.checks import MAX_BATCH, check_together
-from rwojax.config.schema import Config, command_for
+from rwojax.config.schema import FALLING, Config, command_for
 from rwojax.core import settings
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
@@ -54,8 +54,13 @@ class Sweep:
             argv += ["--sweep", f"{key}={','.join(map(str, values))}"]
         return shlex.join(argv)
 
-    def members(self, values: Mapping[str, Any], shared: Config) -> list[tuple[str, Config, str]]:
-        """Each run's folder, config and own command, with the seed varying fastest."""
+    def members(
+        self, values: Mapping[str, Any], shared: Config, falling: bool
+    ) -> list[tuple[str, Config, str]]:
+        """Each run's folder, config and own command, with the seed varying fastest.
+
+        With `falling`, no schedule rises from a swept start.
+        """
         if self.size * shared.decisions > MAX_BATCH:
             raise InputError(
                 f"{self.size} runs × envs × window is {self.size * shared.decisions:,}; "
@@ -66,6 +71,9 @@ class Sweep:
         for point in itertools.product(*grid.values()):
             own = dict(zip(grid, point, strict=True))
             name = ",".join(f"{key}={value}" for key, value in own.items())
+            for first, final in FALLING.items() if falling else ():
+                if first in own and final not in {**values, **own}:
+                    own[final] = min(own[first], getattr(shared, final))
             config = dataclasses.replace(shared, **own)
             members.append((name, config, command_for({**values, **own})))
         return members

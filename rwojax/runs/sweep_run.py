@@ -38,15 +38,26 @@ class SweepRun(SourceRun):
                 "Repeat those, or choose another --out."
             )
         super()._configure(stored, {**values, **sweep.largest})
-        if not stored:
-            sweep.check_each(self.config)
-            settings.checked(Config, {"seed": self.config.seed + sweep.seeds - 1})
-        names, self._members, commands = zip(*sweep.members(self._values, self.config), strict=True)
+        falling = not stored or bool(began and began.get("falling"))
+        runs = sweep.members(self._values, self.config, falling)
+        names, self._members, commands = zip(*runs, strict=True)
         self.command += f" {sweep.flags}"
-        members = {"flags": sweep.flags, "members": names, "commands": commands}
+        members = {"flags": sweep.flags, "members": names, "commands": commands, "falling": falling}
         self.metadata = {"kind": self.kind, "sweep": members}
         labels = {"": f"mean of {len(names)} runs"} | {name: name for name in names}
         self.titles = {name: f"{self._title}, {label}" for name, label in labels.items()}
+
+    def _fit_machine(self, config: Config, resumed: bool = False) -> None:
+        if not resumed:
+            if config.other_steps and self._sweep.size > 1:
+                raise InputError(
+                    "A sweep opens a copy for each of its runs, so it cannot have envs=1."
+                )
+            self._sweep.check_each(config)
+            settings.checked(Config, {"seed": config.seed + self._sweep.seeds - 1})
+            runs = self._sweep.members(self._values, config, falling=True)
+            self._members = [member for _, member, _ in runs]
+        super()._fit_machine(config, resumed)
 
     def _records(self) -> dict[Path, Mapping[str, Any]]:
         """The commands are those of the first launch, since a later one need not repeat them."""

@@ -5,7 +5,7 @@ import hashlib
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,8 +17,11 @@ from rwojax.core.conditions import Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.files import writing
 from rwojax.core.seeds import target_generator, validation_seeds
-from rwojax.envs import stepping
+from rwojax.core.user_code import blamed
+from rwojax.envs import step_count, stepping
 from rwojax.envs.env_pool import EnvPool, process_count
+from rwojax.envs.independence import independent_pool
+from rwojax.envs.simulator import declared_limit
 from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
@@ -107,17 +110,28 @@ class TargetRun(Run):
         config = self.config = self._configured(stored, out)
         # This copy of the target shows that it fits and can draw, and later plays whole episodes.
         env = targets.open_target(config.target, self._task, config.target_options, "pixels")
-        self._env = stack.enter_context(closing(env))
+        self._env = env
+        stack.callback(stepping.close, env)
         stack.enter_context(targets.missing_parts_reported())
         # A resumed run goes on in the units that its buffer and weights are in.
         self._spec = (stored and out and stored_spec(out)) or measured_spec(env, self._task)
         self._spec.check_fits(env.observation_space, config.target)
-        first = stepping.reset(env, 0)
+        with blamed("The target's reset") if not stepping.is_ours(env) else nullcontext():
+            first = stepping.reset(env, 0)
         config.check(sum(part.nbytes for part in self._spec.read(first.observation)))
         self._tells_state = stepping.told_state(first.info, self._task.state_scale.size) is not None
         footprint.require_on_target(config, self._spec, self._task.move_size)
         processes = process_count(env, config.envs, config.workers)
-        self._pool = EnvPool(env, self._spec, config.envs, processes, len(self._task.state_scale))
+
+        def pool_of(processes: int) -> EnvPool:
+            return EnvPool(env, self._spec, config.envs, processes, len(self._task.state_scale))
+
+        if config.envs == 1 or stepping.is_ours(env):
+            self._pool: Any = pool_of(processes)
+        else:
+            still = self._task.to_action(np, np.zeros((config.envs, self._task.move_size)))
+            apart = None if config.workers else lambda: pool_of(config.envs)
+            self._pool = independent_pool(config.target, lambda: pool_of(processes), apart, still)
         stack.enter_context(closing(self._pool))
         self.devices, self.stem = jax.devices()[:1], f"{config.target}-{self.kind}"
         self.titles = {"": f"{self.kind} on {config.target}, seed {config.seed}"}
@@ -134,6 +148,15 @@ class TargetRun(Run):
         self._envs = VectorEnv(
             self._pool, task, config.envs, starts, getattr(config, "cutoff", 0.0)
         )
+
+    def announcement(self) -> AbstractContextManager:
+        config, longest = self.config, declared_limit(self._env) or targets.MAX_FOREIGN_STEPS
+        scoring = len(_VALIDATION_SHARES) * getattr(config, "validation_episodes", 0) * longest
+        steps, shown = (
+            config.steps - self.step + scoring,
+            self.shown and not stepping.is_ours(self._env),
+        )
+        return step_count.announced(f"Learning on {config.target}", steps, config.envs + 1, shown)
 
     def _replayed_rounds(self) -> int:
         """How many rounds the buffer has been given by `step`."""

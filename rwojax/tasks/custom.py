@@ -17,6 +17,7 @@ from rwojax.tasks.registry import OWN_FEATURES, get_task
 from rwojax.tasks.task import Task
 
 STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
+FIRST_EXPERT_STEPS = 294 * 1024  # on a Gymnasium task, in whole updates
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
 _GUIDED = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 0.1}
@@ -35,6 +36,7 @@ class CustomTask(Task):
     profile: Profile
     steps_per_second = 25
     drawable = False
+    faint_share = 1e-4
     physics = ()
     short_episode = math.inf  # the steps that nine in ten random episodes outlast, once measured
 
@@ -44,8 +46,6 @@ class CustomTask(Task):
         self.move_size = sum(self.choices) or profile.action_low.size
         self.state_scale = 1 / profile.state_spread
         self.belief_fields = np.arange(profile.state_spread.size)
-        limit = abs(float(profile.reward_centre)) + 1e6 * float(profile.reward_spread)
-        self.largest_reward = max(Task.largest_reward, limit)
         self.feature_maps = {features.GENERIC: self.feature_map(features.GENERIC)}
 
     def with_profile(self, profile: Profile) -> Self:
@@ -121,6 +121,7 @@ class GymnasiumTask(CustomTask):
     """
 
     usual_steps: int  # in an episode
+    longest_steps: int  # as far as that is known before any step
     has_state = True  # whether any observed number varies
     has_pictures = False  # or other parts that are left out, to which an expert would be blind
 

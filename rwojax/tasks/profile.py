@@ -11,6 +11,7 @@ from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
 
 DENSE_SHARE = 0.5  # of the steps, in which a dense reward changes
+UNKNOWN_SHARE = 2.0  # in its place, where a budget did not allow measuring it
 
 FACTOR_POWERS = (2, 4, 6)
 

@@ -64,7 +64,8 @@ class Task:
     distill_defaults: ClassVar[Mapping[str, Any]] = {}
     estimate_defaults: ClassVar[Mapping[str, Any]] = {}
     estimates_blur = False  # whether pictures tell less of the reward's changes where it is low
-    largest_reward = 1e6  # an agent takes a larger one for a fault
+    reward_range = 0.0, 1.0
+    faint_share = 1e-6  # of that range: a signal that never passes it must be in other units
     physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
     delay_finding_features: tuple[str, ...] = ()  # of its own, that use `delays`

@@ -1,5 +1,6 @@
 """Finding the state-based expert that guides a run, or training one until it stops improving."""
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rwojax.config.checks import check_together
+from rwojax.config.one_copy import judging_episodes
 from rwojax.config.resolve import state_recipes
 from rwojax.config.schema import Config
 from rwojax.config.sizes import recipe_at
@@ -19,11 +22,11 @@ from rwojax.evaluation.baselines import Idle
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
-from rwojax.tasks.custom import STATE_COPIES, is_custom
-from rwojax.training.validation import validation_return
+from rwojax.tasks.custom import FIRST_EXPERT_STEPS, STATE_COPIES, is_custom
+from rwojax.training.validation import validation_returns
 
 ATTEMPTS = 4  # each is twice as long as the one before
-_SLOW_ATTEMPTS, _SLOW_FIRST_STEPS = 3, 294 * 1024  # on a Gymnasium task, in whole updates
+_SLOW_ATTEMPTS = 3  # on a Gymnasium task
 _JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
@@ -50,6 +53,7 @@ def existing_expert(config: Config) -> Policy | None:
         name = f"{config.task}-state"
         if name not in shipped_policies() or _unusual_physics(config):
             return None
+        name = str(shipped_policies()[name])
     elif name == "fresh":
         return None
     expert = None if ":" in name and not Path(name).exists() else find_policy(name)  # a baseline
@@ -67,7 +71,8 @@ def expert_settings(config: Config) -> dict[str, Any]:
     machine = {key: getattr(config, key) for key in ("devices", "form", "matmul_precision")}
     chosen = {key: value for key, value in machine.items() if value != getattr(Config, key)}
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
-    validation = {} if config.validation_episodes else {"validation_episodes": 0}
+    validates = config.validation_episodes and not config.other_steps
+    validation = {} if validates else {"validation_episodes": 0}
     sizes = {"envs": config.envs}
     if simulator_of(config.make_task()):  # there may be only so many copies of it
         sizes = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers}
@@ -78,11 +83,18 @@ def expert_settings(config: Config) -> dict[str, Any]:
     return shared | steps | chosen | validation | sizes | _unusual_physics(config)
 
 
-def _score(controller: Controller, config: Config, name: str) -> float:
+def judging_returns(controller: Controller, config: Config, name: str) -> np.ndarray:
+    """Its returns [episodes], in as many episodes as it takes to tell two policies apart."""
     episodes = _JUDGING_EPISODES
     if simulator := simulator_of(config.make_task()):
         episodes = min(max(_SLOW_JUDGING_STEPS // simulator.limits.usual, 8), episodes)
-    if not np.isfinite(score := validation_return(controller, config, episodes)):
+        if config.other_steps:
+            episodes = judging_episodes(config.steps + config.other_steps, simulator.limits.longest)
+    return validation_returns(controller, config, name, episodes)
+
+
+def _score(controller: Controller, config: Config, name: str) -> float:
+    if not np.isfinite(score := float(judging_returns(controller, config, name).mean())):
         raise InputError(f"{config.task} pays {name} a reward that is NaN or infinite.")
     return score
 
@@ -103,7 +115,7 @@ def trained_expert(
     experts, scores, improving = [], [], False
     attempts = ATTEMPTS
     if slow := simulator_of(config.make_task()):
-        attempts, settings = _SLOW_ATTEMPTS, {"steps": _SLOW_FIRST_STEPS} | settings
+        attempts, settings = _SLOW_ATTEMPTS, {"steps": FIRST_EXPERT_STEPS} | settings
     for attempt in range(1 if config.expert_steps else attempts):
         experts.append(train(attempt, settings))
         scores.append(_score(experts[-1], config, "its state-based expert"))
@@ -115,11 +127,22 @@ def trained_expert(
             break
         settings = settings | {"steps": 2 * steps}
     if lead <= 0 or improving:
-        doubt = "is no better than doing nothing" if lead <= 0 else "was still improving"
-        warnings.warn(
-            f"The state-based expert {doubt} after {steps:,} steps, and the reward policy imitates "
-            "it. Raise expert_steps, give another expert, or set guidance_weight=0 and "
-            "guidance_final=0.",
-            stacklevel=2,
-        )
-    return experts[int(np.argmax(scores))]
+        doubt = "was still improving, and the reward policy imitates it"
+        if lead <= 0:
+            doubt = "is no better than doing nothing, so it is not imitated"
+        message = f"After {steps:,} steps, the state-based expert {doubt}. Try more expert_steps."
+        warnings.warn(message, stacklevel=2)
+    best = experts[int(np.argmax(scores))]
+    return dataclasses.replace(best, provenance={**best.provenance, "beats_idle": lead > 0})
+
+
+def without_useless_guidance(config: Config, expert: Policy | None) -> Config:
+    """`config`, with no guidance if its `expert` was found to be no better than doing nothing."""
+    if expert is None or expert.provenance.get("beats_idle", True):
+        return config
+    unguided = dataclasses.replace(config, guidance_weight=0.0, guidance_final=0.0)
+    try:
+        check_together(unguided, config.make_task())
+    except InputError as error:
+        raise InputError(f"The expert is no better than doing nothing. {error}") from error
+    return dataclasses.replace(unguided, imitation_share=0.0)

@@ -3,11 +3,12 @@
 import dataclasses
 import shlex
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rwojax.config import checks, fine_tuning
+from rwojax.config.one_copy import FEWEST_MEASURING_STEPS
 from rwojax.config.resolve import Machine, Resolved, resolve
 from rwojax.config.schema import PARTS, Config
 from rwojax.core import settings, user_code
@@ -50,6 +51,10 @@ def _checked(values: Mapping[str, Any], parts: Parts) -> tuple[dict[str, Any], P
     given = settings.checked(Config, values)
     if "profile" in given:
         raise InputError("The profile is measured, and cannot be set.")
+    if "other_steps" in given:
+        raise InputError("other_steps follows from the other settings, and cannot be set.")
+    if 0 < given.get("measuring_steps", 0) < FEWEST_MEASURING_STEPS:
+        raise InputError(f"measuring_steps must be at least {FEWEST_MEASURING_STEPS}.")
     _admit_functions(given)
     init = given.get("init")
     return given, earlier_policy(init, given.get("features", ""), parts) if init else None
@@ -59,8 +64,19 @@ def unmeasured(values: Mapping[str, Any], parts: Parts, machine: Machine) -> Res
     """The config as far as it is known without stepping the task."""
     given, earlier = _checked(values, parts)
     name = given.get("task", "")
-    task = measuring.opened(name, given.get("workers", 0))[0] if is_custom(name) else get_task(name)
+    task = measuring.opened(name)[0] if is_custom(name) else get_task(name)
     return resolve(given, task, machine, earlier)
+
+
+def checked_unmeasured(
+    values: Mapping[str, Any], bare: Task, parts: Parts = _NO_PARTS, machine: Machine = _ONE_CPU
+) -> Config:
+    """Refuse whatever can be refused before the `bare` task is stepped."""
+    given, earlier = _checked(values, parts)
+    config = resolve(given, bare, machine, earlier).config
+    assert bare.profile is not None
+    _try_code(config := dataclasses.replace(config, profile=bare.profile.to_json()), parts)
+    return config
 
 
 def plan(
@@ -68,18 +84,25 @@ def plan(
     parts: Parts = _NO_PARTS,
     machine: Machine = _ONE_CPU,
     measured: Task | None = None,
+    before_measuring: Callable[[Config], object] = id,
 ) -> Resolved:
-    """The config of a new run. `measured` is its task, if `rwo check` has that already."""
+    """The config of a new run. `measured` is its task, if the caller has that already.
+
+    `before_measuring` may refuse the config, as far as that is known without a step.
+    """
     given, earlier = _checked(values, parts)
     name = given.get("task", "")
     if measured or not is_custom(name):
         task = measured or get_task(name)
     else:  # measuring steps it, so whatever can be refused is refused first
-        task = measuring.measured(
-            name, given.get("workers", 0), lambda bare: resolve(given, bare, machine, earlier)
-        )
+        bare, env = measuring.opened(name)
+        before_measuring(first := checked_unmeasured(values, bare, parts, machine))
+        # An instrument is spared random moves, if there is a policy to make better ones.
+        player = earlier if first.other_steps and first.observe == "reward" else None
+        task = measuring.measured(bare, env, first.workers, first.measuring_steps, player)
     config = (resolved := resolve(given, task, machine, earlier)).config
     if earlier:
+        fine_tuning.require_same_units(earlier, task)
         fine_tuning.warn_of_other_bounds(config.init, earlier.task, task)
         profile = fine_tuning.frozen_profile(earlier, task)
     elif task.profile is None and config.features in MEASURED:
@@ -98,7 +121,7 @@ def plan(
             stacklevel=2,
         )
     resolved.warn()
-    return resolved._replace(config=config)
+    return resolved._replace(config=config, task=task)
 
 
 def config_for(values: Mapping[str, Any]) -> Config:

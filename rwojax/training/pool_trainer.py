@@ -9,6 +9,7 @@ import numpy as np
 
 from rwojax.config.schema import Config
 from rwojax.core import random_keys
+from rwojax.envs import step_count
 from rwojax.envs.simulator import simulator_of
 from rwojax.networks.actor_critic import RUN_ONCE
 from rwojax.policies.controller import Controller
@@ -46,7 +47,7 @@ class PoolTrainer(BaseTrainer):
         parts: Parts | None = None,
     ) -> None:
         super().__init__(config, members)
-        simulator = simulator_of(config.make_task(), config.workers)
+        simulator = simulator_of(config.make_task())
         assert simulator is not None
         self.simulator, steps = simulator, simulator.limits.longest
         self.program = Learning(config, parts or Parts(), expert, steps, self.layout)
@@ -68,7 +69,9 @@ class PoolTrainer(BaseTrainer):
         return self.program.first_learner(network_key), carry, keys
 
     def _state(self, learner: Learner, carry: Any, keys: Any) -> PoolState:
-        return PoolState(learner, RolloutState(self._env.episodes, carry), keys, self._env.journal)
+        # A copy, since a window that is broken off must leave the last whole state to be saved.
+        journal = Journal._make(map(np.copy, self._env.journal))
+        return PoolState(learner, RolloutState(self._env.episodes, carry), keys, journal)
 
     def state_shapes(self) -> PoolState:
         return self._state(*jax.eval_shape(self._first, self._seed))
@@ -81,7 +84,14 @@ class PoolTrainer(BaseTrainer):
     def place(self, state: PoolState) -> PoolState:
         """Episodes go on where they were, unless the environment does not repeat itself."""
         carry = state.rollout.carry
-        if not self._env.retrace(state.journal, state.rollout.env):
+        steps, copies = int(state.journal.length.sum()), len(state.journal.length)
+        # One copy may be an instrument, whose steps are counted out, and which would not repeat.
+        steps *= not self.config.other_steps
+        with step_count.announced("Replaying the episodes that were under way", steps, copies):
+            retraced = not self.config.other_steps and self._env.retrace(
+                state.journal, state.rollout.env
+            )
+        if not retraced:
             self._env.begin(np.asarray(state.keys))
             carry = self._first(self._seed)[1]
         return self._state(*jax.device_put((state.learner, carry, state.keys), self.devices[0]))

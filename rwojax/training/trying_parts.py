@@ -110,7 +110,9 @@ def optimiser_sample(config: Config, task: Task, parts: Parts) -> list[float]:
         return state, optax.tree.norm(changes)
 
     with jax.default_matmul_precision("highest"):
-        sizes = jax.lax.scan(step, parts.optimiser.init(params), np.float32([1, -3, 0.5, 2]))[1]
+        sizes = jax.lax.scan(
+            step, parts.optimiser.init(params), jnp.array([1, -3, 0.5, 2], "float32")
+        )[1]
     return np.nan_to_num(sizes).tolist()
 
 

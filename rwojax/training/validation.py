@@ -9,6 +9,7 @@ import numpy as np
 
 from rwojax.config.schema import Config
 from rwojax.core.seeds import validation_seeds
+from rwojax.envs import step_count
 from rwojax.envs.env_pool import Pool
 from rwojax.envs.simulator import Simulator, simulator_of
 from rwojax.evaluation.lockstep import lockstep_returns
@@ -25,6 +26,8 @@ def validation_count(config: Config, accelerated: bool, simulator: Simulator | N
     """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
     if not config.validation_episodes:
         return 0
+    if config.other_steps:  # one copy, whose steps were shared out
+        return 1
     if simulator:  # where a step of validation costs as much as one of training
         each = config.validation_episodes * simulator.limits.usual
         return min(max(int(_SLOW_SHARE * config.steps / each), 1), 10)
@@ -62,14 +65,21 @@ def make_pool_validation(
     return lambda weights: episodes.returns(weights, seeds).mean()
 
 
-def validation_return(controller: Controller, config: Config, episodes: int = 0) -> float:
-    """The mean return of an expert or a baseline, in the episodes that `make_validation` plays."""
+def validation_returns(
+    controller: Controller, config: Config, name: str, episodes: int = 0
+) -> np.ndarray:
+    """The returns of the controller with that `name`, in the episodes of `make_validation`."""
     seeds = validation_seeds(episodes or config.validation_episodes)
     if simulator := simulator_of(task := config.make_task()):
         free = np.ones(copies_for(config, len(seeds)), bool)
-        with contextlib.closing(simulator.pool(len(free), config.workers)) as pool:
+        steps = len(seeds) * simulator.limits.longest
+        with (
+            step_count.announced(f"Scoring {name}", steps, len(free)),
+            contextlib.closing(simulator.pool(len(free), config.workers)) as pool,
+        ):
             played = PoolEpisodes(simulator, pool, free, config, lambda _: controller)
-            return float(played.returns(None, seeds).mean())
+            return played.returns(None, seeds)
     source = SourceEpisodes(task, config, seeds)
-    play = jax.jit(lambda: lockstep_returns(source, controller).mean(), compiler_options=LIGHT_USE)
-    return float(play())
+    return np.asarray(
+        jax.jit(lambda: lockstep_returns(source, controller), compiler_options=LIGHT_USE)()
+    )

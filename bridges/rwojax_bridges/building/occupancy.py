@@ -27,14 +27,10 @@ def read_free(
     if mode == "scale" and free_thresh < occupied_thresh:  # these round to an occupancy of 0%
         share = (occupancy - np.float32(free_thresh)) / np.float32(occupied_thresh - free_thresh)
         is_free |= 100 * share < 0.5
-    free = is_free[grey] & opaque
-    if mode == "trinary" and np.mean(free & (grey == _SAVED_UNKNOWN)) > 0.01:
-        warnings.warn(
-            f"With free_thresh {free_thresh:g}, the unexplored grey of {image.name} is free "
-            "space, and routes may cross it. Set free_thresh to 0.196 to wall it off.",
-            stacklevel=2,
-        )
-    return free
+    if mode == "trinary" and not negate and grey.max() > _SAVED_UNKNOWN:
+        # Nav2 saves maps with a free_thresh of 0.25, by which their unexplored parts are floor.
+        is_free[_SAVED_UNKNOWN] = False
+    return is_free[grey] & opaque
 
 
 def _read_pixels(path: Path) -> tuple[np.ndarray, np.ndarray]:

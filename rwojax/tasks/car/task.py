@@ -43,6 +43,7 @@ class CarTask(Task):
     """Policies have two axes: steering, and one pedal that is gas above 0 and brake below."""
 
     name = "car"
+    reward_range = -1.0, 1.0
     env_id = "rwo/CarRacing-v0"
     move_size = 2
     state_scale = np.concatenate(

@@ -11,8 +11,9 @@ from rwojax.tasks.task import Task
 
 _SHORT = {"steps": 4e6, "window": 32, "episode_steps": 50, "discount": 0.9}
 _PPO = {**PPO, **_SHORT, "features": "fibre", "dither": 0.1, "dither_final": 0.05}
-_ANALYTIC = {"features": "fibre", "steps": 3e6, "envs": 64, "window": 25, "episode_steps": 50}
+_ANALYTIC = {"features": "fibre", "steps": 5e6, "envs": 64, "window": 25, "episode_steps": 75}
 _ANALYTIC |= {"learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
+_ANALYTIC |= {"reward_outage": 0.3}  # or a blocked beam would send it to the end stops
 _STATE = {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 16, "discount": 0.8}
 _PRESETS = {
     "analytic": Preset({**ANALYTIC, **_ANALYTIC}),
@@ -39,6 +40,7 @@ class FibreTask(Task):
     presets, default_recipe = _PRESETS, "analytic"
     differentiable = True
     drawable = False
+    faint_share = 2e-3  # a fifth of its meter's noise
     physics = ("motor",)
     standard_sensor: ClassVar = {"reward_noise": 0.01}
 

@@ -1,0 +1,70 @@
+"""Finding out whether copies of an environment disturb each other.
+
+Those that share a physics library's one world do, and so do those that draw from the global random
+generator. Training on them gives wrong results, and no error.
+"""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+from rwojax.envs import step_count
+from rwojax.envs.env_pool import Pool
+
+MAX_PROCESSES = 128
+
+_STEPS, _REPEATS = 4, 3
+_FAR = 10  # times the largest difference between two undisturbed trials
+MOST_STEPS = 2 * (_REPEATS + 2) * _STEPS  # for which a pool's own check and a second one suffice
+
+
+def _trial(pool: Pool, actions: np.ndarray, other: int | None) -> np.ndarray:
+    """The numbers that copy 0 reports in a few steps, while the `other` is reset and stepped."""
+    copies, rows = np.arange(len(actions)), []
+    now = pool.reset(copies == 0, 0 * copies)[0]
+    live = copies == other
+    if other is not None:
+        pool.reset(live, 0 * copies + 1)
+    for _ in range(_STEPS):
+        if not (now["terminated"] or now["truncated"]):
+            now = pool.step(actions, copies == 0)[0]
+        if live.any():
+            theirs = pool.step(actions, live)
+            live &= ~theirs["terminated"] & ~theirs["truncated"]
+        rows.append(np.hstack([now["reward"], now["vector"], now["picture"].ravel()]))
+    return np.array(rows, float)
+
+
+def disturbed(pool: Pool, actions: np.ndarray) -> bool:
+    """Whether the first copy feels its nearest neighbour. They take their `actions` [N, ...]."""
+    other = pool.processes if pool.processes < len(actions) else 1
+    alone = np.array([_trial(pool, actions, None) for _ in range(_REPEATS)])
+    change = np.abs(_trial(pool, actions, other) - alone[0]).max(axis=0)
+    rounding = 1e-6 * np.abs(alone).max(axis=(0, 1))
+    return bool(np.any(change > _FAR * np.ptp(alone, axis=0).max(axis=0) + rounding))
+
+
+def independent_pool(
+    name: str, usual: Callable[[], Pool], apart: Callable[[], Pool] | None, actions: np.ndarray
+) -> Pool:
+    """The `usual` pool or, if its copies disturb each other, the one that keeps them `apart`."""
+    count = len(actions)
+    with step_count.announced(f"Testing that copies of {name} are independent", MOST_STEPS, count):
+        for make in filter(None, (usual, apart if count <= MAX_PROCESSES else None)):
+            with contextlib.ExitStack() as failed:
+                pool = failed.enter_context(contextlib.closing(make()))
+                if not disturbed(pool, actions):
+                    failed.pop_all()
+                    return pool
+            if pool.processes == count:
+                raise InputError(
+                    f"Copies of {name} disturb each other, even from separate processes, as those "
+                    "of one instrument do. Set envs=1."
+                )
+    raise InputError(
+        f"Copies of {name} disturb each other within a process. They may share one world, or the "
+        f"global random generator. Leave out workers, and each of up to {MAX_PROCESSES} copies "
+        "gets a process of its own."
+    )
