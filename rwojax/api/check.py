@@ -27,7 +27,7 @@ from rwojax.tasks.registry import get_task
 from rwojax.training.planning import checked_unmeasured, plan
 
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
-_FEWEST_STEPS = 200
+_FEWEST_STEPS = 300
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
     *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe", "envs"),
@@ -40,7 +40,7 @@ def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, i
     if budget is None:
         return measuring_steps, batches
     left, each = (
-        budget - findings.MOST_STEPS - independence.MOST_STEPS,
+        budget - findings.MOST_STEPS - independence.POOL_STEPS,
         reconstruction.batch_steps(repeat),
     )
     batches = min(int(0.8 * left) // each, batches)
@@ -83,7 +83,7 @@ def check(
             if isinstance(env, Simulator):
                 first, batches = _shared_out(env, budget, repeat)
                 steps = findings.MOST_STEPS + batches * reconstruction.batch_steps(repeat)
-                most = first + steps + independence.MOST_STEPS
+                most = first + steps + independence.POOL_STEPS
                 say(f"In all, this check takes up to {most:,} steps. --budget sets fewer.")
                 facts += [] if one_copy or env.is_library else [findings.of_copies(env)]
             own = measuring.explored(bare, env, given.get("workers", 0), first if budget else 0)

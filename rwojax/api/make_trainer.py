@@ -115,16 +115,20 @@ def make_trainer(
     return _trainer_for(*separated(values))
 
 
+def _refuse_gymnasium(config: Config) -> None:
+    if simulator_of(config.make_task()):
+        raise InputError(
+            f"{config.task} is a Gymnasium environment, which no pure function can step. "
+            "Use rwojax.train, with a callback for its metrics."
+        )
+
+
 @usual_rules()
 def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
     configure_devices()  # for any `train` that follows in this process
-    planned = plan(values, parts, Machine(1, jax.default_backend() != "cpu"))
+    here = Machine(1, jax.default_backend() != "cpu")
+    planned = plan(values, parts, here, before_measuring=_refuse_gymnasium)
     resolved = planned.config
-    if simulator_of(resolved.make_task()):
-        raise InputError(
-            f"{resolved.task} is a Gymnasium environment, which no pure function can step. "
-            "Use rwojax.train, with a callback for its metrics."
-        )
     footprint.require_for_training(resolved, parts, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:

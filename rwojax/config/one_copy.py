@@ -17,34 +17,31 @@ _JUDGING_SHARE, _MOST_JUDGING_EPISODES = 0.1, 16  # for each of the two policies
 _FEWEST_UPDATES, _SHORTEST_WINDOW = 32, 16
 
 
-def judging_episodes(steps: int, episode_steps: int) -> int:
-    """In how many a run of so many `steps` in all scores a policy, to compare it with another."""
-    return min(max(int(_JUDGING_SHARE * steps / episode_steps), 1), _MOST_JUDGING_EPISODES)
-
-
 def shared_out(config: Config, task: GymnasiumTask, given: Settings) -> dict[str, Any]:
     """The settings with which all that the run does fits into `config.steps`."""
     total, episode = int(config.steps), task.longest_steps
     usual = min(max(int(_MEASURING_SHARE * total), FEWEST_MEASURING_STEPS), _MOST_MEASURING_STEPS)
     changes: dict[str, Any] = {
         "measuring_steps": config.measuring_steps or usual,
-        "validation_episodes": given.get("validation_episodes", 0),  # which need a second copy
+        "validation_episodes": given.get("validation_episodes", 0),
     }
     needs = {"measuring": changes["measuring_steps"]}
-    judging = 2 * judging_episodes(total, episode) * episode
-    guided = config.guided
-    if guided and config.expert in ("trained", "fresh"):
+    episodes = min(max(int(_JUDGING_SHARE * total / episode), 1), _MOST_JUDGING_EPISODES)
+    changes["judging_steps"], judging = episodes * episode, 2 * episodes * episode
+    if config.guided and config.expert in ("trained", "fresh"):
         asked = {"expert", "expert_steps", "guidance_weight", "guidance_final"} & given.keys()
         if asked or config.recipe == "paper" or _EXPERT_SHARE * total >= FIRST_EXPERT_STEPS:
             changes["expert_steps"] = config.expert_steps or FIRST_EXPERT_STEPS
-            needs["an expert"] = changes["expert_steps"] + judging
+            if changes["expert_steps"] < (least := _SHORTEST_WINDOW * config.action_repeat):
+                raise InputError(f"expert_steps must be at least {least}, for one update.")
+            # Its run measures the task again, if this one was stopped before it began.
+            needs["an expert"] = FEWEST_MEASURING_STEPS + changes["expert_steps"] + judging
         else:
             changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
-            guided = False
     if config.init:
         needs["comparing with the first policy"] = judging
-    if episodes := changes["validation_episodes"]:  # once, and for the expert and idle too
-        needs["validation"] = (3 if guided else 1) * episodes * episode
+    if changes["validation_episodes"]:  # once, at the end
+        needs["validation"] = changes["validation_episodes"] * episode
 
     left = (total - sum(needs.values())) // config.action_repeat
     window = given.get("window") or min(

@@ -31,6 +31,7 @@ class Config(RunSettings, TrainingSettings):
     observe: str = choice("reward", "state")
     steps: int = number(2_000_000, 1, 10**11)
     other_steps: int = number(0, high=10**11)  # with `envs=1`, those that are not for learning
+    judging_steps: int = number(0, high=10**11)  # of those, for scoring one policy beside another
     measuring_steps: int = number(0, high=10**11)
     init: str = ""  # the policy that the actor starts as
     critic_warmup: int = number(0)  # updates in which the actor is held still

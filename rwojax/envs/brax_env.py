@@ -14,11 +14,8 @@ from rwojax.core.errors import InputError
 EPISODE_STEPS = 1000  # Brax's own default
 _PLAYGROUND = "mujoco_playground._src.mjx_env"  # the module of its base class
 _TIME_OUT_FLAGS = ("truncation", "time_out")  # in a state's info; `done` is then set as well
-# These set `time_out` when the pole falls, which would make a fall cost nothing.
-_FALSE_TIME_OUTS = (
-    "brax.envs.inverted_pendulum",
-    "mujoco_playground._src.dm_control_suite.cartpole",
-)
+# It sets `time_out` when the pole falls, which would make a fall cost nothing.
+_FALSE_TIME_OUT = "brax.envs.inverted_pendulum"
 
 
 def is_brax_like(env: Any) -> bool:
@@ -54,7 +51,7 @@ class BraxEnv(Simulation):
             )
         self._env = _without_auto_reset(brax_env)
         bare = getattr(brax_env, "unwrapped", brax_env)
-        misleads = any(_descends(bare, module) for module in _FALSE_TIME_OUTS)
+        misleads = _descends(bare, _FALSE_TIME_OUT)
         self._flags = _TIME_OUT_FLAGS[:1] if misleads else _TIME_OUT_FLAGS
         self._length = getattr(brax_env, "episode_length", None)
         self.playground_seconds = float(brax_env.dt) if _descends(brax_env, _PLAYGROUND) else 0.0

@@ -15,9 +15,9 @@ from rwojax.envs.env_pool import Pool
 
 MAX_PROCESSES = 128
 
-_STEPS, _REPEATS = 4, 3
-_FAR = 10  # times the largest difference between two undisturbed trials
-MOST_STEPS = 2 * (_REPEATS + 2) * _STEPS  # for which a pool's own check and a second one suffice
+_STEPS, _REPEATS = 4, 6
+POOL_STEPS = 3 * _REPEATS * _STEPS  # the most that testing one pool takes
+MOST_STEPS = 2 * POOL_STEPS
 
 
 def _trial(pool: Pool, actions: np.ndarray, other: int | None) -> np.ndarray:
@@ -40,10 +40,16 @@ def _trial(pool: Pool, actions: np.ndarray, other: int | None) -> np.ndarray:
 def disturbed(pool: Pool, actions: np.ndarray) -> bool:
     """Whether the first copy feels its nearest neighbour. They take their `actions` [N, ...]."""
     other = pool.processes if pool.processes < len(actions) else 1
-    alone = np.array([_trial(pool, actions, None) for _ in range(_REPEATS)])
-    change = np.abs(_trial(pool, actions, other) - alone[0]).max(axis=0)
-    rounding = 1e-6 * np.abs(alone).max(axis=(0, 1))
-    return bool(np.any(change > _FAR * np.ptp(alone, axis=0).max(axis=0) + rounding))
+    alone, together = [], []
+    for _ in range(_REPEATS):
+        alone.append(_trial(pool, actions, None))
+        together.append(_trial(pool, actions, other))
+        # Noise makes single trials differ. A disturbance moves them all, by more than they scatter.
+        gap = np.abs(np.mean(together, axis=0) - np.mean(alone, axis=0))
+        scatter = np.ptp(alone, axis=0) + np.ptp(together, axis=0)
+        if not np.any(gap > 2 * scatter + 1e-6 * np.abs(alone[0])):
+            return False
+    return True
 
 
 def independent_pool(

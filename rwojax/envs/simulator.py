@@ -51,6 +51,7 @@ class Simulator:
         self.limits = Limits(limit, limit) if limit else Limits(DEFAULT_STEPS, DEFAULT_STEPS, True)
         # Gymnasium's own are simulators, whose copies are known not to disturb each other.
         self.is_library = name.startswith(GYMNASIUM) and is_standard(name)
+        self._shares_processes = self.is_library  # whether that is known to do no harm
         # A worker lacks whatever the user's script has registered.
         spec = gym.registry.get(env.spec.id) if env.spec else None
         maker = functools.partial(_made_with, spec and _portable(spec), make)
@@ -59,10 +60,12 @@ class Simulator:
     def pool(self, count: int, workers: int) -> Pool:
         """`workers` is the setting: 1 for this process, and 0 for a worker a core."""
         usual = functools.partial(self.untested_pool, count, workers)
-        if count == 1 or self.is_library:
+        if count == 1 or self._shares_processes:
             return usual()
         apart = None if workers else functools.partial(Pool, self._job, count, count, here=False)
-        return independent_pool(self.name, usual, apart, self.bounds.middle[None].repeat(count, 0))
+        pool = independent_pool(self.name, usual, apart, self.bounds.middle[None].repeat(count, 0))
+        self._shares_processes = pool.processes < count
+        return pool
 
     def untested_pool(self, count: int, workers: int) -> Pool:
         if workers != 1:
@@ -102,13 +105,16 @@ class Simulator:
         if last["terminated"] or last["truncated"]:
             longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
             self.limits = Limits(longest, steps if last["truncated"] else longest)
-            return steps
+        else:
+            self.warn_of_assumed_limit()
+        return steps
+
+    def warn_of_assumed_limit(self) -> None:
         warnings.warn(
             f"{self.name} has no time limit, so training cuts episodes at {DEFAULT_STEPS:,} steps. "
             "For another length, give it max_episode_steps, or Gymnasium's TimeLimit wrapper.",
             stacklevel=1,
         )
-        return steps
 
     def open(self, film: bool = False) -> gym.Env:
         """A copy in this process, which observes the flat state. Opening it takes no step."""

@@ -40,7 +40,7 @@ def play(
     """
     task, from_reward = controller.task, controller.observe == "reward"
     stream, ours = estimator and ModelStream(estimator), stepping.is_ours(env)
-    agent = _agent(controller, env, seed, conditions, doubts_units=not (ours or at_home or stream))
+    agent = _agent(controller, env, seed, conditions, check_units=not (ours or at_home or stream))
     with contextlib.nullcontext() if ours else blamed("The target's reset"):
         now = stepping.reset(env, seed)
     with stepping.during(episode, 0):
@@ -87,14 +87,14 @@ def _as_numbers(action: Any, env: gym.Env) -> np.ndarray:
 
 
 def _agent(
-    controller: Controller, env: gym.Env, seed: int, sensor: Conditions, doubts_units: bool
+    controller: Controller, env: gym.Env, seed: int, sensor: Conditions, check_units: bool
 ) -> Any:
     if isinstance(controller, OwnController):
         if not hasattr(env, "action_space"):
             raise InputError("The target has no action_space, as a Gymnasium environment must.")
         return OwnAgent(controller, env.action_space, seed, sensor)
     if controller.observe == "reward":
-        return RewardAgent(controller, seed, sensor, doubts_units)
+        return RewardAgent(controller, seed, sensor, check_units)
     return controller.agent(seed)
 
 

@@ -33,9 +33,11 @@ class Controller:
         """The next memory, and a move [A] in [-1, 1]. `noise` [A] is standard normal."""
         raise NotImplementedError
 
-    def agent(self, seed: int = 0) -> Any:
+    def agent(self, seed: int = 0, check_units: bool = True) -> Any:
         """A `RewardAgent`, or a `StateAgent` if this controller observes the state."""
-        return (RewardAgent if self.observe == "reward" else StateAgent)(self, seed)
+        if self.observe == "reward":
+            return RewardAgent(self, seed, check_units=check_units)
+        return StateAgent(self, seed)
 
 
 class _Agent:
@@ -85,13 +87,14 @@ class RewardAgent(_Agent):
         controller: Controller,
         seed: int,
         sensor: Conditions = _PERFECT,
-        doubts_units: bool = True,
+        check_units: bool = True,
     ) -> None:
         """`sensor` is for evaluations: it adds its faults to the rewards that `step` is given."""
         super().__init__(controller, seed)
         self._sensor, self._sensor_rng = sensor, sensor_generator(self._seed)
-        self._known = controller.readings if doubts_units else None
+        self._known = controller.readings if check_units else None
         self._count, self._strongest = 0, 0.0  # of all its readings
+        self._far = 0  # the latest ones in a row that lay outside the known range
 
     @property
     def reading(self) -> float:
@@ -118,8 +121,10 @@ class RewardAgent(_Agent):
         if not abs(value) <= (limit := _LARGEST_REWARD):
             raise InputError(f"reward must be one finite number within ±{limit:g}, not {reward!r}.")
         strongest = max(self._strongest, abs(value))
+        far = 0
         if self._known:
-            self._known.require_near(value)
+            if (far := self._far + 1 if self._known.is_far(value) else 0) > self._known.lone:
+                self._known.require_near(value)
             if self._count >= FAINT_READINGS:
                 self._known.require_signal(strongest)
         move = self._move
@@ -127,7 +132,7 @@ class RewardAgent(_Agent):
             low = self._task.action_bounds[0]
             action = _finite_vector("executed", executed, low.size).reshape(low.shape)
             move = self._task.to_move(np, action)
-        self._count, self._strongest = self._count + 1, strongest
+        self._count, self._strongest, self._far = self._count + 1, strongest, far
         draws = self._sensor_rng.standard_normal(), self._sensor_rng.random()
         self._feedback = self._feedback.after(np, self._sensor, move, value, draws)
         return self._act(self._memory, self._feedback.history)

@@ -33,6 +33,7 @@ class Readings(NamedTuple):
     high: float
     margin: float
     faint: float  # the size below which a reading tells the policy nothing
+    lone: int  # the far readings in a row that may be a rare prize or penalty
 
     @staticmethod
     def of(task: Task, provenance: Mapping[str, Any]) -> "Readings":
@@ -49,10 +50,15 @@ class Readings(NamedTuple):
         low = min(low, scaled.min() + smallest(sensor.reward_offset))
         high = max(high, scaled.max() + largest(sensor.reward_offset))
         blur = _NOISE_SIZES * largest(sensor.reward_noise) + sensor.reward_quantum
-        return Readings(low, high, margin * (high - low) + blur, faint)
+        return Readings(
+            low, high, margin * (high - low) + blur, faint, 2 * isinstance(task, CustomTask)
+        )
+
+    def is_far(self, reading: float) -> bool:
+        return not self.low - self.margin <= reading <= self.high + self.margin
 
     def require_near(self, reading: float) -> None:
-        if not self.low - self.margin <= reading <= self.high + self.margin:
+        if self.is_far(reading):
             raise self._other_units(f"The reading {reading:.4g} is far outside")
 
     def require_signal(self, strongest: float) -> None:

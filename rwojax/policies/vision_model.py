@@ -61,7 +61,7 @@ class Student(VisionModel, Controller):
 
     observe = "pixels"
 
-    def agent(self, seed: int = 0) -> "StudentAgent":
+    def agent(self, seed: int = 0, check_units: bool = True) -> "StudentAgent":
         """A student has no noise, so `seed` changes nothing."""
         return StudentAgent(self)
 

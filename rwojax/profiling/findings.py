@@ -85,7 +85,7 @@ def of_copies(env: Simulator) -> Finding:
     """Whether training can step two copies in one process."""
     try:
         with (
-            step_count.announced(f"Testing two copies of {env.name}", independence.MOST_STEPS, 2),
+            step_count.announced(f"Testing two copies of {env.name}", independence.POOL_STEPS, 2),
             contextlib.closing(env.untested_pool(2, 1)) as pool,
         ):
             shared = independence.disturbed(pool, env.bounds.middle[None].repeat(2, axis=0))

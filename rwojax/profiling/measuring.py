@@ -62,12 +62,17 @@ def usual_budget(env: simulator.Simulator) -> int:
 
 @contextlib.contextmanager
 def explored(
-    bare: CustomTask, env: Any, workers: int = 0, budget: int = 0, policy: Controller | None = None
+    bare: CustomTask,
+    env: Any,
+    workers: int = 0,
+    budget: int = 0,
+    policy: Controller | None = None,
+    one_copy: bool = False,
 ) -> Iterator[tuple[CustomTask, AnyExplorer]]:
     """What `opened` gave, with its profile. All runs of a task share one profile.
 
     A Gymnasium task takes at most a `budget` of steps, if that is not 0. If a reward `policy` is
-    given, that plays them, and no move is random.
+    given, that plays them, and no move is random. With `one_copy`, no time limit is sought.
     """
     name = bare.name
     if env.bounds.assumed:
@@ -86,10 +91,13 @@ def explored(
         step_count.announced(doing, budget or usual_budget(env), 1),
         contextlib.closing(PoolExplorer(env, bare, workers, budget or np.inf)) as slow,
     ):
+        if not one_copy:
+            slow.find_limits()
+        elif env.limits.assumed:  # its steps were shared out for episodes of this length
+            env.warn_of_assumed_limit()
         if policy:
             profile = _profile_of(slow.watch(policy, _STEPS), bare.profile, name)
         else:
-            slow.find_limits()
             profile = measure(slow, env.bounds)
         task = bare.with_profile(profile)
         yield task.replace(usual_steps=env.limits.usual, has_state=slow.state_varies), slow
@@ -97,13 +105,18 @@ def explored(
 
 @usual_rules()
 def measured(
-    bare: CustomTask, env: Any, workers: int = 0, budget: int = 0, policy: Controller | None = None
+    bare: CustomTask,
+    env: Any,
+    workers: int = 0,
+    budget: int = 0,
+    policy: Controller | None = None,
+    one_copy: bool = False,
 ) -> CustomTask:
     """Only a library's own tasks are kept, since a user may change theirs in a notebook."""
     keeps = user_code.is_registered(bare.name) and simulator.is_standard(bare.name) and not budget
     if keeps and bare.name in _LIBRARY_TASKS:
         return _LIBRARY_TASKS[bare.name]
-    with explored(bare, env, workers, budget, policy) as (task, _):
+    with explored(bare, env, workers, budget, policy, one_copy) as (task, _):
         if keeps and not (isinstance(env, simulator.Simulator) and not env.declared_limit):
             _LIBRARY_TASKS[bare.name] = task
         return task

@@ -1,6 +1,5 @@
 """What the host does between chunks: metrics, progress, checkpoints and clean stops."""
 
-import contextlib
 import math
 import signal
 import time
@@ -50,8 +49,13 @@ def run_to_end(
                     f"{run.step:,}. {kept}Try a lower learning_rate. If the task is your own, "
                     "also see whether its reward or observation can be NaN or infinite."
                 )
-            with contextlib.suppress(stops.Interrupted):  # the run stops below
+            try:
                 row |= run.validate(before)
+            except stops.Interrupted:
+                pass  # the run stops below
+            except (InputError, ChildProcessError) as error:
+                failure = error
+                received.append(signal.SIGINT)
             row["steps_per_second"] = (run.step - before) / chunk_seconds
             if before == first:
                 begin()
@@ -61,6 +65,8 @@ def run_to_end(
                     callback(written)
                 except BaseException as error:  # the user's code fails in any way, or exits
                     failure = error
+                    saved = f"{run.folder} is saved at step {run.step}"
+                    error.add_note(f"The callback failed, and {saved}.")
                     received.append(signal.SIGINT)
             latest |= row
             progress.update(run.step, latest.get("validation_return", latest.get("train_return")))
@@ -74,7 +80,6 @@ def run_to_end(
                 run.save()
                 saved_step, saved_at = run.step, time.monotonic()
     if failure:
-        failure.add_note(f"The callback failed, and {run.folder} is saved at step {run.step}.")
         raise failure
     # A signal may also have come during the last save.
     if stop := stop or distributed.largest(next(iter(received), 0))[0]:

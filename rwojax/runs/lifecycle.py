@@ -81,7 +81,8 @@ def execute(
         else:  # a kill may have come between the last checkpoint and the products
             with distributed.together():
                 run.save_products()
-        run.finish()
+        with _way_on_noted(run, InputError):
+            run.finish()
         with distributed.together():
             for name, title in run.titles.items() if distributed.is_writer() else ():
                 part = run.folder / name

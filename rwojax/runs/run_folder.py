@@ -121,7 +121,12 @@ def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) 
                 "Leave the setting out, or choose another --out."
             )
     if "steps" in given and (other := getattr(stored, "other_steps", 0)):  # it is the most in all
-        given["steps"] = max((given["steps"] - other) // stored.batch_size, 1) * stored.batch_size
+        if stored.init and given["steps"] > stored.steps + other:  # it will be judged again
+            other += 2 * stored.judging_steps
+        updates = max((given["steps"] - other) // stored.batch_size, 1)
+        # What is left of an update counts as other steps, so that the total stays as it was given.
+        given["other_steps"] = max(given["steps"] - updates * stored.batch_size, other)
+        given["steps"] = updates * stored.batch_size
     elif "steps" in given:
         given["steps"] = math.ceil(given["steps"] / stored.batch_size) * stored.batch_size
     return dataclasses.replace(stored, **given)

@@ -261,7 +261,7 @@ class SourceRun(Run):
     def _references(self, scores: list[float]) -> dict[str, float]:
         """What a trained or user's expert, and doing nothing, earn in the validation episodes."""
         config, task = self.config, self._trainer.program.task
-        if not config.guided or config.expert == "scripted":
+        if not config.guided or config.expert == "scripted" or config.other_steps:
             return {}
         expert = float(
             validation_returns(self._expert or Scripted(task), config, "the expert").mean()
@@ -320,7 +320,10 @@ class SourceRun(Run):
                 earned = [row["reward"] for row in rows if row["step"] <= self.step]
                 provenance["mean_rewards"] = earned and [min(earned), max(earned)]
             policy = dataclasses.replace(policy, provenance=provenance)
-            if (verdict := Verdict.stored(folder, self.step)) and verdict.worse:
+            verdict = Verdict.stored(folder, self.step)
+            if self.record.get("judged") and (verdict is None or verdict.worse):
                 save_policy(policy, folder / TUNED_FILE)
-                policy = self._first_policy(policy)
-            save_policy(policy, folder / POLICY_FILE)
+                save_policy(self._first_policy(policy), folder / POLICY_FILE)
+            else:
+                save_policy(policy, folder / POLICY_FILE)
+                (folder / TUNED_FILE).unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from rwojax.runtime import distributed
 from rwojax.training.experts import judging_returns
 
 VERDICT_FILE = "fine_tuning.json"
-TUNED_FILE = "tuned.npz"  # where a policy that has got worse is left
+TUNED_FILE = "tuned.npz"  # the tuned policy, unless it has been found to be no worse
 
 _TOLERATED_SHARE = 0.02  # of the return
 _TOLERATED_SPREADS = 3  # of the first policy's returns, for rewards with a large constant part

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rwojax.config.checks import check_together
-from rwojax.config.one_copy import judging_episodes
+from rwojax.config.one_copy import FEWEST_MEASURING_STEPS
 from rwojax.config.resolve import state_recipes
 from rwojax.config.schema import Config
 from rwojax.config.sizes import recipe_at
@@ -71,6 +71,9 @@ def expert_settings(config: Config) -> dict[str, Any]:
     machine = {key: getattr(config, key) for key in ("devices", "form", "matmul_precision")}
     chosen = {key: value for key, value in machine.items() if value != getattr(Config, key)}
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
+    if config.other_steps:  # on one copy, `steps` covers measuring too
+        least = FEWEST_MEASURING_STEPS
+        steps = {"steps": config.expert_steps + least, "measuring_steps": least}
     validates = config.validation_episodes and not config.other_steps
     validation = {} if validates else {"validation_episodes": 0}
     sizes = {"envs": config.envs}
@@ -89,7 +92,7 @@ def judging_returns(controller: Controller, config: Config, name: str) -> np.nda
     if simulator := simulator_of(config.make_task()):
         episodes = min(max(_SLOW_JUDGING_STEPS // simulator.limits.usual, 8), episodes)
         if config.other_steps:
-            episodes = judging_episodes(config.steps + config.other_steps, simulator.limits.longest)
+            episodes = max(config.judging_steps // simulator.limits.longest, 1)
     return validation_returns(controller, config, name, episodes)
 
 

@@ -51,8 +51,8 @@ def _checked(values: Mapping[str, Any], parts: Parts) -> tuple[dict[str, Any], P
     given = settings.checked(Config, values)
     if "profile" in given:
         raise InputError("The profile is measured, and cannot be set.")
-    if "other_steps" in given:
-        raise InputError("other_steps follows from the other settings, and cannot be set.")
+    for key in given.keys() & {"other_steps", "judging_steps"}:
+        raise InputError(f"{key} follows from the other settings, and cannot be set.")
     if 0 < given.get("measuring_steps", 0) < FEWEST_MEASURING_STEPS:
         raise InputError(f"measuring_steps must be at least {FEWEST_MEASURING_STEPS}.")
     _admit_functions(given)
@@ -98,8 +98,9 @@ def plan(
         bare, env = measuring.opened(name)
         before_measuring(first := checked_unmeasured(values, bare, parts, machine))
         # An instrument is spared random moves, if there is a policy to make better ones.
-        player = earlier if first.other_steps and first.observe == "reward" else None
-        task = measuring.measured(bare, env, first.workers, first.measuring_steps, player)
+        alone = bool(first.other_steps)
+        player = earlier if alone and first.observe == "reward" else None
+        task = measuring.measured(bare, env, first.workers, first.measuring_steps, player, alone)
     config = (resolved := resolve(given, task, machine, earlier)).config
     if earlier:
         fine_tuning.require_same_units(earlier, task)

@@ -59,6 +59,8 @@ class PoolTrainer(BaseTrainer):
         batch = (len(members),) * bool(members) + (config.envs,)
         copies = math.prod(batch) + copies_for(config, config.validation_episodes)
         self.free = np.arange(copies) >= math.prod(batch)
+        if config.other_steps:  # one copy, which is validated only once training has ended
+            copies, self.free = 1, np.ones(1, bool)
         self.pool = simulator.pool(copies, config.workers)
         self._env = PoolEnv(config, simulator, self.pool, copies, batch)
 

@@ -94,9 +94,9 @@ def test_sixteen_bit_images(write_map, image):
     assert read_map(path).free[0].tolist() == [0, 0, 0, 1, 1]
 
 
-def test_unexplored_grey_that_counts_as_free_gets_a_warning(write_map):
-    with pytest.warns(UserWarning, match="free_thresh to 0.196"):
-        assert read_map(write_map(GREYS, free_thresh=0.25)).free[0, 3]
+def test_unexplored_grey_is_not_free_under_nav2_s_default_threshold(write_map):
+    free = read_map(write_map(np.uint8([[0, 200, 205, 254]]), free_thresh=0.25)).free
+    assert free[0].tolist() == [0, 1, 0, 1]
 
 
 @pytest.mark.parametrize(

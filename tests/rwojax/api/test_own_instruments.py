@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import rwojax
 from rwojax.core.calls import Call
 from rwojax.core.seeds import episode_seeds, tuning_seeds, validation_seeds
+from rwojax.envs.simulator import Simulator
 from rwojax.evaluation import tuning
 from rwojax.evaluation.seekers import ExtremumSeeking, Spsa
 from rwojax.evaluation.targets import open_target
@@ -171,10 +172,10 @@ def test_the_search_finds_that_a_gymnasium_task_takes_settings(monkeypatch):
     monkeypatch.setattr(tuning, "_GYMNASIUM_STEPS", 1)
     monkeypatch.setattr("rwojax.envs.simulator.Simulator.pool", in_this_process)
     task = CustomTask("lab:Knobs", Profile.unmeasured([-1, -1], [1, 1]), Knobs)
-    result = rwojax.evaluate(Spsa(task), episodes=20)
+    result = rwojax.evaluate(Spsa(task, copies=32), episodes=20)
     assert result.tuned["actions_add_up"] == 0 and result.mean_return > 25  # idle earns 18
     assert not {*tuning_seeds(128)} & {*episode_seeds(0, 10_000), *validation_seeds(4096)}
 
 
-def in_this_process(simulator, count, workers, pool=tuning.Simulator.pool):
+def in_this_process(simulator, count, workers, pool=Simulator.pool):
     return pool(simulator, count, 1)

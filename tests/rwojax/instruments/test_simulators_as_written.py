@@ -37,7 +37,13 @@ def test_copies_that_disturb_each_other_get_a_process_each_or_a_refusal(rigs, mo
 
 
 def test_independent_copies_share_a_process(rigs):
-    assert played(rigs.puck, 1)[0] == 1
+    rng = np.random.default_rng(0)  # which no reset seeds
+
+    def flickering():
+        env, flags = rigs.puck(), gym.spaces.Box(0, 1, (10,))
+        return gym.wrappers.TransformObservation(env, lambda _: rng.random(10) < 0.05, flags)
+
+    assert {played(make, 1)[0] for make in [rigs.puck, *[flickering] * 30]} == {1}
 
 
 @pytest.mark.parametrize(

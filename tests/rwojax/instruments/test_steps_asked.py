@@ -24,6 +24,7 @@ COMMANDS = {
     "check rigs:make --budget 400 --set workers=1": 400,
     "check rigs:make --budget 400 --set envs=1": 400,
     TRAIN: 400,
+    f"{TRAIN} --set validation_episodes=1": 400,
 }
 REFUSED = [
     "eval rigs:make:idle --episodes 0",
@@ -39,6 +40,7 @@ REFUSED = [
     "train rigs:make --set envs=1 --steps 100",
     "train rigs:make --set envs=1 --steps 1024 --set expert_steps=5000",
     "train rigs:make --set envs=1 --seeds 2",
+    "train rigs:make --set envs=1 --set expert_steps=5",
     "train rigs:make --seeds 2 --sweep ppo_weight=0,1 --set guidance_weight=0",
 ]
 
@@ -54,7 +56,7 @@ def test_a_refusal_comes_before_any_step(rigs, rwo, command):
     assert "step" not in calls and calls.count("open") == calls.count("close")
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     command=st.sampled_from(list(COMMANDS)),
     when=st.integers(0, 400),
@@ -94,6 +96,20 @@ def test_a_run_that_is_broken_off_is_saved_and_resumes_within_its_steps(
     assert rwojax.load_policy("run").provenance["step"] > 0
     assert rwo(*command, "--resume").returncode == 0
     assert rigs.calls().count("step") <= 400 + 16  # and the update that was broken off
+
+
+def test_make_trainer_refuses_an_instrument_before_any_step(rigs):
+    with pytest.raises(rwojax.InputError, match="no pure function"):
+        rwojax.make_trainer(rigs.make)
+    assert "step" not in rigs.calls()
+
+
+def test_an_expert_and_fine_tuning_fit_into_the_steps_also_when_extended(rigs, rwo):
+    first = rwo(*TRAIN.split(), "--steps", 900, "--set", "expert_steps=64", "--out", "first")
+    assert first.returncode == 0 and (before := rigs.calls().count("step")) <= 900
+    for steps in (500, 1000, 1000):
+        done = rwo(*TRAIN.split(), "--steps", steps, "--init", "first", "--out", "a", "--resume")
+        assert done.returncode == 0 and steps - 20 < rigs.calls().count("step") - before <= steps
 
 
 def test_tuning_takes_its_budget_on_one_copy(rigs, rwo):

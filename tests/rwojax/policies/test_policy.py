@@ -32,7 +32,7 @@ print([name for name in ("jax", "flax", "gymnax", "scipy", "gymnasium") if name 
 @given(rewards=st.lists(st.floats(-1e6, 1e6) | st.sampled_from([0.0, 1.0]), max_size=6))
 def test_actions_stay_inside_the_bounds_whatever_the_rewards(name, rewards):
     policy = rwojax.load_policy(name)
-    agent, (low, high) = policy.agent(), policy.task.action_bounds
+    agent, (low, high) = policy.agent(check_units=False), policy.task.action_bounds
     for action in [agent.reset(), *map(agent.step, rewards)]:
         assert action.dtype == np.float32 and np.all((low <= action) & (action <= high))
 

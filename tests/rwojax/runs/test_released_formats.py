@@ -21,7 +21,7 @@ EXPECTED = json.loads((FIXTURES / "policies-v1/actions.json").read_text())
 def test_a_version_1_policy_file_acts_as_it_did(name):
     """There is one file for each feature map, so this also pins the features."""
     policy = rwojax.load_policy(FIXTURES / "policies-v1" / f"{name}.npz")
-    agent = policy.agent(seed=0)
+    agent = policy.agent(seed=0, check_units=False)
     if policy.observe == "reward":
         actions = [agent.reset(), *map(agent.step, EXPECTED["rewards"])]
     else:
@@ -36,7 +36,9 @@ def test_a_version_2_policy_file_acts_as_it_did(name):
 
     expected = json.loads((FIXTURES / "policies-v2/actions.json").read_text())
     path = FIXTURES / "policies-v2" / f"{name}.npz"
-    agent = rwojax.load_policy(path, features=features if "own" in name else None).agent(seed=0)
+    agent = rwojax.load_policy(path, features=features if "own" in name else None).agent(
+        seed=0, check_units=False
+    )
     if name == "state":
         actions = [agent.reset(expected["rewards"][2:5])]
     else:

@@ -58,6 +58,6 @@ def test_its_sensor_is_noisy_unless_that_is_set():
 
 
 def test_a_short_run_couples_far_more_than_idle_does(tmp_path):
-    given = {"steps": 4e5, "devices": 1, "validation_episodes": 0}
+    given = {"steps": 1e6, "devices": 1, "validation_episodes": 0}
     policy = rwojax.train("fibre", out=tmp_path, **given)
     assert rwojax.evaluate(policy).mean_return > 80  # idle earns about 60

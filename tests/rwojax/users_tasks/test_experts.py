@@ -3,6 +3,7 @@
 import dataclasses
 import warnings
 
+import numpy as np
 import pytest
 
 from rwojax.training import experts
@@ -18,7 +19,9 @@ class Scored:
 @pytest.fixture
 def search(monkeypatch):
     """Doing nothing scores -100."""
-    monkeypatch.setattr(experts, "validation_return", lambda who, *_: getattr(who, "score", -100))
+    monkeypatch.setattr(
+        experts, "validation_returns", lambda who, *_: np.array([getattr(who, "score", -100)])
+    )
     config = config_for({"task": "rails:make"})
 
     def run(scores, **settings):
@@ -48,9 +51,9 @@ def test_a_score_that_is_no_number_is_refused(search):
 
 
 def test_an_expert_that_cannot_be_trusted_gets_a_warning(search):
-    with pytest.warns(UserWarning, match="still improving after 8,000 steps"):
+    with pytest.warns(UserWarning, match=r"After 8,000 steps.*still improving"):
         assert search([-80, -60, -40, -20])[0] == -20
     with pytest.warns(UserWarning, match="no better than doing nothing"):
         search([-120, -110, -105, -110])
-    with pytest.warns(UserWarning, match="no better than doing nothing after 50 steps"):
+    with pytest.warns(UserWarning, match=r"After 50 steps.*no better than doing nothing"):
         search([-120], expert_steps=50)

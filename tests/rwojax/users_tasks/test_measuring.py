@@ -17,6 +17,7 @@ import rwojax
 from rwojax.core.history import History
 from rwojax.core.user_code import with_names
 from rwojax.envs.spaces import action_bounds
+from rwojax.policies.readings import Readings
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import sample_history
 from rwojax.tasks.profile import Profile
@@ -33,7 +34,7 @@ def test_features_and_training_rewards_do_not_depend_on_the_rewards_unit_or_offs
         history = sample_history(1)
         reward, earlier = (offset - scale * np.abs(each) for each in history[1::2])
         history = history._replace(reward=reward, earlier_reward=earlier)
-        assert task.largest_reward > 10 * np.abs(reward).max()
+        assert not Readings.of(task, {}).is_far(np.abs(reward).max() * np.sign(reward.mean()))
         return task.feature_map("generic").inputs(np, history), task.training_reward(reward)
 
     expected = seen(1, 0)

@@ -37,7 +37,7 @@ def taught(tmp_path_factory, dots, small):
         patch.setattr(Distillation, "save", lambda job: jobs.append(job) or save(job))
         out = tmp_path_factory.mktemp("runs") / "student"
         student = rwojax.distill("pointmass", "dots:Dot-v0", steps=STEPS, out=out, **small)
-    return student, jobs[-1], histories, list(dots.LOG)
+    return student, jobs[-1], histories, dots.LOG[12:]  # the first try two copies together
 
 
 def test_a_student_learns_from_pictures_and_every_step_is_counted(taught):

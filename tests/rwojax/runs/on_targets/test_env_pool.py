@@ -53,7 +53,7 @@ def test_a_failed_worker_is_reported_and_leaves_no_process(fault, message, monke
     targets._worker._envs[0].unwrapped._fault = None  # only the worker's copy fails
     targets.reset(np.ones(2, bool), np.arange(2))
     monkeypatch.setattr(env_pool, "PATIENCE_SECONDS", 0.2 if fault == "hang" else 60)
-    monkeypatch.setattr(env_pool, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(env_pool, "_QUIET_SECONDS", 0.2)
     with contextlib.closing(targets), pytest.raises(ChildProcessError, match=message):
         targets.step(np.zeros((2, 2)))
     assert targets.workers[0].process.poll() is not None

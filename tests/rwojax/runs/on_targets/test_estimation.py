@@ -13,7 +13,7 @@ from rwojax.students.teacher import Teacher
 def estimated(tmp_path_factory, dots, small):
     out = tmp_path_factory.mktemp("runs") / "estimators"
     folder = rwojax.estimate("pointmass", "dots:Dot-v0", samples=2400, out=out, **small)
-    return folder, len(dots.LOG)
+    return folder, len(dots.LOG[12:])  # the first try two copies together
 
 
 def test_both_estimators_learn_from_the_same_samples_and_are_scored_on_others(estimated):
@@ -52,7 +52,7 @@ def test_drivers_act_on_estimates_and_strays_are_restarted(small, dots, tmp_path
     dots.LOG.clear()
     given = {"samples": 400, "drivers": ["pointmass"], "cutoff": 0.3, "out": tmp_path, **small}
     rwojax.estimate("pointmass", "dots:Dot-v0", **given)
-    paid = np.reshape([reward for *_, reward in dots.LOG], (50, 8))
+    paid = np.reshape([reward for *_, reward in dots.LOG[12:]], (50, 8))
     rewards, states = map(np.array, zip(*seen[1:], strict=True))
     strayed = paid[:-1] < np.exp(-0.3)
     assert strayed.any() and not rewards[strayed].any()  # a new episode has no reward yet
