@@ -53,7 +53,9 @@ def find_delimiter(text: str) -> str:
         rows = (
             next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in sample
         )
-        counts[delimiter] = sum(len(numeric_columns([*map(str.strip, r)])) > 1 for r in rows)
+        # In `60, 0` the comma is the delimiter, and no decimal mark.
+        cells = ([cell.strip() for cell in row if not cell.endswith(",")] for row in rows)
+        counts[delimiter] = sum(len(numeric_columns(row)) > 1 for row in cells)
     return next((d for d in counts if 2 * counts[d] > max(counts.values())), ",")
 
 

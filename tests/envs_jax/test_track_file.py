@@ -278,3 +278,8 @@ def test_norisring_reads_as_it_is():
     gaps, _ = KDTree(track.points).query(np.loadtxt(path, delimiter=",")[:, :2])
     assert gaps.max() < 0.51 * SPACING
     assert load_track(path, 2).length == pytest.approx(2 * track.length, rel=1e-3)
+
+
+def test_a_space_after_the_comma_makes_no_decimal_comma(load):
+    plain = "x,y\n0,0\n60,0\n120,-25\n160,-75.5\n200,-130\n"
+    np.testing.assert_array_equal(load(plain.replace(",", ", ")).table, load(plain).table)
