@@ -16,7 +16,7 @@ _ANALYTIC |= {"learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
 _ANALYTIC |= {"reward_outage": 0.3}  # or a blocked beam would send it to the end stops
 _STATE = {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 16, "discount": 0.8}
 _PRESETS = {
-    "analytic": Preset({**ANALYTIC, **_ANALYTIC}),
+    "analytic": Preset({**ANALYTIC, **_ANALYTIC}, large={"updates": 400, "episode_steps": 50}),
     "ppo": Preset(_PPO),
     "paper": Preset({**PAPER, **_SHORT}),
     "state": Preset({**STATE, **_STATE}),
