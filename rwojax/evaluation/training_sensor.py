@@ -37,7 +37,7 @@ def warn_if_untrained_for(
     if other:
         then, now = (", ".join(f"{key}={each[i]}" for key, each in other.items()) for i in (0, 1))
         message = f"This policy was trained with {then}, but is evaluated with {now}."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
 
 
 def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionModel) -> None:
@@ -53,5 +53,5 @@ def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionMod
         warnings.warn(
             f"This policy was trained with reward_noise={then}, but the estimator's error is like "
             f"reward_noise={noise}. For a fair score, train one with {flags}",
-            stacklevel=3,
+            stacklevel=4,
         )
