@@ -9,6 +9,7 @@ from rwojax.core.ranges import Range
 from rwojax.core.seeds import MAX_SEED
 from rwojax.core.settings import number
 
+LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 DRAWN_SETTINGS = ("reward_gain", "reward_offset", "reward_noise", "reward_delay")  # may be ranges
 SENSOR_SETTINGS = (
     *DRAWN_SETTINGS,

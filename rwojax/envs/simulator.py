@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rwojax.core import user_code
+from rwojax.core.conditions import LARGEST_REWARD
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.user_code import GYMNASIUM, blamed
 from rwojax.envs import spaces, stepping
@@ -24,7 +25,6 @@ from rwojax.tasks.task import Task
 
 DEFAULT_STEPS = 1000  # in an episode that nothing else ends
 TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
-_LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
 # By name: the maker, and what it made. Making an environment only to see its kind can be slow.
@@ -88,7 +88,7 @@ class Simulator:
         if not np.isfinite(values).all():
             name = ["reward", *self.variables][np.argwhere(~np.isfinite(values))[0, 1]]
             raise InputError(f"{self.name}'s {name} is NaN, or infinite in float32.")
-        if (size := np.abs(reports["reward"]).max(initial=0)) > _LARGEST_REWARD:
+        if (size := np.abs(reports["reward"]).max(initial=0)) > LARGEST_REWARD:
             raise InputError(
                 f"{self.name}'s rewards pass ±1e15: one has the size {size:.2g}. If that is a "
                 "meter's code for an overload, repeat the last reading. Else scale them down."

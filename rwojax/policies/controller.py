@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rwojax.core.arrays import Array, Namespace
-from rwojax.core.conditions import Conditions
+from rwojax.core.conditions import LARGEST_REWARD, Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.feedback import Feedback
 from rwojax.core.seeds import MAX_SEED, agent_generator, sensor_generator
@@ -16,7 +16,6 @@ from rwojax.policies.readings import FAINT_READINGS, Readings
 from rwojax.tasks.task import Task
 
 _PERFECT = Conditions()
-_LARGEST_REWARD = 1e15
 
 
 class Controller:
@@ -118,7 +117,7 @@ class RewardAgent(_Agent):
             value = float(np.asarray(reward).item())
         except (TypeError, ValueError):
             value = math.nan
-        if not abs(value) <= (limit := _LARGEST_REWARD):
+        if not abs(value) <= (limit := LARGEST_REWARD):
             raise InputError(f"reward must be one finite number within ±{limit:g}, not {reward!r}.")
         strongest = max(self._strongest, abs(value))
         far = 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rwojax.core import user_code
-from rwojax.core.conditions import Conditions
+from rwojax.core.conditions import LARGEST_REWARD, Conditions
 from rwojax.core.errors import InputError
 from rwojax.core.jax_rules import usual_rules
 from rwojax.envs import simulator, step_count
@@ -29,7 +29,6 @@ from rwojax.tasks.task import Task
 
 _STEPS = 200
 _SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
-_LARGEST_REWARD = 1e15  # beyond it, sums of squares leave float32
 _GLITCH_WIDTHS = 30  # of the range that holds 98% of the readings
 _EPSILON = float(np.finfo(np.float32).eps)
 
@@ -191,7 +190,7 @@ def _without_glitches(episodes: Episodes, name: str) -> Episodes:
 
 def _profile_of(episodes: Episodes, costly: Profile, name: str) -> Profile:
     """`costly` has the actions and their cost."""
-    if np.abs(episodes.reward).max() > _LARGEST_REWARD:
+    if np.abs(episodes.reward).max() > LARGEST_REWARD:
         raise InputError(f"{name}'s rewards pass ±1e15. Scale them down.")
     episodes = _without_glitches(episodes, name)
     reward = episodes.reward[episodes.live].astype(float)
