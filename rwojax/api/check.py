@@ -30,7 +30,7 @@ _CONSTANT = 1e-6  # a variable that spreads less is not scored
 _FEWEST_STEPS = 300
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
-    *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe", "envs"),
+    *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe", "envs", "env"),
 )
 
 
@@ -78,7 +78,7 @@ def check(
     facts: list[Finding] = []
     with contextlib.ExitStack() as stack:
         if is_custom(given["task"]):
-            bare, env = measuring.opened(given["task"])
+            bare, env = measuring.opened(given["task"], given.get("env", {}))
             repeat, first = checked_unmeasured(given, bare).action_repeat, 0
             if isinstance(env, Simulator):
                 first, batches = _shared_out(env, budget, repeat)

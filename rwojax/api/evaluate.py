@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from rwojax.core.calls import Call
 from rwojax.core.conditions import SENSOR_SETTINGS, refuse_lone_blur_span
 from rwojax.core.errors import InputError
 from rwojax.core.seeds import MAX_SEED, episode_seeds
-from rwojax.core.settings import checked, checked_number
+from rwojax.core.settings import checked, checked_number, gathered
 from rwojax.envs import step_count, stepping
 from rwojax.envs.simulator import TRIAL_STEPS, declared_limit
 from rwojax.evaluation import host_episodes, places, targets
@@ -26,7 +26,7 @@ from rwojax.evaluation.baselines import GENERAL_BASELINES, get_baseline
 from rwojax.evaluation.own_controller import OwnController, Steppable
 from rwojax.evaluation.results import Evaluation
 from rwojax.evaluation.seekers import Seeker
-from rwojax.evaluation.targets import LOOKS, SOURCE, TargetSettings
+from rwojax.evaluation.targets import LOOKS, SOURCE, EvaluationConditions
 from rwojax.evaluation.trace import Trace, beliefs, save_trace, trace_files
 from rwojax.evaluation.training_sensor import warn_if_untrained_for, warn_if_untrained_for_estimator
 from rwojax.policies.controller import Controller
@@ -68,7 +68,8 @@ def evaluate(
     `target` defaults to the source, or to where a student or the `estimator` learned. It may be a
     name, a task, a Gymnasium or JAX environment, or a function that makes one.
     `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
-    Another person's target is given all but the sensor's as keyword arguments.
+    Another person's target is given all but the sensor's as keyword arguments. `env` sets, or
+    draws, the parameters of the user's own task, as it does in training.
     Conditions are the standard ones unless they are set here, whatever the policy trained under.
     """
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
@@ -81,6 +82,9 @@ def evaluate(
     model = loaded if isinstance(loaded, Student) else reader
     if target is None or (isinstance(target, str) and not target):
         target = _home_of(model)
+    settings = gathered(settings)
+    has_env = isinstance(settings.get("env"), Mapping)  # any other is a keyword of a target's
+    own = checked(EvaluationConditions, {"env": settings.pop("env")}) if has_env else {}
     target, kwargs, settings = _sorted_out(target, settings)
     film = None if video is None else Path(video)
     if film:
@@ -88,11 +92,11 @@ def evaluate(
     files, steps = (None, None) if trace is None else (trace_files(Path(trace)), Trace())
 
     with contextlib.ExitStack() as stack:
-        finder = places.Finder(known.task if known else None, bool(film), stack)
+        finder = places.Finder(known.task if known else None, bool(film), stack, own.get("env", {}))
         place = finder.find(target, kwargs)
         controller = known or OwnController(place.world or places.unmeasured_task("own"), loaded)  # type: ignore[arg-type]
         given = _checked_settings(controller, place, model, bool(film), settings)
-        chosen = TargetSettings(**given)
+        chosen = EvaluationConditions(**given, **own)
         if reader:
             warn_if_untrained_for_estimator(controller, reader)
         else:
@@ -106,7 +110,10 @@ def evaluate(
                 say(f"Tuning {controller.name} on {controller.task.name} ...")
             if place.at_home:  # tuning opens its own copy, and an instrument may allow only one
                 stack.close()
-            controller = tuned_for(controller, given)
+            home = controller.task.replace(
+                parameters=chosen.env if place.name in (SOURCE, controller.task.name) else {}
+            )
+            controller = tuned_for(dataclasses.replace(controller, task=home), given)
             if place.at_home:
                 place = finder.find(target, kwargs)
                 env = _host_env(place, controller, model, given, bool(film), stack)
@@ -135,7 +142,9 @@ def evaluate(
                 outcomes = _play_all(first, play, seeds, progress, _our_limit(env, place))
     name = controller.task.name if known or place.world else place.name
     gains = controller.gains if isinstance(controller, Seeker) else None
-    return Evaluation(name, place.name, seed, given | kwargs, outcomes, dict(gains or {}) or None)
+    return Evaluation(
+        name, place.name, seed, given | own | kwargs, outcomes, dict(gains or {}) or None
+    )
 
 
 def load_contender(policy: Contender, target: Target, *own: Any) -> Controller | Steppable:
@@ -198,7 +207,9 @@ def _checked_settings(
     if model and world:
         raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
     looks = model.looks if model and model.target == place.name else {}
-    given = checked(TargetSettings, {**{k: v for k, v in looks.items() if k in LOOKS}, **given})
+    given = checked(
+        EvaluationConditions, {**{k: v for k, v in looks.items() if k in LOOKS}, **given}
+    )
     given = {key: value for key, value in given.items() if value is not False}
     refuse_foreign(task, given)
     refuse_lone_blur_span(given)

@@ -22,6 +22,8 @@ from rwojax.reporting import machine
 from rwojax.rl.types import Layout, Metrics
 from rwojax.runs import footprint
 from rwojax.runtime.devices import configure_devices
+from rwojax.tasks.custom import is_custom
+from rwojax.tasks.task import Task
 from rwojax.training.assembly import hyperparams
 from rwojax.training.experts import existing_expert, trained_expert, without_useless_guidance
 from rwojax.training.parts import Parts, separated
@@ -124,15 +126,18 @@ def _refuse_gymnasium(config: Config) -> None:
 
 
 @usual_rules()
-def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
+def _trainer_for(values: dict[str, Any], parts: Parts, measured: Task | None = None) -> PureTrainer:
     configure_devices()  # for any `train` that follows in this process
     here = Machine(1, jax.default_backend() != "cpu")
-    planned = plan(values, parts, here, before_measuring=_refuse_gymnasium)
+    planned = plan(values, parts, here, measured, _refuse_gymnasium)
     resolved = planned.config
     footprint.require_for_training(resolved, parts, jax.local_devices()[:1])
     expert = None
     if resolved.needs_trained_expert:
-        expert = existing_expert(resolved) or trained_expert(resolved, _train_here, lambda _: None)
+        train = _ExpertStages(planned.task)
+        expert = existing_expert(resolved) or trained_expert(
+            resolved, planned.task, train, lambda _: None
+        )
         resolved = without_useless_guidance(resolved, expert)
     if resolved.init:
         parts = dataclasses.replace(
@@ -141,9 +146,16 @@ def _trainer_for(values: dict[str, Any], parts: Parts) -> PureTrainer:
     return PureTrainer(resolved, parts, expert, command_for(values | planned.fitted))
 
 
-def _train_here(attempt: int, settings: dict[str, Any]) -> Policy:
-    expert = _trainer_for(settings, Parts())
-    state = expert.init(jax.random.key(settings["seed"]))
-    for _ in range(expert.num_updates):
-        state, _ = expert.update(state)
-    return expert.policy(state)
+class _ExpertStages:
+    """Trains an expert for the measured `task` in memory. Each call goes on from the last."""
+
+    def __init__(self, task: Task) -> None:
+        self._measured, self._state = task if is_custom(task.name) else None, None
+
+    def __call__(self, stage: int, settings: dict[str, Any]) -> Policy:
+        expert = _trainer_for(settings, Parts(), self._measured)
+        state: Any = self._state or expert.init(jax.random.key(settings["seed"]))
+        for _ in range(int(state.learner.update), expert.num_updates):
+            state, _ = expert.update(state)
+        self._state = state
+        return expert.policy(state)

@@ -45,15 +45,16 @@ def _settings_for(
 ) -> dict[str, Any]:
     """Another person's target has settings of its own, whose types only their spelling tells."""
     from rwojax.evaluation.places import takes_kwargs
-    from rwojax.evaluation.targets import TargetSettings
+    from rwojax.evaluation.targets import EvaluationConditions
 
     if not takes_kwargs(target):
-        return checked(TargetSettings, gather(None, assignments, **flags))
+        return checked(EvaluationConditions, gather(None, assignments, **flags))
     values = assigned(assignments)  # its `gamma` is not our `discount`
     for key in set(values).intersection(_OPTIONS.split()):
         raise InputError(f"To give the target {key!r}, write --target '{target}({key}=...)'.")
     given = {key: each for key, each in flags.items() if each is not None}
-    return {key: literal(text) for key, text in values.items()} | given
+    read = {key: text if key.startswith("env.") else literal(text) for key, text in values.items()}
+    return read | given
 
 
 def evaluate(

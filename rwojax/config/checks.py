@@ -9,14 +9,15 @@ from rwojax.core.errors import InputError, unknown
 from rwojax.core.ranges import largest, smallest
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, is_custom
 from rwojax.tasks.delays import DELAYS
+from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.features import GENERIC_DELAYED, MEASURED
 from rwojax.tasks.registry import FEATURE_NAMES
-from rwojax.tasks.task import Task
+from rwojax.tasks.task import UNMEASURED, Task
 
 MAX_BATCH = 1 << 24
 
 _PPO_TERM_SETTINGS = ("ppo_weight", "entropy_weight", "clip_range")
-_PPO_SETTINGS = (
+PPO_SETTINGS = (
     *_PPO_TERM_SETTINGS,
     *("imitation_share", "value_weight", "discount", "gae_lambda"),
     *("epochs", "minibatches", "privileged_critic"),
@@ -44,12 +45,14 @@ def check_together(config: Config, task: Task) -> None:
         raise InputError("sway and features are for reward policies, not for --observe state.")
     if config.observe == "state" and isinstance(task, GymnasiumTask) and not task.has_state:
         raise InputError(f"{task.name} shows no state: no number that it observes varies.")
-    if config.network and user_code.names_function(config.memory):
+    if config.own_network and user_code.names_function(config.memory):
         raise InputError("A network has its own memory, so give either network or memory.")
-    if config.network and config.critic_warmup:
+    if config.own_network and config.critic_warmup:
         raise InputError("critic_warmup holds our own actor still, and cannot hold your network's.")
     if task.choices and config.sway:
         raise InputError(f"sway is for continuous actions, and {task.name}'s are discrete.")
+    if config.network == "shared":
+        _check_shared(config, task)
     if config.algorithm == "analytic":
         return
     no_ppo = config.algorithm == "imitation" or config.imitation_share == 1 or not config.ppo_weight
@@ -59,8 +62,21 @@ def check_together(config: Config, task: Task) -> None:
             "Set algorithm=ppo, imitation_share=0, and ppo_weight above 0."
         )
     silent = config.learned_noise == 0 and min(config.dither, config.dither_final) == 0
-    if silent and not (task.choices or config.network):
+    if silent and not (task.choices or config.own_network):
         raise InputError("PPO needs action noise: raise learned_noise, or dither and dither_final.")
+
+
+def _check_shared(config: Config, task: Task) -> None:
+    refusals = {
+        "is for reward policies, and not for --observe state": config.observe == "state",
+        f"is for continuous actions, and {task.name}'s are discrete": task.choices,
+        f"reads features={DIFFERENCES}, and no others": config.features != DIFFERENCES,
+        "has its own memory, so it cannot take yours": user_code.names_function(config.memory),
+        "needs a memory_size above 0": not config.memory_size,
+        "needs a learned_noise above 0, which is its first step size": not config.learned_noise,
+    }
+    for reason in filter(refusals.get, refusals):
+        raise InputError(f"network=shared {reason}.")
 
 
 def check_features(config: Config, task: Task) -> None:
@@ -69,12 +85,12 @@ def check_features(config: Config, task: Task) -> None:
     if config.features not in FEATURE_NAMES:
         raise unknown("features", config.features, [*FEATURE_NAMES, "module:function"])
     borrowed = config.init and isinstance(task, CustomTask)
-    if not borrowed and config.features not in ("raw", *MEASURED, *task.feature_maps):
+    if not borrowed and config.features not in (*UNMEASURED, *MEASURED, *task.feature_maps):
         raise InputError(f"features={config.features} belongs to another task than {config.task}.")
 
 
 def warn_of_far_sensor(config: Config) -> None:
-    if config.observe == "state":
+    if config.observe == "state" or config.features == DIFFERENCES:
         return
     if smallest(config.reward_gain) > 2 or largest(config.reward_gain) < 0.5:
         warnings.warn(
@@ -94,7 +110,7 @@ def ignored_settings(config: Config, task: Task) -> dict[str, str]:
     """The settings that this config never reads, each with the reason."""
     ignored: dict[str, str] = {}
     if config.algorithm == "analytic":
-        ignored |= dict.fromkeys(_PPO_SETTINGS, "with analytic gradients; try --recipe ppo")
+        ignored |= dict.fromkeys(PPO_SETTINGS, "with analytic gradients; try --recipe ppo")
     else:
         ignored |= dict.fromkeys(_ANALYTIC_SETTINGS, "without analytic gradients")
         if config.algorithm == "imitation":
@@ -104,7 +120,9 @@ def ignored_settings(config: Config, task: Task) -> dict[str, str]:
         elif config.imitation_share == 1:
             ignored |= dict.fromkeys(_PPO_TERM_SETTINGS, "while imitation_share is 1")
     if not config.guided:
-        ignored |= dict.fromkeys(("expert", "expert_haste", "expert_steps"), "without guidance")
+        ignored |= dict.fromkeys(
+            ("expert", "expert_haste", "expert_steps", "guidance_ends"), "without guidance"
+        )
     else:
         if config.expert != "scripted":
             ignored["expert_haste"] = f"with expert={config.expert}"
@@ -114,8 +132,12 @@ def ignored_settings(config: Config, task: Task) -> dict[str, str]:
         ignored["learning_rate"] = "with your own optimiser, which has its own rate"
     if task.choices:
         ignored |= dict.fromkeys(("learned_noise", "dither", "dither_final"), "on discrete actions")
-    if config.network:
+    if config.network != "shared":
+        ignored["axis_embedding"] = "without network=shared"
+    if config.own_network:
         ignored |= dict.fromkeys(_NETWORK_SETTINGS, "with your own network")
+    elif config.network == "shared":
+        ignored |= dict.fromkeys(("encoder_size", "memory"), "with network=shared")
     elif user_code.names_function(config.memory):
         ignored["memory_size"] = "with your own memory, which has its own size"
     elif not config.memory_size:

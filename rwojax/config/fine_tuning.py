@@ -10,13 +10,14 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.core.user_code import names_function
+from rwojax.networks import shared
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.policy import Policy
 from rwojax.policies.readings import trained_sensor
 from rwojax.tasks.custom import CustomTask, GymnasiumTask
 from rwojax.tasks.features import MEASURED
 from rwojax.tasks.profile import Profile
-from rwojax.tasks.task import Task
+from rwojax.tasks.task import UNMEASURED, Task
 
 _STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
@@ -37,6 +38,13 @@ def _form_of(policy: Policy) -> dict[str, Any]:
     if policy.own and policy.own.setting == "network":
         return form
     actor, weights = policy.actor(np), policy.weights
+    if shared.is_shared(weights):
+        form |= {"network": "shared", "memory_size": actor.memory_size}
+        # One that has no embedding may gain one.
+        if (embedding := weights.get(shared.EMBEDDING)) is not None:
+            form["axis_embedding"] = embedding.shape[1]
+        return form
+    form["network"] = "dense"
     form["encoder_size"] = len(weights.get("encoder.bias", ()))
     form["hidden_size"] = len(weights["actor.bias"])
     if policy.own:
@@ -52,7 +60,11 @@ def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str,
     def misfit(has: str, wanted: str, fix: str = "Start from another, or from scratch.") -> None:
         raise InputError(f"Cannot start from {given['init']}: it has {has}, but {wanted}. {fix}")
 
-    earlier, form, applying = policy.task, _form_of(policy), ("raw", *MEASURED, *task.feature_maps)
+    earlier, form, applying = (
+        policy.task,
+        _form_of(policy),
+        (*UNMEASURED, *MEASURED, *task.feature_maps),
+    )
     own = [key for key in ("memory", "network") if names_function(given.get(key, ""))]
     if own and own != [policy.own and policy.own.setting]:
         misfit(f"no {own[0]} of your own", "this run has one", "Leave that setting out.")
@@ -62,7 +74,8 @@ def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str,
             for each in (earlier.choices, task.choices)
         ]
         misfit(kinds[0], f"{task.name} has {kinds[1]}")
-    if earlier.move_size != task.move_size:
+    any_size = shared.is_shared(policy.weights) and shared.EMBEDDING not in policy.weights
+    if earlier.move_size != task.move_size and not any_size:
         misfit(f"{earlier.move_size} actions", f"{task.name} has {task.move_size}")
     if policy.observe == "state":
         sizes = len(earlier.state_scale), len(task.state_scale)
@@ -92,7 +105,8 @@ def _faults_of(policy: Policy, task: Task) -> dict[str, Any]:
 
 
 def warn_of_other_bounds(init: str, earlier: Task, task: Task) -> None:
-    if not np.array_equal(earlier.action_bounds, task.action_bounds):
+    same_size = earlier.move_size == task.move_size
+    if same_size and not np.array_equal(earlier.action_bounds, task.action_bounds):
         (low, high), (new_low, new_high) = earlier.action_bounds, task.action_bounds
         warnings.warn(
             f"The actions of {init} run from {low} to {high}. They are stretched to "
@@ -106,7 +120,7 @@ def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, An
     guidance, noise = usual.guidance_final, _NOISE_SHARE * usual.learned_noise
     if usual.expert == "trained" and given.get("recipe") != "paper" and "expert" not in given:
         guidance = 0.0  # training an expert would take more steps than the whole run
-    if "log_std.bias" in policy.weights:
+    if "log_std.bias" in policy.weights or shared.is_shared(policy.weights):
         noise = usual.learned_noise or 1.0  # any size will do, since the layer is replaced
     dither = float(f"{policy.weights['dither']:.4g}")
     # `analytic` may end with no noise at all, and PPO cannot learn without.
@@ -140,13 +154,10 @@ def warmup_updates(updates: int) -> int:
 
 def require_same_units(policy: Policy, task: Task) -> None:
     """Refuse a user's measured `task`, if its rewards are not of the size that `policy` reads."""
-    if policy.observe != "reward" or not isinstance(task, CustomTask):
+    known = policy.readings
+    if policy.observe != "reward" or known is None or not isinstance(task, CustomTask):
         return
-    known, low, high = (
-        policy.readings,
-        float(task.profile.signal_low),
-        float(task.profile.signal_high),
-    )
+    low, high = float(task.profile.signal_low), float(task.profile.signal_high)
     try:
         known.require_near(low)
         known.require_near(high)

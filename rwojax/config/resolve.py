@@ -5,14 +5,15 @@ import warnings
 from typing import Any, NamedTuple
 
 from envs_jax.variation import Variation
-from rwojax.config import checks, fine_tuning, one_copy, sizes
+from rwojax.config import checks, fine_tuning, method, one_copy, sizes
 from rwojax.config.schema import FALLING, Config
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions, refuse_lone_blur_span
 from rwojax.core.errors import InputError, unknown
+from rwojax.core.user_code import names_function
 from rwojax.policies.policy import Policy
-from rwojax.tasks.custom import GymnasiumTask
+from rwojax.tasks.custom import CustomTask, GymnasiumTask
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED
-from rwojax.tasks.presets import Preset, Settings
+from rwojax.tasks.presets import SHARED, Preset, Settings
 from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
 
@@ -29,6 +30,7 @@ class Resolved(NamedTuple):
     origins: dict[str, str]  # of each setting
     unused: dict[str, str]  # the user's settings that have no effect, each with the reason
     task: Task
+    method: str = ""  # why a user's task trains as it does
 
     @property
     def fitted(self) -> dict[str, int]:
@@ -60,35 +62,42 @@ def _is_faulty(task: Task, given: Settings) -> bool:
     return held or bool(Conditions(**{**task.standard_sensor, **sensor}).faults)
 
 
-def _recipe(task: Task, given: Settings, faulty: bool) -> tuple[str, Preset]:
-    """The recipe's name and its tables. A state-based policy has a recipe of its own."""
+def _recipe(task: Task, given: Settings, faulty: bool, found: str = "") -> tuple[str, Preset]:
+    """The recipe's name and its tables. A state-based policy has a recipe of its own.
+
+    `found` is the algorithm that suits a user's task.
+    """
     presets, observe = task.presets, given.get("observe")
     usual = (faulty and task.faulty_recipe) or task.default_recipe
-    if given.get("algorithm") in presets:
-        algorithm = presets[usual].settings.get("algorithm", "ppo")
-        usual = usual if algorithm == given["algorithm"] else given["algorithm"]
+    if (wanted := given.get("algorithm", found)) in presets:
+        usual = usual if presets[usual].settings.get("algorithm", "ppo") == wanted else wanted
     name = given.get("recipe", "state" if observe == "state" else usual)
     if "analytic" in (name, given.get("algorithm")) and not task.differentiable:
         raise InputError(
-            f"Analytic gradients need a built-in differentiable task, which {task.name} is not. "
+            f"Analytic gradients need a differentiable task, which {task.name} is not. "
             "Use --recipe ppo."
         )
     if name not in presets:
         raise unknown("recipe", name, presets)
     if name == "state" and observe == "reward":
         raise InputError("The recipe 'state' is for a state-based policy, and not observe=reward.")
-    if observe != "state":
+    if observe != "state" and not (found and name == "state"):
         return name, presets[name]
-    algorithm = "analytic" if name == "analytic" else "ppo"
-    state = presets["state"]
-    return name, state._replace(settings={**state.settings, "algorithm": algorithm})
+    return name, task.state_preset("analytic" if "analytic" in (name, found) else "ppo")
 
 
 def state_recipes(task: Task) -> tuple[Settings, Settings]:
     """The small and the large recipe of a state-based policy, such as a run's expert."""
-    preset = task.presets["state"]
+    has_gradients = isinstance(task, CustomTask) and task.traits.gradients.useful
+    preset = task.state_preset("analytic" if has_gradients else "ppo")
     small = dataclasses.asdict(Config(**preset.settings))
     return small, sizes.large_recipe(small, preset.large)
+
+
+def _for_move_scale(values: Settings, scale: float) -> Settings:
+    """The first exploration is as small as the moves to which the task's reward responds."""
+    noises = "learned_noise", "dither", "dither_final"
+    return {key: float(f"{values[key] * scale:.3g}") for key in noises}
 
 
 def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | None) -> Resolved:
@@ -101,7 +110,13 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     inherited = fine_tuning.inherited(earlier, task, given) if earlier else {}
     chosen = {**inherited, **given}
     faulty = _is_faulty(task, chosen)
-    name, preset = _recipe(task, chosen, faulty)
+    network, found, why = chosen.get("network"), "", ""
+    if isinstance(task, CustomTask):
+        network, why_network = method.network_for(task, chosen)
+        found, why_algorithm = method.algorithm_for(task, chosen, network)
+        why = f"algorithm={found}, since {why_algorithm}; network={network}, since {why_network}"
+        task = task.replace(network=network)
+    name, preset = _recipe(task, chosen, faulty, found)
 
     layers, recipe = _Layers(), f"the {name} recipe"
     layers.add("the task", {"recipe": name, **task.standard_sensor}, even_if_same=True)
@@ -111,6 +126,13 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     else:
         features = chosen.get("features", layers.values["features"])
         layers.add(f"{recipe}, for features={features}", preset.by_features.get(features, {}))
+    if network == "shared":
+        layers.add("the shared network", SHARED)
+    if isinstance(task, CustomTask):
+        scale = float(task.profile.move_scale)
+        layers.add(
+            f"{recipe}, for moves of size {scale:.2g}", _for_move_scale(layers.values, scale)
+        )
     if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices
         machine = Machine()
         layers.add("a Gymnasium task", task.sizes(layers.values["observe"], chosen.get("envs")))
@@ -126,7 +148,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     envs = (chosen | fitted).get("envs", small["envs"])
     sized = sizes.recipe_at(small, large, envs, chosen.get("window", 0))
     layers.add(f"{recipe}, for {envs:,} environments", sized)
-    if chosen.get("network"):
+    if own_network := names_function(network or ""):
         layers.add("your network", {"belief_weight": 0.0})
     if earlier:
         layers.add("fine-tuning", fine_tuning.gentle(Config(**layers.values), earlier, chosen))
@@ -153,7 +175,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
             )
 
     updates = Config(**layers.values).updates
-    if earlier and "critic_warmup" not in given and not chosen.get("network"):
+    if earlier and "critic_warmup" not in given and not own_network:
         layers.add("fine-tuning", {"critic_warmup": fine_tuning.warmup_updates(updates)})
     is_late = layers.values["reward_delay"] and task.profile and task.profile.has_action_cost
     if is_late and layers.values["features"] == GENERIC and "features" not in chosen:
@@ -168,7 +190,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     unused = {key: reason for key, reason in ignored.items() if key in changed}
     if config.observe == "state" and name not in ("state", "ppo", "analytic"):
         unused["recipe"] = "on a state-based policy"
-    return Resolved(config, layers.origins, unused, task)
+    return Resolved(config, layers.origins, unused, task, why)
 
 
 def recipe_physics(resolved: Resolved) -> dict[str, float]:

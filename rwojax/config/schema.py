@@ -8,7 +8,7 @@ from typing import Any
 
 from rwojax.config import sizes
 from rwojax.core import settings, user_code
-from rwojax.core.conditions import RunSettings
+from rwojax.core.conditions import OwnParameters, RunSettings
 from rwojax.core.settings import choice, number
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.action_repeat import MAX_REPEAT
@@ -22,7 +22,7 @@ FALLING = {"guidance_weight": "guidance_final", "dither": "dither_final"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(RunSettings, TrainingSettings):
+class Config(RunSettings, TrainingSettings, OwnParameters):
     """`docs/configuration.md` explains each setting. Recipes override these defaults."""
 
     profile: str = ""  # as JSON, if the task or the features need one
@@ -46,7 +46,8 @@ class Config(RunSettings, TrainingSettings):
     features: str = "raw"
     encoder_size: int = number(32, high=4096)
     memory: str = choice(*MEMORIES, or_own=True)
-    network: str = choice("", or_own=True)
+    network: str = choice("dense", "shared", or_own=True)
+    axis_embedding: int = number(0, high=64)
     memory_size: int = number(64, high=4096)
     hidden_size: int = number(64, 1, 4096)
     privileged_critic: bool = False
@@ -69,6 +70,7 @@ class Config(RunSettings, TrainingSettings):
     expert_steps: int = number(0, high=10**11)
     guidance_weight: float = number(0.0)
     guidance_final: float = number(0.0)
+    guidance_ends: bool = False  # once the policy has passed its expert
     belief_weight: float = number(0.0)
     extra_loss: str = choice("", or_own=True)
     shaping_weight: float = number(0.0)
@@ -91,6 +93,10 @@ class Config(RunSettings, TrainingSettings):
     def is_accelerated(self, platform: str) -> bool:
         """Whether an update on that `platform` takes the form that spares kernel launches."""
         return platform != "cpu" if self.form == "auto" else self.form == "accelerator"
+
+    @property
+    def own_network(self) -> bool:
+        return user_code.names_function(self.network)
 
     @property
     def large_batch(self) -> bool:

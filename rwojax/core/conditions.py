@@ -57,6 +57,13 @@ class Conditions:
         return len(DRAWN_SETTINGS) * any(isinstance(each, Range) for each in self.faults.values())
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OwnParameters:
+    """`env` has values, or ranges, for the parameters of a user's own environment."""
+
+    env: dict = dataclasses.field(default_factory=dict, hash=False)
+
+
 def refuse_lone_blur_span(given: Mapping[str, Any]) -> None:
     if given.get("reward_blur_span") and "reward_blur_below" not in given:
         raise InputError(

@@ -30,7 +30,7 @@ def _profile_2_to_3(profile: dict[str, Any]) -> dict[str, Any]:
 
 
 def _profile_3_to_4(profile: dict[str, Any]) -> dict[str, Any]:
-    return {"action_choices": []} | profile
+    return {"action_choices": [], "move_scale": 1} | profile
 
 
 _PROFILE_STEPS = {2: _profile_2_to_3, 3: _profile_3_to_4}

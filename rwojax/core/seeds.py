@@ -4,7 +4,7 @@ import numpy as np
 
 MAX_SEED = 2**32 - 1
 
-# Streams 0 and 1 belong to the targets' physics and to the training tracks.
+# Streams 0, 1 and 8 belong to the targets' physics, the training tracks and a user's parameters.
 _AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
 _TARGET_STREAM, _TUNING_STREAM = 6, 7
 

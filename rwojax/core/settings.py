@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rwojax.core.calls import literal
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.ranges import Range, ends_of
 from rwojax.core.user_code import names_function
@@ -66,9 +67,37 @@ def _number_or_range(name: str, value: Any, kind: Any, low: float, high: float) 
     return first if first == last else Range(first, last)
 
 
+def _checked_parameters(name: str, values: Any) -> dict[str, Any]:
+    if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
+        raise InputError(
+            f"{name} must give parameters by name, as in {name}={{'gain': (0.5, 2)}} or "
+            f"--set {name}.gain=0.5..2, and not be {values!r:.60}."
+        )
+    return {key: _parameter(f"{name}.{key}", values[key]) for key in sorted(values)}
+
+
+def _parameter(name: str, value: Any) -> Any:
+    """A number, a flag or a word, or a range of numbers."""
+    if isinstance(value, str) and not re.search(r"\d(\.\.|[:,])", value):
+        value = literal(value)
+        if isinstance(value, str):
+            return value
+    if getattr(value, "ndim", None) == 0:  # a number of NumPy's or JAX's
+        value = value.item()
+    if value is None or isinstance(value, bool):
+        return value
+    whole = isinstance(value, int) or (
+        bool(ends := ends_of(value))
+        and all(re.fullmatch(r"[-+\s\d]+", str(end)) for end in ends or ())
+    )
+    return _number_or_range(name, value, int if whole else float, -1e30, 1e30)
+
+
 def _checked(field: dataclasses.Field, value: Any) -> Any:
     if Range in (kinds := typing.get_args(field.type)):
         return _number_or_range(field.name, value, kinds[0], **field.metadata)
+    if field.type is dict:
+        return _checked_parameters(field.name, value)
     if field.type is bool:
         if (flag := _BOOLEANS.get(str(value).lower())) is None:
             raise InputError(f"{field.name} must be true or false, not {value!r}.")
@@ -88,13 +117,26 @@ def respelled(values: Mapping[str, Any]) -> dict[str, Any]:
     for alias, name in ALIASES.items():
         if alias in values and name in values:
             raise InputError(f"{alias} and {name} are one setting. Give only one of them.")
-    return {ALIASES.get(key, key): value for key, value in values.items()}
+    return gathered({ALIASES.get(key, key): value for key, value in values.items()})
+
+
+def gathered(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values`, with each `env.NAME` among the parameters in `env`."""
+    rest = {key: value for key, value in values.items() if not key.startswith("env.")}
+    if dotted := {key[4:]: values[key] for key in values.keys() - rest.keys()}:
+        rest["env"] = _checked_parameters("env", rest.get("env", {})) | dotted
+    return rest
 
 
 def layered(config: str | os.PathLike | None, *later: Mapping[str, Any]) -> dict[str, Any]:
     """The settings in the TOML file `config`, if any, overridden by each of `later` in turn."""
     layers = [read_toml(Path(config)) if config else {}, *later]
-    return {key: value for layer in layers for key, value in respelled(layer).items()}
+    values: dict[str, Any] = {}
+    for layer in map(respelled, layers):
+        if all(isinstance(each.get("env"), Mapping) for each in (values, layer)):
+            layer["env"] = {**values["env"], **layer["env"]}
+        values |= layer
+    return values
 
 
 def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,9 +150,10 @@ def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_flags(given: Mapping[str, Any], flags: Mapping[str, str]) -> list[str]:
     """The words of a command that sets `given`. `flags` are the settings that have their own."""
+    dotted = {f"env.{key}": value for key, value in given.get("env", {}).items()}
     return [
         word
-        for key, value in given.items()
+        for key, value in ({key: given[key] for key in given if key != "env"} | dotted).items()
         for word in ((flags[key], str(value)) if key in flags else ("--set", f"{key}={value}"))
     ]
 

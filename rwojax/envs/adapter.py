@@ -14,6 +14,7 @@ from rwojax.core.errors import InputError
 from rwojax.core.user_code import blamed
 from rwojax.envs import interface, limits, spaces
 from rwojax.envs.brax_env import BraxEnv
+from rwojax.envs.randomised import Randomised
 
 
 class PlainState(NamedTuple):
@@ -31,8 +32,16 @@ class Adapter:
     physics in TF32, and a TPU in bfloat16.
     """
 
-    def __init__(self, name: str, env: Any, params: Any, precision: str = "highest") -> None:
-        self.name, self._env, self._params = name, env, params
+    def __init__(
+        self,
+        name: str,
+        env: Any,
+        params: Any,
+        precision: str = "highest",
+        randomised: Randomised | None = None,
+    ) -> None:
+        """With `randomised`, `env` and `params` stand for those that each episode draws."""
+        self.name, self._env, self._params, self._randomised = name, env, params, randomised
         self._precision = precision
         self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
         interface.check_methods(name, env)
@@ -47,13 +56,14 @@ class Adapter:
         rule = inspect.getattr_static(env, "is_truncated", Simulation.is_truncated)
         self._own_rule = not _is_stock(rule)
         key, action = random_keys.from_seed(0), jnp.asarray(self.bounds.low)
-        with blamed(f"Tracing {name}'s reset"):
+        drawing = f", with {randomised.names} drawn for each episode," if randomised else ""
+        with blamed(f"Tracing {name}'s reset{drawing}"):
             start = jax.eval_shape(self._reset, key)
         self.variables = interface.observed_variables(name, start)
         # Actions come in the state's precision, since the state may keep them.
         double = any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(start[1]))
         self._action_type = int if self.bounds.choices else np.float64 if double else np.float32
-        with blamed(f"Tracing {name}'s step"):
+        with blamed(f"Tracing {name}'s step{drawing}"):
             stepped = jax.eval_shape(self._step, key, start[1], action)
         interface.check_step(name, start, stepped)
         self._state_shapes = jax.tree.map(_wider, start[1], stepped[1])
@@ -64,7 +74,8 @@ class Adapter:
     def _time_outs(self) -> np.ndarray:
         """When episodes of the middle action time out, if the parameters may not tell."""
         if isinstance(self._env, BraxEnv):
-            hidden = self._env.hides_its_limit(self._state_shapes)
+            shapes = self._state_shapes
+            hidden = self._env.hides_its_limit(shapes.inner if self._randomised else shapes)
         else:
             hidden = self._wrapped or self._own_rule
         if not hidden:
@@ -80,25 +91,37 @@ class Adapter:
             return limits.time_outs(lambda key: self._packed(self._reset(key)[1]), step)
 
     def _reset(self, key: jax.Array) -> tuple:
-        reset = self._env.reset if self._wrapped else self._env.reset_env
         with jax.default_matmul_precision(self._precision):
-            return reset(key, self._params)
+            if self._randomised:
+                return self._randomised.reset(key, self._reset_in)
+            return self._reset_in(self._env, self._params, key)
+
+    def _reset_in(self, env: Any, params: Any, key: jax.Array) -> tuple:
+        return (env.reset if self._wrapped else env.reset_env)(key, params)
 
     def _step(self, key: jax.Array, state: Any, action: Any) -> tuple:
         """The observation, the state, the reward, and whether it terminated and timed out."""
-        step = self._wrapped_step if self._wrapped else self._bare_step
         action = jnp.asarray(action).astype(self._action_type)
         if self._action_type is np.float64:  # rounding to float32 may have left its bounds
             action = jnp.clip(action, self._space.low, self._space.high)
         with jax.default_matmul_precision(self._precision):
-            *results, truncated = step(key, state, action)
-            if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
-                by_rule = self._env.is_truncated(results[1], self._params)
-                truncated = jnp.logical_or(truncated, by_rule)
+            if self._randomised:
+                return self._randomised.step(key, state, action, self._step_in)
+            return self._step_in(self._env, self._params, key, state, action)
+
+    def _step_in(self, env: Any, params: Any, key: jax.Array, state: Any, action: Any) -> tuple:
+        step = self._wrapped_step if self._wrapped else self._bare_step
+        *results, truncated = step(env, key, state, action, params)
+        if self._own_rule or (not self._wrapped and hasattr(results[1], "time")):
+            truncated = jnp.logical_or(truncated, env.is_truncated(results[1], params))
         return *results, truncated
 
-    def _bare_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
-        results = self._env.step_env(key, state, action, self._params)
+    def _bare_step(self, env: Any, *arguments: Any) -> tuple:
+        # gymnax cuts the gradient at each step unless it is asked not to. A wrapper would hand the
+        # request to the environment inside it, and so be dropped.
+        if getattr(type(env), "with_transition_gradients", 0) and env.supports_transition_gradients:
+            env = env.with_transition_gradients()
+        results = env.step_env(*arguments)
         if not isinstance(results, tuple) or len(results) != 5:
             raise InputError(
                 f"{self.name}'s step_env must return five values: observation, state, reward, "
@@ -106,8 +129,8 @@ class Adapter:
             )
         return *results[:4], False
 
-    def _wrapped_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple:
-        results = self._env.step(key, state, action, self._params)
+    def _wrapped_step(self, env: Any, *arguments: Any) -> tuple:
+        results = env.step(*arguments)
         if len(results) != 6:
             raise InputError(
                 f"{self.name}'s step returns {len(results)} values. Since gymnax 1.0 it must "

@@ -1,30 +1,63 @@
 """Making the gymnax environment that a registry's name or a user's function stands for."""
 
 import contextlib
+import functools
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rwojax.core.calls import Call
-from rwojax.core.errors import missing_extra, unknown
+from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.user_code import blamed, full_precision
+from rwojax.envs import parameters
 from rwojax.envs.adapter import Adapter
 from rwojax.envs.brax_env import BraxEnv, is_brax_like
+from rwojax.envs.randomised import Randomised
 
 
-def make_adapter(name: str, maker: str | Callable, precision: str = "highest") -> Adapter:
-    """A text `maker` is only looked up, never imported."""
+def make_adapter(
+    name: str, maker: str | Callable, precision: str = "highest", values: Mapping[str, Any] = {}
+) -> Adapter:
+    """A text `maker` is only looked up, never imported. `values` are those of the setting `env`."""
+    keywords, takes_any = parameters.keywords_of(maker) if callable(maker) else ({}, True)
+    values = parameters.typed(values, keywords)
+    passed = {key for key in values if key in keywords}
     with blamed(f"Making {name}"), full_precision():
-        made = maker() if callable(maker) else Call(maker, {})
-        if isinstance(made, Call):
-            registry, _, entry = made.name.partition(":")
-            made = _LOOKUPS[registry](entry, **made.kwargs)
-        if is_brax_like(made):
-            made = BraxEnv(made)
-        if not (isinstance(made, tuple) and len(made) == 2):
-            made = made, getattr(made, "default_params", None)
-    return Adapter(name, made[0], made[1], precision)
+        env, params = _pair(maker, parameters.middles({key: values[key] for key in passed}))
+    fields = parameters.fields_of(params)
+    # Any other name is a keyword of a library's own class, or of a function with `**kwargs`.
+    others = values.keys() - passed - fields.keys()
+    if not takes_any or str(maker).startswith("gymnax:"):
+        parameters.refuse_unknown(name, others, [*keywords, *fields])
+    passed |= others
+    values = parameters.typed(values, fields | keywords)
+    ranges = parameters.ranges_in(values)
+    if "max_steps_in_episode" in ranges:
+        raise InputError("env.max_steps_in_episode must be one number, and not a range.")
+
+    def made(chosen: Mapping[str, Any], again: bool) -> tuple[Any, Any]:
+        pair = _pair(maker, {key: chosen[key] for key in passed}) if again else (env, params)
+        return pair[0], parameters.with_fields(
+            pair[1], {k: chosen[k] for k in chosen.keys() - passed}
+        )
+
+    with blamed(f"Making {name}"), full_precision():
+        env, params = made(parameters.middles(values), again=bool(others))
+    draw = functools.partial(made, again=bool(passed & ranges.keys()))
+    return Adapter(name, env, params, precision, Randomised(draw, values) if ranges else None)
+
+
+def _pair(maker: str | Callable, keywords: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The environment and its parameters."""
+    made = maker(**keywords) if callable(maker) else Call(maker, keywords)
+    if isinstance(made, Call):
+        registry, _, entry = made.name.partition(":")
+        made = _LOOKUPS[registry](entry, **made.kwargs)
+    if is_brax_like(made):
+        made = BraxEnv(made)
+    is_pair = isinstance(made, tuple) and len(made) == 2
+    return made if is_pair else (made, getattr(made, "default_params", None))
 
 
 def _from_gymnax(env_id: str, /, **kwargs: Any) -> Any:

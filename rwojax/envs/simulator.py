@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import importlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,7 +15,7 @@ from rwojax.core import user_code
 from rwojax.core.conditions import LARGEST_REWARD
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.user_code import GYMNASIUM, blamed
-from rwojax.envs import spaces, stepping
+from rwojax.envs import parameters, spaces, stepping
 from rwojax.envs.env_pool import Pool
 from rwojax.envs.env_worker import Job
 from rwojax.envs.independence import independent_pool
@@ -27,8 +27,9 @@ DEFAULT_STEPS = 1000  # in an episode that nothing else ends
 TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
-# By name: the maker, and what it made. Making an environment only to see its kind can be slow.
-_KNOWN: dict[str, tuple[str | Callable, "Simulator | None"]] = {}
+# By name: the maker with its parameters, and what it made. Making an environment only to see its
+# kind can be slow.
+_KNOWN: dict[str, tuple[tuple, "Simulator | None"]] = {}
 
 
 class Limits(NamedTuple):
@@ -175,8 +176,8 @@ def is_standard(name: str) -> bool:
     return not name.startswith(GYMNASIUM) or str(spec and spec.entry_point).startswith("gymnasium.")
 
 
-def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
-    """What makes `gymnasium:ID`, and a first copy."""
+def _registered(name: str, values: Mapping[str, Any]) -> tuple[Callable[..., gym.Env], gym.Env]:
+    """What makes `gymnasium:ID` with those `values` of its parameters, and a first copy."""
     import_registrar(name)
     env_id = name.rpartition(":")[2]
     if not any(env_id in (known, known.rpartition("-v")[0]) for known in gym.registry):
@@ -186,6 +187,11 @@ def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
     make = functools.partial(gym.make, env_id, disable_env_checker=True)
     with blamed(f"Making {name}"):
         try:
+            if values:
+                spec = gym.spec(env_id) if env_id in gym.registry else None
+                entry = spec and spec.entry_point
+                creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry or make
+                make = _with_parameters(name, make, creator, values)
             return make, make()
         except gym.error.DependencyNotInstalled as error:
             entry = str(getattr(gym.registry.get(env_id), "entry_point", ""))
@@ -195,13 +201,34 @@ def _registered(name: str) -> tuple[Callable[..., gym.Env], gym.Env]:
             raise
 
 
-def opened(name: str, maker: str | Callable) -> Any:
-    """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name."""
+def _with_parameters(name: str, make: Callable, creator: Callable, values: Mapping) -> Callable:
+    """`make`, which hands its keywords to `creator`, with those `values` for them."""
+    keywords, takes_any = parameters.keywords_of(creator)
+    if not takes_any:
+        parameters.refuse_unknown(name, values, keywords)
+    if not parameters.ranges_in(values):
+        return functools.partial(make, **values)
+    return functools.partial(parameters.Redrawn, make, parameters.typed(values, keywords))
+
+
+def opened(name: str, maker: str | Callable, values: Mapping[str, Any] = {}) -> Any:
+    """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name.
+
+    `values` are those of the setting `env`.
+    """
     if callable(maker):
+        # The others may be fields of a JAX environment's parameters.
+        keywords = parameters.keywords_of(maker)[0]
+        named = parameters.typed({key: values[key] for key in values if key in keywords}, keywords)
         with blamed(f"Making {name}"), user_code.full_precision():
-            make, made = maker, maker()
+            make, made = maker, maker(**parameters.middles(named))
+        if values and isinstance(made, gym.Env):
+            stepping.close(made)
+            make = _with_parameters(name, maker, maker, values)
+            with blamed(f"Making {name}"):
+                made = make()
     else:
-        make, made = _registered(maker) if maker.startswith(GYMNASIUM) else (str, maker)
+        make, made = _registered(maker, values) if maker.startswith(GYMNASIUM) else (str, maker)
     if isinstance(made, gym.vector.VectorEnv):
         stepping.close(made)  # type: ignore[arg-type]
         raise InputError(f"{name} must make one environment, not a vector: rwojax makes copies.")
@@ -211,7 +238,7 @@ def opened(name: str, maker: str | Callable) -> Any:
             simulator = Simulator(name, make, made)
         finally:
             stepping.close(made)
-    _KNOWN[name] = maker, simulator
+    _KNOWN[name] = (maker, dict(values)), simulator
     return simulator or made
 
 
@@ -220,8 +247,8 @@ def simulator_of(task: Task) -> Simulator | None:
     if not isinstance(task, CustomTask) or (maker := task.environment) is None:
         return None
     name = user_code.name_of(maker) if callable(maker) else maker
-    if _KNOWN.get(name, [None])[0] != maker:
-        opened(name, maker)
+    if _KNOWN.get(name, [None])[0] != (maker, task.parameters):
+        opened(name, maker, task.parameters)
     if simulator := _KNOWN[name][1]:
         simulator.bounds.require_same(name, task)
     return simulator

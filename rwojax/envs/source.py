@@ -40,6 +40,6 @@ def _adapted(task: CustomTask, precision: str) -> Any:
             "(in Python, pass the function as the target)."
         )
     name, maker = task.name, task.environment
-    env = make_adapter(name, maker, precision)
+    env = make_adapter(name, maker, precision, task.parameters)
     env.bounds.require_same(name, task)
     return env

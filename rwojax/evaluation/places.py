@@ -18,7 +18,7 @@ from rwojax.envs.spaces import FlatState
 from rwojax.evaluation import targets
 from rwojax.evaluation.targets import SOURCE, is_built_in
 from rwojax.profiling.lookup import named_task
-from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.custom import CustomTask, is_custom
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import TARGETS
 from rwojax.tasks.task import Task
@@ -54,8 +54,11 @@ class Finder:
     task: Task | None
     film: bool
     stack: contextlib.ExitStack
+    parameters: Mapping[str, Any]  # the setting `env`
 
     def find(self, target: Any, kwargs: Mapping[str, Any]) -> Place:
+        if self.parameters:
+            return self._with_parameters(target, kwargs)
         if isinstance(target, str):
             return self._named(target, kwargs)
         if callable(target):
@@ -68,6 +71,22 @@ class Finder:
         made = getattr(target, "unwrapped", target)
         name = getattr(getattr(made, "spec", None), "id", None) or type(made).__name__
         return self._holding(name, target)
+
+    def _with_parameters(self, target: Any, kwargs: Mapping[str, Any]) -> Place:
+        """A user's task, made as training would make it."""
+        task = self.task
+        if target == SOURCE and isinstance(task, CustomTask):
+            return self._source(target, task.replace(parameters=self.parameters))
+        name = user_code.with_names({"task": target})["task"] if callable(target) else target
+        if kwargs or not (isinstance(name, str) and is_custom(name)):
+            raise InputError(
+                "env sets the parameters of a task of your own, named as for training and with no "
+                "other keywords. It does not apply to this target."
+            )
+        world = named_task(name, self.parameters)
+        if task is not None:  # whose actions must fit
+            world = unmeasured_task(name, task, world.environment)  # type: ignore[attr-defined]
+        return self._source(name, world.replace(parameters=self.parameters))
 
     def _named(self, target: str, kwargs: Mapping[str, Any]) -> Place:
         task = self.task

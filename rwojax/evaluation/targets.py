@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from envs_jax.render.palettes import PALETTES
 from rwojax.core import user_code
 from rwojax.core.calls import Call
-from rwojax.core.conditions import Conditions
+from rwojax.core.conditions import Conditions, OwnParameters
 from rwojax.core.errors import InputError, missing_extra, unknown
 from rwojax.core.settings import choice
 from rwojax.envs import stepping
@@ -32,6 +32,11 @@ class TargetSettings(Conditions, EvaluationSettings):
     """Only the settings that a user gives are passed on, so targets keep their own defaults."""
 
     palette: str = choice(*PALETTES)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluationConditions(TargetSettings, OwnParameters):
+    """All that an evaluation may be given."""
 
 
 def canonical_name(target: str) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from rwojax.core.errors import InputError
 from rwojax.core.files import check_new, replacing
 from rwojax.core.history import History
-from rwojax.networks.actor import Actor
 from rwojax.policies.policy import Policy
 from rwojax.reporting.plots import trace_figure
 
@@ -54,13 +53,13 @@ def beliefs(policy: Policy, head: Head, readings: np.ndarray, actions: np.ndarra
 
     The memory is a function of the `readings` [T] and `actions` [T, ...], so it is replayed.
     """
-    task, actor, repeat = policy.task, Actor(np, policy.weights), policy.action_repeat
+    task, actor, repeat = policy.task, policy.actor(np), policy.action_repeat
     features, history = task.feature_map(policy.features), History.initial(np, task.move_size)
     memory, summary, rows = actor.initial_memory(), features.initial_summary(np, task.move_size), []
     for step in range(0, len(readings), repeat):
         summary, inputs = features.step(np, summary, history)
         memory, hidden = actor.step(memory, inputs)
-        rows += [hidden @ head[0] + head[1]] * repeat
+        rows += [hidden[: len(head[0])] @ head[0] + head[1]] * repeat
         reading = readings[step : step + repeat].mean(dtype=np.float32)
         history = history.extended(np.asarray(reading), task.to_move(np, actions[step]))
     centre, fields = -task.centred(np.zeros_like(task.state_scale)), task.belief_fields

@@ -27,6 +27,8 @@ def warn_if_untrained_for(
     if (trained := trained_sensor(controller.provenance)) is None:
         return
     pairs = {name: (getattr(trained, name), getattr(sensor, name)) for name in known}
+    if controller.readings is None:  # it reads only differences
+        pairs = {key: pairs[key] for key in pairs if key not in ("reward_gain", "reward_offset")}
     if trained.reward_outage:  # most of its episodes had none
         pairs.pop("reward_outage", None)
     other = {

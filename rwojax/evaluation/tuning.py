@@ -105,7 +105,11 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
     play: Returns
     if not (simulator := simulator_of(task)):
         if isinstance(task, CustomTask):
-            unit = float(measuring.measured(*measuring.opened(task.name)).profile.signal_spread)
+            unit = float(
+                measuring.measured(
+                    *measuring.opened(task.name, task.parameters)
+                ).profile.signal_spread
+            )
         play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
         yield play, _round_size(_JAX_STEPS / steps), steps, unit
         return

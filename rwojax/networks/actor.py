@@ -79,8 +79,10 @@ class Actor:
         return Gaussian(mean, self.xp.exp(self.xp.minimum(self.dense("log_std", activation), 0.0)))
 
 
-def actor_weights(params: Params, noisy: bool = False) -> dict[str, np.ndarray]:
+def actor_weights(
+    params: Params, noisy: bool = False, layers: tuple[str, ...] = LAYERS
+) -> dict[str, np.ndarray]:
     """A NumPy copy of the actor's part of `params`. Its learned noise is kept only if `noisy`."""
-    kept = {*LAYERS, "backdrop"} - (set() if noisy else {"log_std"})
+    kept = {*layers, "backdrop"} - (set() if noisy else {"log_std"})
     actor = {name: part for name, part in params.items() if name in kept}
     return {name: np.array(array) for name, array in as_weights(actor).items()}

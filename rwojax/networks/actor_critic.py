@@ -22,6 +22,27 @@ LIGHT_USE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0,
 RUN_ONCE = {"xla_backend_optimization_level": 0, **LIGHT_USE}
 
 
+def head(inputs: int, outputs: int, bias: float = 0.0) -> Layer:
+    """A layer whose outputs start close to `bias`."""
+    return Layer(inputs, outputs, 1e-6 * inputs, bias)
+
+
+def drawn_layers(key: jax.Array, layers: dict[str, Layer]) -> Params:
+    """Random weights for those of `layers` that have any outputs."""
+    layers = {name: layer for name, layer in layers.items() if layer.outputs}
+    # One draw for all, since each would be compiled apart.
+    sizes = [layer.inputs * layer.outputs for layer in layers.values()]
+    draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)), jnp.float32)[0]
+    params: Params = {}
+    for (name, layer), size in zip(layers.items(), sizes, strict=True):
+        kernel, draws = draws[:size].reshape(layer.inputs, -1), draws[size:]
+        params[name] = {
+            "kernel": kernel * math.sqrt(layer.gain / layer.inputs),
+            "bias": jnp.full(layer.outputs, layer.bias, jnp.float32),
+        }
+    return params
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Architecture:
     """A size of 0 leaves its part out."""
@@ -40,17 +61,7 @@ class Architecture:
 
     def init(self, key: jax.Array, inputs: Any) -> Params:
         """Random weights, for a batch of `inputs` like these."""
-        layers = self._layers(inputs)
-        # One draw for all, since each would be compiled apart.
-        sizes = [layer.inputs * layer.outputs for layer in layers.values()]
-        draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)), jnp.float32)[0]
-        params: Params = {}
-        for (name, layer), size in zip(layers.items(), sizes, strict=True):
-            kernel, draws = draws[:size].reshape(layer.inputs, -1), draws[size:]
-            params[name] = {
-                "kernel": kernel * math.sqrt(layer.gain / layer.inputs),
-                "bias": jnp.full(layer.outputs, layer.bias, jnp.float32),
-            }
+        params = drawn_layers(key, self._layers(inputs))
         if self.cell:
             params["cell"] = self.cell.init(jax.random.fold_in(key, 1))
         if isinstance(inputs, vision.VisionInput):  # saved with the rest, but it never learns
@@ -69,9 +80,6 @@ class Architecture:
         return jax.device_get(init(random_keys.from_seed(seed), inputs))
 
     def _layers(self, inputs: Any) -> dict[str, Layer]:
-        def head(inputs: int, outputs: int, bias: float = 0.0) -> Layer:
-            return Layer(inputs, outputs, 1e-6 * inputs, bias)  # it starts close to `bias`
-
         units = self.hidden_size
         if isinstance(inputs, vision.VisionInput):
             layers = vision.layers(inputs, self.encoder_size)
@@ -91,7 +99,7 @@ class Architecture:
             width = self.memory_size + units
         if self.has_critic:
             layers |= {"critic": Layer(width, units), "critic_out": head(units, 1)}
-        return {name: layer for name, layer in layers.items() if layer.outputs}
+        return layers
 
 
 class ActorCritic(Actor):

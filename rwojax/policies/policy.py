@@ -11,9 +11,11 @@ import numpy as np
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.trees import leaves
 from rwojax.networks.actor import Actor
+from rwojax.networks.shared import SharedActor, is_shared
 from rwojax.policies.action_repeat import Held
 from rwojax.policies.controller import Controller
 from rwojax.policies.readings import Readings
+from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.task import Task
 
 SETTINGS = ("dither", "sway", "state_scale")
@@ -38,6 +40,8 @@ class Policy(Controller):
     own: Any = dataclasses.field(default=None, repr=False)  # from `networks.own`
 
     def actor(self, xp: Namespace) -> Any:
+        if is_shared(self.weights):
+            return SharedActor(xp, self.weights, self.task.move_size)
         return (self.own.actor if self.own else Actor)(xp, self.weights, self.task.choices)
 
     @property
@@ -47,7 +51,10 @@ class Policy(Controller):
         return self.actor(np).memory_size
 
     @functools.cached_property
-    def readings(self) -> Readings:  # type: ignore[override]
+    def readings(self) -> Readings | None:  # type: ignore[override]
+        """None if its features do not depend on the readings' units."""
+        if self.features == DIFFERENCES:
+            return None
         return Readings.of(self.task, self.provenance)
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:

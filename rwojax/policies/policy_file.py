@@ -18,6 +18,7 @@ from rwojax.core.files import replacing
 from rwojax.core.history import History
 from rwojax.core.json_text import json_text
 from rwojax.core.settings import checked_number
+from rwojax.networks import shared
 from rwojax.networks.actor import LAYERS
 from rwojax.policies import own_parts
 from rwojax.policies.action_repeat import MAX_REPEAT
@@ -146,8 +147,9 @@ def _check_runs(policy: Policy) -> None:
     check_finite(policy.weights)
     size = policy.task.move_size
     seen = {"reward": History.initial(np, size), "state": policy.task.state_scale}[policy.observe]
-    policy.act(np, policy.initial_memory(np), seen, np.zeros(size))
-    if not policy.own and policy.weights["mean.bias"].shape != (size,):
+    policy.act(np, policy.initial_memory(np), seen, np.zeros(size, np.float32))
+    dense = not (policy.own or shared.is_shared(policy.weights))
+    if dense and policy.weights["mean.bias"].shape != (size,):
         raise ValueError(f"its actions do not fit {policy.task.name}")
 
 
@@ -158,7 +160,7 @@ def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
     for key, known in (("features", maps), ("observe", ("reward", "state"))):
         if header[key] not in known:
             return f"{key}={header[key]!r}"
-    arrays = *LAYERS, *SETTINGS, "network"
+    arrays = *LAYERS, *shared.LAYERS, *SETTINGS, "network"
     strange = [name for name in weights if name.partition(".")[0] not in arrays]
     return f"the array {strange[0]!r}" if strange else None
 

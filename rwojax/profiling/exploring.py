@@ -30,19 +30,21 @@ class Episodes(NamedTuple):
     live: np.ndarray
 
 
-def random_moves(rng: np.random.Generator, task: Task, hold: int) -> Iterator[np.ndarray]:
+def random_moves(
+    rng: np.random.Generator, task: Task, hold: int, scale: float, size: float = 0.0
+) -> Iterator[np.ndarray]:
     """Each step's moves [N, A], made `hold` times each.
 
     Episodes range from gentle to violent and from jittery to smooth, since it is not known which
-    kind a good policy is.
+    kind a good policy is. The most violent have the size `scale`, unless all are given one `size`.
     """
-    size = np.exp(rng.uniform(np.log(0.05), 0, (BATCH, 1)))
+    sizes = size or scale * np.exp(rng.uniform(np.log(0.05), 0, (BATCH, 1)))
     smoothness = rng.uniform(0, 0.9, (BATCH, 1))
 
     def moves(wave: np.ndarray) -> Iterator[np.ndarray]:
         while True:
             wave = smoothness * wave + np.sqrt(1 - smoothness**2) * rng.standard_normal(wave.shape)
-            yield from [task.executed(np, np.clip(size * wave, -1, 1).astype(np.float32))] * hold
+            yield from [task.executed(np, np.clip(sizes * wave, -1, 1).astype(np.float32))] * hold
 
     return moves(rng.standard_normal((BATCH, task.move_size)))
 
@@ -50,13 +52,13 @@ def random_moves(rng: np.random.Generator, task: Task, hold: int) -> Iterator[np
 class Explorer:
     """Steps `BATCH` copies of `env`, in the moves of `task`."""
 
+    move_scale = 1.0  # of its random moves
     steps_left = np.inf  # they are so cheap that it has no budget
 
     def __init__(self, env: Adapter, task: Task) -> None:
         self.env, self.task, self.move_size = env, task, task.move_size
         self.to_action = functools.partial(task.to_action, np)
         self.name = env.name
-        self.short_episode = 1  # the steps that nine in ten of the episodes played have lasted
         self._reset = jax.jit(jax.vmap(lambda key: env.reset_env(key, env.params)))
         self._step = jax.jit(jax.vmap(functools.partial(env.step_env, params=env.params)))
 
@@ -72,12 +74,14 @@ class Explorer:
         with blamed(f"{self.env.name}'s step under jit and vmap"):
             return self._step(keys, state, self.to_action(move.astype(np.float32)))
 
-    def play(self, rng: np.random.Generator, steps: int, hold: int, budget: float) -> Episodes:
+    def play(
+        self, rng: np.random.Generator, steps: int, hold: int, budget: float, size: float = 0.0
+    ) -> Episodes:
         """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times.
 
         They are so cheap that they need no `budget` of steps.
         """
-        moves = random_moves(rng, self.task, hold)
+        moves = random_moves(rng, self.task, hold, self.move_scale, size)
         state, live, rows = self.reset(self.keys(rng))[1], np.ones(BATCH, bool), []
         for move in itertools.islice(moves, min(steps, self.env.params.max_steps_in_episode)):
             observation, state, reward, terminated, _ = self.step(self.keys(rng), state, move)
@@ -87,8 +91,6 @@ class Explorer:
             live = live & ~ended & ~np.asarray(self.env.is_truncated(state, self.env.params))
         episodes = Episodes(*map(np.stack, zip(*rows, strict=True)))
         self._refuse_non_finite(episodes)
-        if hold == 1:
-            self.short_episode = int(np.quantile(episodes.live.sum(axis=0), 0.1))
         return episodes
 
     def trials(self, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
@@ -112,7 +114,7 @@ class Explorer:
         steps_left = rng.integers(0, steps + 1, BATCH)
         drift = rng.uniform(-0.5, 0.5, (BATCH, self.move_size))
         for step in range(steps):
-            move = drift + rng.uniform(-0.5, 0.5, drift.shape)
+            move = self.move_scale * (drift + rng.uniform(-0.5, 0.5, drift.shape))
             _, after, _, terminated, _ = self.step(self.keys(rng), state, move)
             truncated = self.env.is_truncated(after, self.env.params)
             steps_left[np.asarray(terminated | truncated)] = 0

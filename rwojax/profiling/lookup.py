@@ -1,12 +1,15 @@
 """Finding any task by name: a built-in one, or the user's."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rwojax.core import user_code
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 
 
-def named_task(name: str) -> Task:
+def named_task(name: str, parameters: Mapping[str, Any] = {}) -> Task:
     """The task that the user has named. One of their own is imported, but not stepped."""
     if not is_custom(name):
         return get_task(name)
@@ -14,4 +17,4 @@ def named_task(name: str) -> Task:
         user_code.admit("task", name)
     from rwojax.profiling.measuring import opened  # inference must not import JAX
 
-    return opened(name)[0]
+    return opened(name, parameters)[0]

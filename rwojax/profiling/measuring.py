@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from rwojax.envs.registries import make_adapter
 from rwojax.envs.source import make_source
 from rwojax.envs.spaces import Bounds
 from rwojax.policies.controller import Controller
+from rwojax.profiling import gradients, moves
 from rwojax.profiling.action_costs import action_costs, trial_count
 from rwojax.profiling.exploring import Episodes, Explorer
 from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer, trial_steps
@@ -26,9 +27,11 @@ from rwojax.tasks.custom import CustomTask, GymnasiumTask, PlaygroundTask
 from rwojax.tasks.profile import DENSE_SHARE, UNKNOWN_SHARE, Profile
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
+from rwojax.tasks.traits import Traits
 
 _STEPS = 200
 _SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
+_SCALING_SHARES = 3  # finding the moves' size takes at most one of so many shares of a budget
 _GLITCH_WIDTHS = 30  # of the range that holds 98% of the readings
 _EPSILON = float(np.finfo(np.float32).eps)
 
@@ -36,19 +39,25 @@ _LIBRARY_TASKS: dict[str, CustomTask] = {}  # that this process has measured
 
 
 @usual_rules()
-def opened(name: str) -> tuple[CustomTask, Any]:
-    """The task that the user named, as far as it is known without a step, and its environment."""
+def opened(name: str, parameters: Mapping[str, Any] = {}) -> tuple[CustomTask, Any]:
+    """The task that the user named, as far as it is known without a step, and its environment.
+
+    `parameters` are those of the setting `env`.
+    """
     configure_devices()  # before the user's imports can start JAX
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
-    env = simulator.opened(name, maker)
+    env = simulator.opened(name, maker, parameters)
     if isinstance(env, simulator.Simulator):
         task = GymnasiumTask(name, _bare_profile(env.bounds, env.state.size), maker)
         steps = dict.fromkeys(("usual_steps", "longest_steps"), env.limits.longest)
-        return task.replace(**steps, has_pictures=bool(env.state.left_out)), env
-    adapter = make_adapter(name, (lambda: env) if callable(maker) else maker)
+        return task.replace(
+            **steps, has_pictures=bool(env.state.left_out), parameters=parameters
+        ), env
+    is_made = callable(maker) and not parameters
+    adapter = make_adapter(name, (lambda: env) if is_made else maker, values=parameters)
     kind = PlaygroundTask if adapter.playground_seconds else CustomTask
     bare = kind(name, _bare_profile(adapter.bounds, len(adapter.variables)), maker)
-    return bare.replace(seconds=adapter.playground_seconds), adapter
+    return bare.replace(seconds=adapter.playground_seconds, parameters=parameters), adapter
 
 
 def usual_budget(env: simulator.Simulator) -> int:
@@ -56,6 +65,7 @@ def usual_budget(env: simulator.Simulator) -> int:
     size = env.bounds.low.size
     trials = 0 if env.bounds.choices else trial_steps(trial_count(size))
     played = _SLOW_BUDGET + _STEPS + _SLOW_BUDGET // 2 + _STEPS // 4
+    trials += 0 if env.bounds.choices else moves.SCALING_STEPS + trial_steps(moves.ADDING_TRIALS)
     return played + trials + trial_steps(2) + (0 if env.declared_limit else simulator.TRIAL_STEPS)
 
 
@@ -82,8 +92,7 @@ def explored(
         )
     if isinstance(env, Adapter):
         explorer = Explorer(env, bare)
-        task = bare.with_profile(measure(explorer, env.bounds))
-        yield task.replace(short_episode=explorer.short_episode), explorer
+        yield _measured_in_jax(bare, explorer), explorer
         return
     doing = f"Measuring {name} with {'the first policy' if policy else 'random moves'}"
     with (
@@ -95,11 +104,31 @@ def explored(
         elif env.limits.assumed:  # its steps were shared out for episodes of this length
             env.warn_of_assumed_limit()
         if policy:
-            profile = _profile_of(slow.watch(policy, _STEPS), bare.profile, name)
+            task = bare.with_profile(_profile_of(slow.watch(policy, _STEPS), bare.profile, name))
         else:
-            profile = measure(slow, env.bounds)
-        task = bare.with_profile(profile)
+            if slow.steps_left >= _SCALING_SHARES * moves.SCALING_STEPS:
+                slow.move_scale = moves.move_scale(slow)
+            task = bare.with_profile(measure(slow, env.bounds)[0])
+            task = task.replace(traits=task.traits._replace(moves_add_up=_add_up(slow)))
         yield task.replace(usual_steps=env.limits.usual, has_state=slow.state_varies), slow
+
+
+def _measured_in_jax(bare: CustomTask, explorer: Explorer) -> CustomTask:
+    explorer.move_scale = moves.move_scale(explorer)
+    profile, played = measure(explorer, explorer.env.bounds)
+    heavy = gradients.is_heavy(explorer)
+    traits = Traits(
+        short_episode=int(np.quantile(played.live.sum(axis=0), 0.1)),
+        hold=1 if bare.choices else moves.hold(played, profile, explorer.env.usual_steps),
+        moves_add_up=_add_up(explorer),
+        gradients=gradients.judged(explorer, played, heavy),
+    )
+    return bare.with_profile(profile).replace(traits=traits, dear_steps=bare.dear_steps or heavy)
+
+
+def _add_up(explorer: AnyExplorer) -> bool:
+    can_tell = not explorer.task.choices and explorer.affords(moves.ADDING_TRIALS)
+    return can_tell and moves.add_up(explorer, np.random.default_rng(0))
 
 
 @usual_rules()
@@ -112,7 +141,8 @@ def measured(
     one_copy: bool = False,
 ) -> CustomTask:
     """Only a library's own tasks are kept, since a user may change theirs in a notebook."""
-    keeps = user_code.is_registered(bare.name) and simulator.is_standard(bare.name) and not budget
+    keeps = user_code.is_registered(bare.name) and simulator.is_standard(bare.name)
+    keeps &= not (budget or bare.parameters)
     if keeps and bare.name in _LIBRARY_TASKS:
         return _LIBRARY_TASKS[bare.name]
     with explored(bare, env, workers, budget, policy, one_copy) as (task, _):
@@ -130,7 +160,7 @@ def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Pr
     env = Adapter(task.name, *make_source(task, physics))
     explorer = _CuttingExplorer(env, task, cutoff or np.inf)
     full = np.ones(task.move_size, np.float32)
-    return measure(explorer, Bounds(-full, full, False)), explorer
+    return measure(explorer, Bounds(-full, full, False))[0], explorer
 
 
 @functools.cache
@@ -153,8 +183,8 @@ def _bare_profile(bounds: Bounds, observed: int = 1) -> Profile:
     return Profile.unmeasured(bounds.low, bounds.high, bounds.choices, observed)
 
 
-def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
-    """The profile of an environment whose moves span the actions within `bounds`."""
+def measure(explorer: AnyExplorer, bounds: Bounds) -> tuple[Profile, Episodes]:
+    """The profile of an environment whose moves span `bounds`, and the episodes that it is of."""
     rng = np.random.default_rng(0)
     budget = min(_SLOW_BUDGET, explorer.steps_left / 2)
     episodes = explorer.play(rng, int(min(_STEPS, budget)), 1, budget)
@@ -165,7 +195,8 @@ def measure(explorer: AnyExplorer, bounds: Bounds) -> Profile:
         added, factor = action_costs(explorer, rng, bounds.middle.ravel(), (high - low).ravel() / 2)
         costly = Profile.of(**vars(costly) | {"action_cost": added, "action_factor": factor})
     profile = _profile_of(episodes, costly, explorer.name)
-    return Profile.of(**vars(profile) | {"changing_share": _changing_share(explorer, rng)})
+    more = {"changing_share": _changing_share(explorer, rng), "move_scale": explorer.move_scale}
+    return Profile.of(**vars(profile) | more), episodes
 
 
 def _without_glitches(episodes: Episodes, name: str) -> Episodes:
@@ -222,6 +253,7 @@ def _profile_of(episodes: Episodes, costly: Profile, name: str) -> Profile:
         signal_high=_round_if_near(signal.max(), spread),
         change_spread=changes[changes > 0].mean() if changes.any() else spread,
         changing_share=UNKNOWN_SHARE,
+        move_scale=1,
     )
 
 
@@ -266,7 +298,8 @@ def _telling_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
     Where actions are settings, such as voltages, a repeated one earns the same of a dense reward.
     """
     rewards = explorer.trials(rng)
-    first, second = (rewards(move)[0] for move in rng.uniform(-0.5, 0.5, (2, explorer.move_size)))
+    tried = explorer.move_scale * rng.uniform(-0.5, 0.5, (2, explorer.move_size))
+    first, second = (rewards(move)[0] for move in tried)
     rounding = 8 * _EPSILON * np.abs([first, second]).max()
     gains = np.sort(first - second)
     return np.mean(np.diff(gains) > rounding)

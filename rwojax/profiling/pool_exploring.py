@@ -29,6 +29,7 @@ class PoolExplorer:
         self.env, self.task, self.move_size = env, task, task.move_size
         self.to_action = functools.partial(task.to_action, np)
         self.name, self.steps_left = env.name, budget
+        self.move_scale = 1.0  # of its random moves
         self.state_varies = False  # as far as `play` has seen
         self._pool = env.pool(1, workers)
 
@@ -51,10 +52,12 @@ class PoolExplorer:
         except InputError as error:
             raise InputError(f"Under random actions, {error}") from error
 
-    def play(self, rng: np.random.Generator, steps: int, hold: int, budget: float) -> Episodes:
+    def play(
+        self, rng: np.random.Generator, steps: int, hold: int, budget: float, size: float = 0.0
+    ) -> Episodes:
         """Up to `steps` of `BATCH` episodes. Those past a `budget` of steps are never `live`."""
         steps = min(steps, self.env.limits.longest)
-        draws = random_moves(rng, self.task, hold)
+        draws = random_moves(rng, self.task, hold, self.move_scale, size)
         moves = np.stack([next(draws) for _ in range(steps)])
         reports = np.zeros((steps, BATCH), self._pool.report_type)
         live = np.zeros((steps, BATCH), bool)
@@ -72,6 +75,7 @@ class PoolExplorer:
         for seed in rng.integers(MAX_SEED, size=_TRIAL_STATES):
             shape = rng.integers(_WANDERING_STEPS + 1) + 2, self.move_size
             moves = rng.uniform(-0.5, 0.5, self.move_size) + rng.uniform(-0.5, 0.5, shape)
+            moves *= self.move_scale
             lasted = len(self.episode(seed, moves)) - 1
             approaches.append((seed, moves[: max(lasted - 2, 0)]))
 

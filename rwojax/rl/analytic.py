@@ -1,6 +1,7 @@
 """Learning by the gradient of the return, taken through a differentiable environment."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,20 +15,30 @@ from rwojax.rl.types import Agent, Env, Layout, Metrics, Outputs, Trajectory
 
 
 @jax.custom_vjp
-def _limit_gradient(move: jax.Array, limit: jax.Array) -> jax.Array:
-    """`move` [N, A] itself, but with each environment's gradient no longer than `limit`.
+def _limit_gradient(limit: jax.Array, state: RolloutState, move: jax.Array) -> tuple:
+    """`state` and `move` [N, A] themselves, but no move's gradient is longer than `limit`.
 
-    Feedback through the reward makes a few episodes chaotic, and they would drown the others.
+    Feedback through the reward makes a few episodes chaotic, and they would drown the others. The
+    state's gradient shrinks by as much as the move's, since much of the two cancels a step earlier.
     """
-    return move
+    return state, move
 
 
-def _shortened(limit: jax.Array, gradient: jax.Array) -> tuple[jax.Array, None]:
-    length = jnp.linalg.norm(gradient, axis=-1, keepdims=True)
-    return gradient * limit / jnp.maximum(length, limit), None
+def _shortened(limit: jax.Array, gradients: tuple) -> tuple:
+    length = jnp.linalg.norm(gradients[1], axis=-1)
+    share = limit / jnp.maximum(length, limit)
+
+    def shortened(gradient: jax.Array) -> jax.Array:
+        if gradient.dtype == jax.dtypes.float0:  # of whole numbers
+            return gradient
+        each = share.reshape(-1, *[1] * (gradient.ndim - 1))
+        # A rare NaN, as of a square root at 0, costs only its own episode's gradient.
+        return jnp.where(each > 0, gradient * each, 0).astype(gradient.dtype)
+
+    return None, *jax.tree.map(shortened, gradients)
 
 
-_limit_gradient.defvjp(lambda move, limit: (move, limit), _shortened)
+_limit_gradient.defvjp(lambda limit, state, move: ((state, move), limit), _shortened)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +46,7 @@ class Analytic:
     agent: Agent
     optimiser: Optimiser
     window: Window
+    scaled_reward: Callable[[Any], Any]  # a reward at about unit size
     tracking_error: Callable[[jax.Array], jax.Array]  # how far [...] a state is from the best
     extra_losses: Sequence[ExtraLoss] = ()
     layout: Layout = dataclasses.field(default_factory=Layout)
@@ -48,20 +60,19 @@ class Analytic:
         """
         network, draws = self.agent.network, draw(keys, self.window.steps, self.agent.move_size)
         limit = hparams.max_move_gradient / draws.reset_key.size
-        limited = env._replace(
-            step=lambda noise, state, move: env.step(noise, state, _limit_gradient(move, limit))
-        )
+        limited = functools.partial(_limit_gradient, limit)
+        fixed = env, self.agent, self.window, self.layout
 
         def loss(params: Any) -> tuple[jax.Array, tuple]:
-            after, steps = rollout(
-                limited, self.agent, self.window, self.layout, params, hparams.dither, state, draws
-            )
+            after, steps = rollout(*fixed, params, hparams.dither, state, draws, limited)
             distribution = network.distribution(params, steps.hidden).dithered(hparams.dither)
             value = network.value(params, steps.hidden, steps.state)
             outputs = Outputs(params, steps.hidden, distribution, value)
-            extra, metrics = weighted_sum(self.extra_losses, hparams, outputs, steps)
+            # Or the policy would steer for states that are easy to predict, or to imitate.
+            targets = steps._replace(state=jax.lax.stop_gradient(steps.state))
+            extra, metrics = weighted_sum(self.extra_losses, hparams, outputs, targets)
             error = self.tracking_error(steps.ending[1].state)
-            cost = (hparams.shaping_weight * error - steps.reward).mean()
+            cost = (hparams.shaping_weight * error - self.scaled_reward(steps.reward)).mean()
             return cost + extra, (after, steps, metrics)
 
         grads, (after, trajectory, metrics) = jax.grad(loss, has_aux=True)(learner.params)

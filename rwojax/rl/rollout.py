@@ -110,6 +110,7 @@ def rollout(
     dither: jax.Array,
     state: RolloutState,
     draws: Draws,
+    before_step: Callable = lambda *same: same,  # (state, move) -> both; it may reshape gradients
 ) -> tuple[RolloutState, Trajectory]:
     """Step `state` through `draws`. Gradients flow through it if the environment keeps them."""
     starts = _starts_ahead(env, draws.reset_key, window.reset_interval, layout)
@@ -119,7 +120,8 @@ def rollout(
         draws, index = row
         now = env.observe(state.env)
         carry, move, record = act(agent, params, dither, state.carry, now, draws.action_noise)
-        env_state, outcome = env.step(draws.noise, state.env, move)
+        (env_state, carry), move = before_step(RolloutState(state.env, carry), move)
+        env_state, outcome = env.step(draws.noise, env_state, move)
         chex.assert_shape(list(outcome), (len(move),))
 
         def restart(state: RolloutState) -> RolloutState:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rwojax.core.errors import InputError
 from rwojax.evaluation.trace import Head
+from rwojax.networks.shared import is_shared
 from rwojax.policies.policy import Policy
 from rwojax.runs import checkpoint
 
@@ -27,13 +28,14 @@ def kept_belief_head(policy: Policy) -> Head | None:
     except InputError as error:
         warnings.warn(f"{error} The trace has no belief.", stacklevel=2)
         return None
-    names = "mean-kernel", "belief_out-kernel", "belief_out-bias"
+    last = "axis_heads" if is_shared(policy.weights) else "mean"  # by which a sweep's run is known
+    names = f"{last}-kernel", "belief_out-kernel", "belief_out-bias"
     mean, kernel, bias = (arrays.get(f"learner-params-{name}") for name in names)
     if mean is None or kernel is None or bias is None:
         return None
     if mean.ndim == 2:
         mean, kernel, bias = mean[None], kernel[None], bias[None]
-    own = policy.weights["mean.kernel"]
+    own = policy.weights[f"{last}.kernel"]
     return next(
         ((kernel[i], bias[i]) for i in range(len(mean)) if np.array_equal(mean[i], own)), None
     )

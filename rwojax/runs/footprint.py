@@ -22,6 +22,7 @@ from rwojax.training import assembly
 from rwojax.training.parts import Parts
 
 _FLOAT = 4  # bytes
+_SHARED_UNITS = 6  # activations for each unit of an axis's memory
 _WEIGHT_COPIES = 5  # the weights, two moments, the gradient and the step
 
 
@@ -42,6 +43,10 @@ def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool
     floats += memory.size_of(jax.eval_shape(lambda: agent.features.initial_summary(()))) // _FLOAT
     if own:  # whose activations are not known
         floats += own.size
+    elif config.network == "shared":  # each axis has its own activations
+        learns_at_once = config.algorithm == "analytic" or accelerated
+        kept = task.move_size * _SHARED_UNITS * config.memory_size // config.minibatches
+        floats += task.move_size * config.memory_size + kept * learns_at_once
     elif config.algorithm == "analytic":
         floats += _kept_for_gradient(config)
     else:  # the critic values a whole window at once, and a CPU takes a minibatch in pieces

@@ -21,7 +21,8 @@ from rwojax.evaluation.baselines import Idle, Scripted
 from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
-from rwojax.runs import footprint, lifecycle, metrics_log, run_folder
+from rwojax.profiling import measuring
+from rwojax.runs import footprint, guide, lifecycle, metrics_log, run_folder
 from rwojax.runs.run import Run
 from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
 from rwojax.runs.verdict import TUNED_FILE, Verdict, judge
@@ -47,7 +48,6 @@ from rwojax.training.validation import (
     validation_returns,
 )
 
-_FIXED_ONCE_BEGUN = {"envs", "minibatches", "devices", "matmul_precision"}  # for an expert
 _LOADING_SECONDS = 0.5  # within which a cached program has usually been read
 
 
@@ -79,6 +79,7 @@ class SourceRun(Run):
         """`measured` is its task, if this is an expert whose parent has measured that."""
         self._values, self._parts, self._measured = dict(values), parts, measured
         self._physics: dict[str, float] = {}  # that the recipe has chosen
+        self._method = ""  # why a user's task trains as it does
 
     def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
         if stored:
@@ -92,6 +93,7 @@ class SourceRun(Run):
             self._measured = resolved.task if is_custom(resolved.config.task) else None
             self.config, self._physics = resolved.config, recipe_physics(resolved)
             self._values |= resolved.fitted
+            self._method = resolved.method
         config = self.config
         self.command = command_for(self._values)
         self.stem = f"{config.task}-{'state' if config.observe == 'state' else config.recipe}"
@@ -127,6 +129,8 @@ class SourceRun(Run):
             earlier = earlier_policy(source, config.features, parts)
             self._parts = dataclasses.replace(parts, init=earlier)
         self._fit_machine(config, resumed=stored is not None)
+        if self._method:
+            self.metadata = {**self.metadata, "method": self._method}
         if stored is None and config.init:
             self.metadata = {**self.metadata, "judged": True}
         if simulator := simulator_of(config.make_task()):
@@ -168,8 +172,12 @@ class SourceRun(Run):
         if earlier and distributed.is_writer() and not (self.folder / INIT_FILE).exists():
             save_policy(earlier, self.folder / INIT_FILE)  # the original may change
         config = dataclasses.replace(self.config, devices=len(self.devices))
+        if self._method:
+            self.log(f"This run has {self._method}.")
         if config.needs_trained_expert:
-            self._expert = self._expert or trained_expert(config, self._train_expert, self.log)
+            self._expert = self._expert or trained_expert(
+                config, self._task_for_expert(), self._train_expert, self.log
+            )
             # So that a resumed run has the same one.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
@@ -177,24 +185,62 @@ class SourceRun(Run):
         config, *members = (
             without_useless_guidance(each, self._expert) for each in (config, *self._members)
         )
+        self._guided = config.guided
+        self._expert_return = self._score_expert() if self._watches_expert else None
         trainer = self._trainer = kind(config, self._expert, members, self._parts)
         stack.callback(trainer.close)
         self._state: Any = (
             trainer.place(self.restored(trainer.state_shapes())) if self.step else None
         )
 
-    def _train_expert(self, attempt: int, settings: dict[str, Any]) -> Policy:
-        folder = self.folder / (f"expert-{attempt + 1}" if attempt else "expert")
-        self.log(f"This recipe needs a state-based expert: training one in {folder}")
-        if (folder / RUN_FILE).exists():  # it has its sizes, and takes the devices that fit them
-            settings = {key: settings[key] for key in settings.keys() - _FIXED_ONCE_BEGUN}
-        run = SourceRun(settings, Parts(), self._measured)
-        try:
-            lifecycle.execute(run, folder, folder.exists(), self.shown)
-        except Stopped as stop:
-            stop.folder = self.folder  # and not the expert's
-            raise
-        return read_policy(folder / POLICY_FILE)
+    def _task_for_expert(self) -> Task:
+        """A run that was stopped before its expert had begun must measure its task again."""
+        config, begun = self.config, (self.folder / guide.FOLDER / RUN_FILE).exists()
+        if self._measured is None and is_custom(config.task) and not (begun or self._pooled):
+            self._measured = measuring.measured(*measuring.opened(config.task, config.env))
+        return self._measured or config.make_task()
+
+    def _train_expert(self, stage: int, settings: dict[str, Any]) -> Policy:
+        folder = self.folder / guide.FOLDER
+
+        def execute(settings: Mapping[str, Any]) -> None:
+            doing = "The expert goes on" if stage else "This recipe needs a state-based expert"
+            self.log(f"{doing}, in {folder}")
+            run = SourceRun(settings, Parts(), self._measured)
+            try:
+                lifecycle.execute(run, folder, folder.exists(), self.shown)
+            except Stopped as stop:
+                stop.folder = self.folder  # and not the expert's
+                raise
+
+        return guide.stage_of(folder, stage, settings, execute)
+
+    @property
+    def _watches_expert(self) -> bool:
+        """Whether guidance may yet end because the policy passes its expert."""
+        config = self.config
+        validates = config.validation_episodes and not config.other_steps
+        return bool(
+            config.guidance_ends and self._guided and validates and self.step < config.steps
+        )
+
+    def _score_expert(self) -> float:
+        expert = self._expert or Scripted(self.config.make_task())
+        return float(validation_returns(expert, self.config, "the expert").mean())
+
+    def _end_passed_guidance(self, scores: Sequence[float] = ()) -> None:
+        """`scores` are the runs' newest validation returns. The earlier ones are in their logs."""
+        if self._expert_return is None:
+            return
+        before = [guide.has_passed(each, self._expert_return) for each in self._validated]
+        for returns, score in zip(self._validated, scores, strict=False):
+            returns.append(score)
+        passed = [guide.has_passed(each, self._expert_return) for each in self._validated]
+        if any(passed):
+            self._trainer.end_guidance(passed)
+        if passed != before:
+            whose = f"{sum(passed)} of the runs have" if self._members else "The policy has"
+            self.log(f"{whose} passed the expert at step {self.step:,}, so its guidance ends.")
 
     def prepare(self, stack: ExitStack) -> None:
         trainer, started = self._trainer, time.monotonic()
@@ -218,6 +264,15 @@ class SourceRun(Run):
             compiled.result()
         with distributed.together():
             memory.require(memory.used_by(trainer.compiled), self.devices)
+        self._validated = [
+            [
+                row["validation_return"]
+                for row in metrics_log.read_rows(folder)
+                if "validation_return" in row and row["step"] <= self.step
+            ]
+            for folder in self._records()
+        ]
+        self._end_passed_guidance()
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
 
     @property
@@ -255,6 +310,7 @@ class SourceRun(Run):
         policies = self._trainer.policies(self._state)
         self._mean_return = self._mean_return or self._validation()
         scores = [float(self._mean_return(each.weights)) for each in policies]
+        self._end_passed_guidance(scores)
         beside = self._references(scores) if self.step == steps else {}
         return [{"validation_return": score, **beside} for score in scores]
 
@@ -263,9 +319,7 @@ class SourceRun(Run):
         config, task = self.config, self._trainer.program.task
         if not config.guided or config.expert == "scripted" or config.other_steps:
             return {}
-        expert = float(
-            validation_returns(self._expert or Scripted(task), config, "the expert").mean()
-        )
+        expert = self._score_expert() if self._expert_return is None else self._expert_return
         idle = float(validation_returns(Idle(task), config, "doing nothing").mean())
         ours = ", ".join(f"{score:.5g}" for score in scores)
         self.log(f"Validation returns: policy {ours}; expert {expert:.5g}; idle {idle:.5g}")

@@ -1,7 +1,7 @@
 """A user's task, which is known only by its profile, and the recipes that serve any such task."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,23 +10,17 @@ from rwojax.core import user_code
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
 from rwojax.networks.distributions import best_options, one_hot
-from rwojax.tasks import features
-from rwojax.tasks.presets import PAPER, PPO, RESET_INTERVAL, STATE, Preset, Settings
+from rwojax.tasks import custom_recipes, features
+from rwojax.tasks.presets import RESET_INTERVAL, Preset, Settings
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import OWN_FEATURES, get_task
 from rwojax.tasks.task import Task
+from rwojax.tasks.traits import Gradients, Traits
 
 STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
 FIRST_EXPERT_STEPS = 294 * 1024  # on a Gymnasium task, in whole updates
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
-_GUIDED = {"expert": "trained", "guidance_weight": 1.0, "guidance_final": 0.1}
-_FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
-_RECIPES = {
-    "ppo": {**PPO, **_GUIDED, "features": "generic", "steps": 4e6, "discount": 0.97, "window": 32},
-    "paper": {**PAPER, "steps": 6e6, "discount": 0.97},
-    "state": {**STATE, "steps": 1e6, "discount": 0.97, "window": 32},
-}
 _DISCRETE = {"entropy_weight": 0.01}  # nothing else keeps an option from being given up early
 
 
@@ -38,7 +32,12 @@ class CustomTask(Task):
     drawable = False
     faint_share = 1e-4
     physics = ()
-    short_episode = math.inf  # the steps that nine in ten random episodes outlast, once measured
+    differentiable = takes_parameters = True
+    parameters: Mapping[str, Any] = {}  # the setting `env`
+    # These are for a new run, and so are never stored.
+    traits = Traits()
+    dear_steps = False
+    network = "dense"  # that its recipes are for
 
     def __init__(self, name: str, profile: Profile, environment: str | Callable | None) -> None:
         self.name, self.profile, self.environment = name, profile, environment
@@ -50,6 +49,9 @@ class CustomTask(Task):
 
     def with_profile(self, profile: Profile) -> Self:
         return self.replace(**vars(CustomTask(self.name, profile, self.environment)))
+
+    def configured(self, config: Any = None) -> Self:
+        return super().configured(config).replace(parameters=getattr(config, "env", {}))
 
     def feature_map(self, name: str) -> features.FeatureMap:
         """A policy that began on a built-in task keeps that task's features."""
@@ -89,29 +91,46 @@ class CustomTask(Task):
 
     @property
     def presets(self) -> dict[str, Preset]:  # type: ignore[override]
-        presets = {}
-        for name, usual in _RECIPES.items():
-            settings = {**usual, **(_DISCRETE if self.choices else {})}
-            settings |= self._changes(name, settings)
-            # Its reset may be dear, so it draws no more starts than its episodes need.
-            decisions = min(self.short_episode / settings.get("action_repeat", 1), RESET_INTERVAL)
-            presets[name] = Preset(settings | {"reset_interval": max(int(decisions), 1)})
-        return presets
+        usual = custom_recipes.DEAR_STEPS if self.dear_steps else custom_recipes.CHEAP_STEPS
+        if self.traits.gradients.exist:
+            usual = usual | {"analytic": custom_recipes.ANALYTIC_REWARD}
+        return {name: self._fitted(name, preset) for name, preset in usual.items()}
+
+    def state_preset(self, algorithm: str) -> Preset:
+        if algorithm == "analytic":
+            return self._fitted("state", custom_recipes.ANALYTIC_STATE)
+        return self.presets["state"]
+
+    def _fitted(self, recipe: str, preset: Preset) -> Preset:
+        """That `recipe`, for this task's kind and for what was measured of it."""
+        settings = {**preset.settings, **(_DISCRETE if self.choices else {})}
+        settings |= self._changes(recipe, settings)
+        if self.network == "shared":
+            settings |= self._shared(recipe)
+        # Its reset may be dear, so it draws no more starts than its episodes need.
+        decisions = self.traits.short_episode / settings.get("action_repeat", 1)
+        settings["reset_interval"] = max(int(min(decisions, RESET_INTERVAL)), 1)
+        return preset._replace(settings=settings)
+
+    def _shared(self, recipe: str) -> Settings:
+        return custom_recipes.SHARED.get(recipe, {})
 
     def _changes(self, recipe: str, usual: Settings) -> Settings:
         """What this kind of task changes in the `usual` settings of that `recipe`."""
-        return {}
+        hold = 1 if self.network == "shared" else self.traits.hold
+        return {"action_repeat": hold, "steps": usual["steps"] * max(hold / 2, 1)}
 
 
 class PlaygroundTask(CustomTask):
     """Some step at 100 Hz, where one move barely changes the reward, so they hold each move."""
 
     seconds: float  # of one step
+    dear_steps = True
 
     def _changes(self, recipe: str, usual: Settings) -> Settings:
         repeat = min(round(0.04 / self.seconds), 8) if self.seconds < 0.02 else 1
         held = {"action_repeat": repeat, "steps": usual["steps"] * max(repeat / 2, 1)}
-        return held | (_FIRM_GUIDANCE if recipe == "ppo" else {})
+        return held | (custom_recipes.FIRM_GUIDANCE if recipe == "ppo" else {})
 
 
 class GymnasiumTask(CustomTask):
@@ -120,6 +139,8 @@ class GymnasiumTask(CustomTask):
     Only a new run needs these recipes. A stored task is a plain `CustomTask`, of either kind.
     """
 
+    dear_steps = True
+    traits = Traits(gradients=Gradients(False, "it is not written in JAX", exist=False))
     usual_steps: int  # in an episode
     longest_steps: int  # as far as that is known before any step
     has_state = True  # whether any observed number varies
@@ -136,12 +157,15 @@ class GymnasiumTask(CustomTask):
         steps = min(max(10_000 * self.usual_steps, 1e6), 2e6)
         changes: dict[str, Any] = {"steps": steps, "epochs": 4, "validation_episodes": 16}
         if recipe == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
-            changes |= _FIRM_GUIDANCE | {"anneal_share": 0.6}
+            changes |= custom_recipes.FIRM_GUIDANCE | {"anneal_share": 0.6}
         if recipe != "state" and (self.has_pictures or not self.has_state):
             changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
         if not self.has_state:
             changes |= {"belief_weight": 0.0, "privileged_critic": False}
         return changes
+
+    def _shared(self, recipe: str) -> Settings:
+        return {}
 
 
 def is_custom(name: str) -> bool:

@@ -8,7 +8,7 @@ files refer to a map by name, so a released map never changes: add another inste
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,25 +108,32 @@ def _unit_scale(xp: Namespace, history: History) -> Array:
 
 
 class Tracker(NamedTuple):
-    """More features, from a summary [..., K] of the whole episode's rewards and moves so far."""
+    """More features, from a summary of the whole episode's rewards and moves so far."""
 
-    size: Callable[[int], int]  # K, for a move's size. The summary starts at 0.
-    step: Callable[[Namespace, Array, History], tuple[Array, Array]]  # to the next, and features
+    initial: Callable[[Namespace, int, tuple[int, ...]], Any]  # from a move's size and a batch
+    step: Callable[[Namespace, Any, History], tuple[Any, Array]]  # to the next, and features
+
+    @staticmethod
+    def flat(size: Callable[[int], int], step: Callable) -> "Tracker":
+        """One whose summary is an array [..., K], where `size` gives K for a move's size."""
+        return Tracker(lambda xp, axes, batch: xp.zeros((*batch, size(axes)), xp.float32), step)
 
 
 class FeatureMap(NamedTuple):
-    inputs: Callable[[Namespace, History], Array]  # [..., F]
+    inputs: Any  # (xp, history) -> [..., F]; None if the tracker gives them all
     action_scale: Callable[[Namespace, History], Array] = _unit_scale  # [...]: a move's unit
     tracker: Tracker | None = None
 
     def initial_summary(self, xp: Namespace, move_size: int, batch: tuple[int, ...] = ()) -> Array:
-        return self.tracker and xp.zeros((*batch, self.tracker.size(move_size)), xp.float32)
+        return self.tracker and self.tracker.initial(xp, move_size, batch)
 
     def step(self, xp: Namespace, summary: Array, history: History) -> tuple[Array, Array]:
         """The next summary, which is None without a tracker, and all of the actor's input."""
         if not self.tracker:
             return None, self.inputs(xp, history)
         summary, tracked = self.tracker.step(xp, summary, history)
+        if self.inputs is None:
+            return summary, tracked
         return summary, xp.concatenate([self.inputs(xp, history), tracked], axis=-1)
 
     def move(self, xp: Namespace, history: History, sample: Array, sway: Array) -> Array:
@@ -158,7 +165,7 @@ def _generic_delayed(profile: Profile) -> FeatureMap:
         inputs = xp.concatenate([generic(profile, xp, paired), delay / 2], axis=-1)
         return xp.concatenate([earning, kept], axis=-1), inputs
 
-    tracker = Tracker(lambda size: size + delays.summary_size(size), step)
+    tracker = Tracker.flat(lambda size: size + delays.summary_size(size), step)
     return FeatureMap(lambda xp, history: history.move, tracker=tracker)
 
 

@@ -44,3 +44,14 @@ PAPER: Settings = {
 PPO: Settings = {"belief_weight": 1.0, "privileged_critic": True}
 ANALYTIC = {"algorithm": "analytic", "belief_weight": 1.0, "epochs": 1, "minibatches": 1}
 ANALYTIC |= {"learned_noise": 0.0}
+# Laid over any recipe for `network=shared`, which sizes its own probes.
+SHARED: Settings = {
+    "network": "shared",
+    "features": "differences",
+    "memory_size": 32,
+    "axis_embedding": 8,
+    "learned_noise": 0.35,
+    "dither": 0.0,
+    "dither_final": 0.0,
+    "sway": 0.0,
+}

@@ -15,7 +15,14 @@ UNKNOWN_SHARE = 2.0  # in its place, where a budget did not allow measuring it
 
 FACTOR_POWERS = (2, 4, 6)
 
-_SPREADS = ("state_spread", "reward_spread", "reward_deviation", "signal_spread", "change_spread")
+_SPREADS: tuple[str, ...] = (
+    "state_spread",
+    "reward_spread",
+    "reward_deviation",
+    "signal_spread",
+    "change_spread",
+)
+_SPREADS += ("move_scale",)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +48,7 @@ class Profile:
     signal_high: np.ndarray
     change_spread: np.ndarray  # of the signal, from one step to the next
     changing_share: np.ndarray  # of the steps, in which the state changes the reward
+    move_scale: np.ndarray  # the size of the moves to which the reward responds, up to 1
 
     @staticmethod
     def of(**fields: Any) -> "Profile":

@@ -8,7 +8,7 @@ from typing import Any
 from envs_jax.variation import Variation
 from rwojax.core.errors import InputError, unknown
 from rwojax.tasks.features import MEASURED
-from rwojax.tasks.task import Task
+from rwojax.tasks.task import UNMEASURED, Task
 
 _FOLDERS = [
     "pointmass",
@@ -26,7 +26,7 @@ TASKS = {task.name: task for each in _CLASSES for task in each.examples()}
 TARGETS = {name: target for each in _CLASSES for name, target in each.targets.items()}
 TARGET_OF_ID = {known.env_id: name for each in _CLASSES for name, known in each.targets.items()}
 OWN_FEATURES = {name: found for each in _CLASSES for name, found in each.feature_maps.items()}
-FEATURE_NAMES = ["raw", *MEASURED, *OWN_FEATURES]
+FEATURE_NAMES = [*UNMEASURED, *MEASURED, *OWN_FEATURES]
 
 
 def _merged(kinds: Iterable[type]) -> type:
@@ -54,5 +54,6 @@ def refuse_foreign(task: Task, given: Iterable[str]) -> None:
     foreign |= {name for name in Variation._fields if name.split("_")[0] not in task.physics}
     foreign |= set() if task.drawable else {"palette"}
     foreign |= {"cutoff"} if type(task).tracking_error is Task.tracking_error else set()
+    foreign |= set() if task.takes_parameters else {"env"}
     if found := sorted(foreign.intersection(given)):
         raise InputError(f"The setting {found[0]!r} does not apply to {task.name}.")

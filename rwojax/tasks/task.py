@@ -12,11 +12,14 @@ from envs_jax.variation import Variation
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.networks.distributions import one_hot_of_best
+from rwojax.tasks import differences
 from rwojax.tasks.features import MEASURED, FeatureMap, raw
 from rwojax.tasks.presets import Preset
 from rwojax.tasks.profile import Profile
 
 LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
+# The features that need to know nothing of a task.
+UNMEASURED = {"raw": FeatureMap(raw), differences.DIFFERENCES: differences.FEATURE_MAP}
 
 
 class Target(NamedTuple):
@@ -57,6 +60,7 @@ class Task:
     faulty_recipe = ""  # the default behind a faulty sensor, if that is another
     choices: tuple[int, ...] = ()  # the options of each action, if they are discrete
     differentiable = False
+    takes_parameters = False  # whether `env` sets parameters of its environment
     drawable = True  # by `envs_jax.render`
     unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
     # Those of a move [A] and of the state [O] in a mirrored world, if that pays the same.
@@ -103,6 +107,11 @@ class Task:
         usual = vars(self.training_settings()) | vars(self.evaluation_settings())
         return self.replace(settings={key: getattr(config, key, usual[key]) for key in usual})
 
+    def state_preset(self, algorithm: str) -> Preset:
+        """The recipe of a state-based policy that learns by `algorithm`."""
+        preset = self.presets["state"]
+        return preset._replace(settings={**preset.settings, "algorithm": algorithm})
+
     def for_practice(self, config: Any) -> "Task":
         """This task as the source sets it for a hindsight labeller."""
         return self.configured(config)
@@ -147,7 +156,7 @@ class Task:
             return FeatureMap(lambda xp, history: xp.asarray(own(xp, history), xp.float32))
         if name in MEASURED and self.profile:
             return MEASURED[name](self.profile)
-        return FeatureMap(raw) if name == "raw" else self.feature_maps[name]
+        return UNMEASURED.get(name) or self.feature_maps[name]
 
     def centred(self, observation: Array) -> Array:
         """`observation` [..., O] with each variable's usual value at about 0."""

@@ -11,8 +11,10 @@ import numpy as np
 
 from rwojax.config.schema import Config
 from rwojax.evaluation.baselines import Scripted
+from rwojax.networks import shared
 from rwojax.networks.actor import LAYERS, actor_weights
 from rwojax.networks.actor_critic import ActorCritic, Architecture
+from rwojax.networks.shared_critic import SharedActorCritic, SharedArchitecture
 from rwojax.policies import own_parts
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
@@ -25,6 +27,8 @@ from rwojax.rl.types import Agent, Env, Features, Layout, Network
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 from rwojax.training.parts import Parts
+
+_ACTOR_LAYERS = (*LAYERS, *shared.LAYERS)
 
 
 def hyperparams(config: Any) -> Hyperparams:
@@ -99,6 +103,27 @@ def built_in_network(architecture: Architecture, layout: Layout) -> Network:
     )
 
 
+def shared_network(config: Config, task: Task) -> Network:
+    architecture = SharedArchitecture(
+        axes=task.move_size,
+        memory_size=config.memory_size,
+        embedding_size=config.axis_embedding,
+        first_step=config.learned_noise,
+        critic_size=config.hidden_size,
+        critic_state_size=len(task.state_scale) * config.privileged_critic,
+        belief_size=len(task.belief_fields),
+    )
+    network = functools.partial(SharedActorCritic, axes=task.move_size)
+    return Network(
+        init=lambda key, inputs, state: architecture.init(key),
+        initial_memory=architecture.initial_memory,
+        step=lambda params, memory, inputs: network(params).step(memory, inputs),
+        distribution=lambda params, hidden: network(params).distribution(hidden),
+        value=lambda params, hidden, state: network(params).value(hidden, state),
+        belief=lambda params, hidden: network(params).belief(hidden),
+    )
+
+
 def with_scaled_state(network: Network, task: Task) -> Network:
     """Its critic is given each variable of the state at about unit size."""
     return network._replace(
@@ -107,8 +132,10 @@ def with_scaled_state(network: Network, task: Task) -> Network:
 
 
 def make_agent(config: Config, task: Task, own: Any, layout: Layout) -> Agent:
-    if config.network:
+    if config.own_network:
         network = own.network
+    elif config.network == "shared":
+        network = shared_network(config, task)
     else:
         architecture = Architecture(
             move_size=task.move_size,
@@ -139,7 +166,7 @@ def make_optimiser(config: Config, parts: Parts, layout: Layout) -> Optimiser:
         optimiser = optimisers.soap_on_layers(config.decisions, stack_inputs, layout)
     if not config.critic_warmup:
         return optimiser
-    return optimisers.holding_still(optimiser, LAYERS.__contains__, config.critic_warmup)
+    return optimisers.holding_still(optimiser, _ACTOR_LAYERS.__contains__, config.critic_warmup)
 
 
 def make_losses(
@@ -174,7 +201,7 @@ def make_algorithm(
     losses = make_losses(config, task, agent.network, parts, expert)
     if config.algorithm == "analytic":
         error = functools.partial(task.tracking_error, jnp)
-        return Analytic(agent, optimiser, window, error, losses, layout)
+        return Analytic(agent, optimiser, window, task.training_reward, error, losses, layout)
     times_itself_out = isinstance(task, CustomTask)
     time_outs = None if times_itself_out else math.ceil(config.window / math.ceil(decisions))
     sizes = config.epochs, config.minibatches
@@ -183,10 +210,10 @@ def make_algorithm(
 
 def policy_of(config: Config, task: Task, own: Any, learner: Learner) -> Policy:
     """The actor alone. A reward policy keeps its noise, since that is how it probes."""
-    if config.network:
+    if config.own_network:
         weights = {name: np.array(leaf) for name, leaf in own.named(learner.params).items()}
     else:
-        weights = actor_weights(learner.params, noisy=config.observe == "reward")
+        weights = actor_weights(learner.params, config.observe == "reward", _ACTOR_LAYERS)
     if config.observe == "reward":
         dither = hyperparams(config).at(int(learner.update), np).dither
         weights |= {

@@ -22,11 +22,12 @@ from rwojax.evaluation.baselines import Idle
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
-from rwojax.tasks.custom import FIRST_EXPERT_STEPS, STATE_COPIES, is_custom
+from rwojax.tasks.custom import FIRST_EXPERT_STEPS, STATE_COPIES, CustomTask, is_custom
+from rwojax.tasks.task import Task
 from rwojax.training.validation import validation_returns
 
-ATTEMPTS = 4  # each is twice as long as the one before
-_SLOW_ATTEMPTS = 3  # on a Gymnasium task
+STAGES = 4  # each doubles the steps that the expert has had
+_SLOW_STAGES = 3  # on a Gymnasium task
 _JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
 _LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
 
@@ -65,9 +66,16 @@ def existing_expert(config: Config) -> Policy | None:
     return expert
 
 
-def expert_settings(config: Config) -> dict[str, Any]:
-    """The settings of the run that trains a missing expert. It is as wide as its parent."""
-    shared = {"task": config.task, "observe": "state", "seed": config.seed}
+def expert_settings(config: Config, task: Task) -> dict[str, Any]:
+    """The settings of the run that trains a missing expert for the measured `task`.
+
+    It is as wide as its parent, but for one that learns by gradients in a small batch.
+    """
+    shared: dict[str, Any] = {"task": config.task, "observe": "state", "seed": config.seed}
+    if isinstance(task, CustomTask):
+        shared |= {"action_repeat": config.action_repeat} | (
+            {"env": config.env} if config.env else {}
+        )
     machine = {key: getattr(config, key) for key in ("devices", "form", "matmul_precision")}
     chosen = {key: value for key, value in machine.items() if value != getattr(Config, key)}
     steps = {"steps": config.expert_steps} if config.expert_steps else {}
@@ -80,8 +88,11 @@ def expert_settings(config: Config) -> dict[str, Any]:
     if simulator_of(config.make_task()):  # there may be only so many copies of it
         sizes = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers}
     else:
-        usual = recipe_at(*state_recipes(config.make_task()), config.envs)["minibatches"]
-        if (fitting := math.gcd(usual, config.envs // (config.devices or 1))) < usual:
+        small, large = state_recipes(task)
+        if small["algorithm"] == "analytic" and not config.large_batch:
+            sizes["envs"] = math.lcm(min(small["envs"], config.envs), config.devices or 1)
+        usual = recipe_at(small, large, sizes["envs"])["minibatches"]
+        if (fitting := math.gcd(usual, sizes["envs"] // (config.devices or 1))) < usual:
             sizes["minibatches"] = fitting
     return shared | steps | chosen | validation | sizes | _unusual_physics(config)
 
@@ -103,30 +114,32 @@ def _score(controller: Controller, config: Config, name: str) -> float:
 
 
 def trained_expert(
-    config: Config, train: Callable[[int, dict[str, Any]], Policy], log: Callable[[str], None]
+    config: Config,
+    task: Task,
+    train: Callable[[int, dict[str, Any]], Policy],
+    log: Callable[[str], None],
 ) -> Policy:
-    """A new expert. `train` is given the number of an attempt, from 0, and its settings.
+    """A new expert. `train` is given the number of a stage, from 0, and the settings to reach.
 
-    A built-in task's recipe is known to be long enough. A user's is not, so it starts again with
-    twice the steps until that gains little, unless `expert_steps` is set. The best is kept.
-    On a Gymnasium task, it starts again only while it is no better than doing nothing.
+    A built-in task's recipe is known to be long enough. A user's is not, so the expert goes on to
+    twice its steps until that gains little, unless `expert_steps` is set. The best stage is kept.
+    On a Gymnasium task, it goes on only while it is no better than doing nothing.
     """
-    settings = expert_settings(config)
+    settings = expert_settings(config, task)
     if not is_custom(config.task):
         return train(0, settings)
     idle = _score(Idle(config.make_task()), config, "doing nothing")
-    experts, scores, improving = [], [], False
-    attempts = ATTEMPTS
+    experts, scores, improving, stages = [], [], False, STAGES
     if slow := simulator_of(config.make_task()):
-        attempts, settings = _SLOW_ATTEMPTS, {"steps": FIRST_EXPERT_STEPS} | settings
-    for attempt in range(1 if config.expert_steps else attempts):
-        experts.append(train(attempt, settings))
+        stages, settings = _SLOW_STAGES, {"steps": FIRST_EXPERT_STEPS} | settings
+    for stage in range(1 if config.expert_steps else stages):
+        experts.append(train(stage, settings))
         scores.append(_score(experts[-1], config, "its state-based expert"))
         steps = experts[-1].provenance["step"]
         log(f"An expert of {steps:,} steps scores {scores[-1]:.5g}, and doing nothing {idle:.5g}")
         lead = max(scores) - idle
-        improving = attempt > 0 and scores[-1] - max(scores[:-1]) > _LEAST_GAIN * abs(lead)
-        if lead > 0 and (slow or (attempt > 0 and not improving)):
+        improving = stage > 0 and scores[-1] - max(scores[:-1]) > _LEAST_GAIN * abs(lead)
+        if lead > 0 and (slow or (stage > 0 and not improving)):
             break
         settings = settings | {"steps": 2 * steps}
     if lead <= 0 or improving:

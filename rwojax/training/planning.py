@@ -64,7 +64,7 @@ def unmeasured(values: Mapping[str, Any], parts: Parts, machine: Machine) -> Res
     """The config as far as it is known without stepping the task."""
     given, earlier = _checked(values, parts)
     name = given.get("task", "")
-    task = measuring.opened(name)[0] if is_custom(name) else get_task(name)
+    task = measuring.opened(name, given.get("env", {}))[0] if is_custom(name) else get_task(name)
     return resolve(given, task, machine, earlier)
 
 
@@ -95,7 +95,7 @@ def plan(
     if measured or not is_custom(name):
         task = measured or get_task(name)
     else:  # measuring steps it, so whatever can be refused is refused first
-        bare, env = measuring.opened(name)
+        bare, env = measuring.opened(name, given.get("env", {}))
         before_measuring(first := checked_unmeasured(values, bare, parts, machine))
         # An instrument is spared random moves, if there is a policy to make better ones.
         alone = bool(first.other_steps)

@@ -83,7 +83,7 @@ class Learning:
             key, inputs, jnp.zeros(len(self.task.state_scale), "float32")
         )
         if self._earlier:
-            params = _with_actor_of(self._earlier, params, "network." * bool(self.config.network))
+            params = _with_actor_of(self._earlier, params, "network." * self.config.own_network)
         return Learner(params, self.algorithm.optimiser.init(params), jnp.int32(0))
 
     def policy(self, learner: Learner, member: Config | None = None) -> Policy:

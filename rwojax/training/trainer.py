@@ -24,6 +24,7 @@ from rwojax.training.parts import Parts
 from rwojax.training.program import Learning, Program, TrainState
 
 _DEVICES, _RUNS = "envs", "members"  # the names of the axes
+_GUIDANCE = "guidance_weight", "guidance_final"
 
 # A chunk should take about a second: that bounds the wait for Ctrl-C, and hides the host's work.
 _CHUNK_STEPS = 1 << 17
@@ -64,6 +65,12 @@ class BaseTrainer:
 
     def _for_each_run(self, function: Callable, in_axes: tuple) -> Callable:
         return jax.vmap(function, in_axes, axis_name=_RUNS) if self._members else function
+
+    def end_guidance(self, ended: Sequence[bool]) -> None:
+        """From now on, do not guide the runs for which `ended` holds."""
+        kept = np.logical_not(ended if self._members else ended[0])
+        weights = {key: getattr(self._hparams, key) * kept for key in _GUIDANCE}
+        self._hparams = self._hparams._replace(**weights)
 
     def close(self) -> None:
         """End any process that it holds."""
@@ -146,9 +153,16 @@ class Trainer(BaseTrainer):
             out_specs=(self._specs, Spec()),
             check_vma=False,
         )
+        self._spread_arguments()
+        return jax.jit(sharded, donate_argnums=0).lower(state, *self._arguments)
+
+    def _spread_arguments(self) -> None:
         arguments = self._env_params, self._hparams, np.int32(self.chunk_updates)
         self._arguments = self._spread(arguments, Spec())
-        return jax.jit(sharded, donate_argnums=0).lower(state, *self._arguments)
+
+    def end_guidance(self, ended: Sequence[bool]) -> None:
+        super().end_guidance(ended)
+        self._spread_arguments()
 
     def advance(self, state: TrainState) -> tuple[TrainState, dict[str, Any]]:
         """Run one chunk and wait for it. `state`'s buffers are donated, so do not use it again."""

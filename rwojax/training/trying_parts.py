@@ -32,7 +32,7 @@ def try_parts(config: Config, task: Task, parts: Parts) -> None:
     for leaf in jax.tree.leaves(params) if own else ():
         if leaf.dtype != np.float32:
             raise InputError(f"The {own.setting} {own.name} has {leaf.dtype} weights, not float32.")
-    if config.network:
+    if config.own_network:
         with blamed(f"Trying the network {config.network}"):
             jax.eval_shape(
                 lambda params: _try_network(config, task, agent, own.size, params), params

@@ -44,4 +44,6 @@ def _inputs(xp: Namespace, history: History) -> Array:
     return (history.reward == 0)[..., None].astype(xp.float32)
 
 
-FEATURE_MAPS = {"car-robust": FeatureMap(_inputs, tracker=Tracker(lambda _: 2 + _RECENT, _step))}
+FEATURE_MAPS = {
+    "car-robust": FeatureMap(_inputs, tracker=Tracker.flat(lambda _: 2 + _RECENT, _step))
+}

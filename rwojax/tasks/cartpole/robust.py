@@ -51,6 +51,6 @@ def _inputs(xp: Namespace, history: History) -> Array:
 
 FEATURE_MAPS = {
     "cartpole-robust": FeatureMap(
-        _inputs, tracker=Tracker(lambda size: 2 + delays.summary_size(size), _step)
+        _inputs, tracker=Tracker.flat(lambda size: 2 + delays.summary_size(size), _step)
     )
 }

@@ -50,5 +50,5 @@ def _inputs(xp: Namespace, history: History) -> Array:
 
 
 FEATURE_MAPS = {
-    "pointmass-kalman": FeatureMap(_inputs, features.action_scale, Tracker(_size, _step))
+    "pointmass-kalman": FeatureMap(_inputs, features.action_scale, Tracker.flat(_size, _step))
 }

@@ -1,0 +1,66 @@
+"""Which network and which algorithm a user's task trains with, unless they are set, and why."""
+
+from typing import NamedTuple
+
+from rwojax.config.checks import PPO_SETTINGS
+from rwojax.core.errors import InputError
+from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.differences import DIFFERENCES
+from rwojax.tasks.presets import Settings
+from rwojax.tasks.traits import FEWEST_SHARED_AXES
+
+_DENSE_SETTINGS = ("memory", "encoder_size", "sway")
+# A reading that comes late, or slowly, is not that of the last move.
+_LAGS = ("reward_delay", "reward_blur_span", "reward_dropout")
+
+
+class Choice(NamedTuple):
+    value: str
+    reason: str
+
+
+def network_for(task: CustomTask, given: Settings) -> Choice:
+    """`given` are the user's settings, with those of the policy that the run starts as."""
+    if "network" in given:
+        return Choice(given["network"], "it is set")
+    if given.get("features", DIFFERENCES) != DIFFERENCES or given.get("memory_size") == 0:
+        return Choice("dense", "of the settings given")
+    if given.get("observe") == "state" or given.get("recipe") in ("state", "paper"):
+        return Choice("dense", "the recipe has that one")
+    for key in (*_DENSE_SETTINGS, *_LAGS):
+        if key in given and (given[key] or key == "encoder_size"):
+            return Choice("dense", f"{key} is set")
+    if given.get("learned_noise") == 0:
+        return Choice("dense", "learned_noise is 0")
+    if task.move_size < FEWEST_SHARED_AXES:
+        return Choice("dense", f"the task has fewer than {FEWEST_SHARED_AXES} axes")
+    if task.profile.has_action_cost:
+        return Choice("dense", "the task has an action cost")
+    if not task.traits.moves_add_up:
+        return Choice("dense", "the task's moves were not seen to add up")
+    return Choice("shared", "the task's moves add up")
+
+
+def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
+    gradients, recipe = task.traits.gradients, given.get("recipe", "state")
+    if "algorithm" in given or recipe != "state":
+        algorithm = given.get("algorithm", "analytic" if recipe == "analytic" else "ppo")
+        if "analytic" in (algorithm, recipe) and not gradients.exist:
+            raise InputError(
+                f"{task.name} cannot train by analytic gradients: {gradients.reason}. "
+                "Use --recipe ppo."
+            )
+        return Choice(algorithm, "it is set")
+    if not gradients.useful:
+        return Choice("ppo", gradients.reason)
+    for key in (*PPO_SETTINGS, "critic_warmup"):
+        if key in given:
+            return Choice("ppo", f"{key} is set, which only PPO reads")
+    for key in ("reward_quantum", "reward_dropout"):
+        if given.get(key):
+            return Choice("ppo", f"{key} is set, which has no gradient")
+    if "extra_loss" in given or network not in ("dense", "shared"):
+        return Choice("ppo", "your own loss or network may rely on its critic")
+    if network == "shared":
+        return Choice("ppo", "gradients stall on an instrument's ridges; they train its expert")
+    return Choice("analytic", gradients.reason)

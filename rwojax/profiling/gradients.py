@@ -1,0 +1,94 @@
+"""Whether a JAX task can be differentiated, and whether its gradients tell what moves do.
+
+A gradient may be NaN, zero, or wrong: a jump in the reward or a `stop_gradient` hides part of a
+move's effect. So it must predict what slightly different moves earn in the same episodes.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rwojax.networks.actor_critic import LIGHT_USE
+from rwojax.profiling.exploring import Episodes, Explorer
+from rwojax.tasks.traits import Gradients
+
+# A step with more is a rigid-body engine's, whose gradient takes minutes to compile.
+MOST_OPERATIONS = 2500
+
+_STEPS, _EPISODES = 24, 64
+_MOVE, _NUDGE = 0.5, 0.02  # in units of the task's move scale
+_MOST_ENDED = 0.1  # of the episodes
+_MOST_NAN = 0.05
+_LARGEST_MISFIT = 0.15
+
+
+def operations(program: Any) -> int:
+    """How many a jaxpr has, with those of the loops and calls within it."""
+    equations = getattr(program, "jaxpr", program).eqns
+    values = jax.tree.leaves([list(equation.params.values()) for equation in equations])
+    inner = [value for value in values if hasattr(getattr(value, "jaxpr", value), "eqns")]
+    return len(equations) + sum(map(operations, inner))
+
+
+def is_heavy(explorer: Explorer) -> bool:
+    env, key = explorer.env, explorer.keys(np.random.default_rng(0))[0]
+    state = jax.eval_shape(env.reset_env, key, env.params)[1]
+    step = jax.make_jaxpr(lambda *given: env.step_env(*given, env.params))
+    return operations(step(key, state, env.bounds.low)) > MOST_OPERATIONS
+
+
+def judged(explorer: Explorer, played: Episodes, heavy: bool) -> Gradients:
+    """`played` are random episodes of the task."""
+    if explorer.task.choices:
+        return Gradients(False, "its actions are discrete", exist=False)
+    if heavy:
+        return Gradients(False, "its step is so large that its gradient would be slow to compile")
+    if played.terminated.any(axis=0).mean() > _MOST_ENDED:
+        return Gradients(False, "its episodes can end early, which no gradient foresees")
+    try:
+        predicted, found, gradient = _nudged(explorer)
+    except Exception as error:  # JAX refuses a loop or a callback in many ways
+        cause = str(error).strip().partition("\n")[0][:100]
+        return Gradients(False, f"JAX cannot differentiate its step ({cause})", exist=False)
+    finite = np.isfinite(gradient).all(axis=(1, 2)) & np.isfinite(found)
+    if finite.mean() < 1 - _MOST_NAN:
+        return Gradients(False, f"its gradients are NaN in {1 - finite.mean():.0%} of episodes")
+    if not gradient[finite].any():
+        return Gradients(False, "its gradients are all zero")
+    misfit = np.abs(predicted - found)[finite].sum() / max(np.abs(found[finite]).sum(), 1e-30)
+    if misfit > _LARGEST_MISFIT:
+        how = f"by {misfit:.0%}" if misfit < 10 else "entirely"
+        return Gradients(False, f"its gradients are wrong: they miss a move's effect {how}")
+    return Gradients(True, "its gradients predict what moves earn")
+
+
+def _nudged(explorer: Explorer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What a nudge of the moves adds to the return [N], by the gradient [N, T, A] and in fact."""
+    env, task, rng = explorer.env, explorer.task, np.random.default_rng(0)
+    steps = min(_STEPS, env.params.max_steps_in_episode)
+
+    def play(moves: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def step(carried: tuple, row: tuple) -> tuple[tuple, jax.Array]:
+            state, live = carried
+            action = task.to_action(jnp, row[1])
+            _, state, reward, terminated, _ = env.step_env(row[0], state, action, env.params)
+            goes_on = live & ~terminated & ~env.is_truncated(state, env.params)
+            return (state, goes_on), jnp.where(live, reward, 0.0)
+
+        keys = jax.random.split(key, steps + 1)
+        start = env.reset_env(keys[0], env.params)[1], jnp.bool_(True)
+        rewards = jax.lax.scan(step, start, (keys[1:], moves))[1]
+        return rewards.sum(), rewards
+
+    compiled = jax.jit(jax.vmap(jax.grad(play, has_aux=True)), compiler_options=LIGHT_USE)
+    keys, shape = explorer.keys(rng)[:_EPISODES], (_EPISODES, steps, task.move_size)
+    moves = explorer.move_scale * _MOVE * rng.uniform(-1, 1, shape)
+    nudge = explorer.move_scale * _NUDGE * rng.uniform(-1, 1, shape)
+    (gradient, _), (_, ahead), (_, back) = (
+        jax.device_get(compiled(np.float32(moves + sign * nudge), keys)) for sign in (0, 1, -1)
+    )
+    with np.errstate(all="ignore"):
+        found = (ahead.astype(float) - back).sum(axis=1) / 2
+        return (gradient * nudge).sum(axis=(1, 2)), found, gradient

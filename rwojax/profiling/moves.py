@@ -1,0 +1,64 @@
+"""What a task's moves do: how large they should be, how long to hold one, and whether they add up."""
+
+import numpy as np
+
+from rwojax.profiling.exploring import Episodes
+from rwojax.profiling.pool_exploring import AnyExplorer
+from rwojax.tasks.profile import Profile
+
+_SCALES = 3.0 ** -np.arange(6)
+_STEPS, _SLOW_EPISODES = 24, 8
+SCALING_STEPS = len(_SCALES) * _STEPS * (_SLOW_EPISODES + 1)  # at most, of a Gymnasium task
+ADDING_TRIALS = 3
+
+_CLEAR_GAIN = 1.3  # in the response, for which smaller moves are preferred
+_ADDING_MISFIT = 0.3
+_BRISK_CHANGE = 0.1  # of the state in one decision, as a share of its spread
+_FEWEST_DECISIONS, _LONGEST_HOLD = 250, 8
+
+
+def move_scale(explorer: AnyExplorer) -> float:
+    """The size of the random moves under which the reward changes most.
+
+    As a rule that is the full size. But those leave a narrow peak at once, for its flat outskirts.
+    """
+    if explorer.task.choices:
+        return 1.0
+    responses: list[float] = []
+    for scale in _SCALES:
+        rng = np.random.default_rng(0)  # so that each size meets the same starts
+        episodes = explorer.play(rng, _STEPS, 1, _STEPS * _SLOW_EPISODES, size=scale)
+        responses.append(_response(episodes))
+        if responses[-1] < 0.6 * max(responses):
+            break
+    best = int(np.argmax(responses))
+    return float(_SCALES[best]) if responses[best] > _CLEAR_GAIN * responses[0] else 1.0
+
+
+def _response(episodes: Episodes) -> float:
+    """The reward's usual change in a step. A median, since each fall off a peak is one large one."""
+    changes = np.abs(np.diff(episodes.reward, axis=0))[episodes.live[1:]]
+    return float(np.quantile(changes, 0.6)) if changes.size else 0.0
+
+
+def add_up(explorer: AnyExplorer, rng: np.random.Generator) -> bool:
+    """Whether what a move does to the reward is the same a step later, if no other follows.
+
+    The effect of a force would have grown, and that of a setting would have gone.
+    """
+    rewards = explorer.trials(rng)
+    moves = explorer.move_scale * rng.uniform(-0.5, 0.5, (ADDING_TRIALS - 1, explorer.move_size))
+    still = rewards(0 * moves[0])
+    now, later = np.concatenate([rewards(move) - still for move in moves], axis=-1)
+    return bool(np.abs(later - now).sum() < _ADDING_MISFIT * np.abs(now).sum())
+
+
+def hold(episodes: Episodes, profile: Profile, episode_steps: int) -> int:
+    """The steps for which to hold a move, in a long episode whose state creeps from step to step."""
+    changes = np.abs(np.diff(episodes.observation, axis=0))[episodes.live[1:]]
+    varying = changes.any(axis=0)  # a goal, for one, stays where it is
+    if not varying.any():
+        return 1
+    pace = np.mean(changes[:, varying] / profile.state_spread[varying])
+    most = min(episode_steps // _FEWEST_DECISIONS, _LONGEST_HOLD)
+    return int(max(min(np.round(_BRISK_CHANGE / pace), most), 1))

@@ -1,0 +1,38 @@
+"""A run's state-based expert: training one in the run's folder, and whether it has been passed."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rwojax.policies.policy import Policy
+from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
+from rwojax.runtime import distributed
+
+FOLDER = "expert"
+
+_PASSES = 2  # validations in a row, since one may be luck
+
+
+def stage_of(folder: Path, stage: int, settings: Mapping[str, Any], execute: Any) -> Policy:
+    """The expert after that `stage` of its run in `folder`, which goes on from the stage before.
+
+    `execute` trains that run with some settings. Each stage's policy is kept, since the last need
+    not be the best.
+    """
+    kept = folder / f"stage-{stage + 1}.npz"
+    if not kept.exists():
+        if (folder / RUN_FILE).exists():  # it has its method and its sizes
+            repeated = ("task", "steps") if stage else ("task",)
+            settings = {key: settings[key] for key in repeated}
+        execute(settings)
+        with distributed.together():
+            if distributed.is_writer():
+                save_policy(read_policy(folder / POLICY_FILE), kept)
+    return read_policy(kept)
+
+
+def has_passed(validation_returns: Sequence[float], expert_return: float) -> bool:
+    """Whether a policy with those returns, in order, has at some time outdone its expert."""
+    runs = itertools.groupby(each > expert_return for each in validation_returns)
+    return any(ahead and len(list(run)) >= _PASSES for ahead, run in runs)

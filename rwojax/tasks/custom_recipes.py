@@ -1,0 +1,64 @@
+"""The recipes for a user's task. They go by what was measured of it, and never by its name."""
+
+from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset, Settings
+
+_GENERIC = {"features": "generic", "expert": "trained"}
+_GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
+FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
+
+# Where steps are dear, as in Gymnasium and in a rigid-body engine, each is learned from twice.
+DEAR_STEPS: dict[str, Preset] = {
+    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, "steps": 4e6, "discount": 0.97, "window": 32}),
+    "state": Preset({**STATE, "steps": 1e6, "discount": 0.97, "window": 32}),
+    "paper": Preset({**PAPER, "steps": 6e6, "discount": 0.97}),
+}
+
+_ONE_PASS: Settings = {
+    "window": 32,
+    "epochs": 1,
+    "minibatches": 4,
+    "learning_rate": 5e-3,
+    "discount": 0.98,
+    # Noise in the advantages is what limits the score, so they lean on the critic.
+    "gae_lambda": 0.9,
+    "value_weight": 10.0,
+    "learned_noise": 0.2,
+    "dither": 0.2,
+    "dither_final": 0.02,
+}
+_THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.1}
+
+CHEAP_STEPS: dict[str, Preset] = {
+    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, **_ONE_PASS, "steps": 8e6}),
+    "state": Preset({**STATE, **_ONE_PASS, "steps": 1.5e6}),
+    "paper": DEAR_STEPS["paper"],
+}
+
+# For any JAX task.
+ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 8e6})
+ANALYTIC_STATE = Preset(
+    {
+        **STATE,
+        **_THROUGH_PHYSICS,
+        "steps": 1e6,
+        "belief_weight": 0.0,
+        "dither": 0.2,
+        "learning_rate": 5e-3,
+        "max_move_gradient": 30.0,
+    },
+    large={"updates": 60},
+)
+
+# What the shared network changes in those.
+SHARED: dict[str, Settings] = {
+    "ppo": {
+        "steps": 4e6,
+        "learning_rate": 4e-3,
+        "discount": 0.97,
+        "value_weight": 3.0,
+        # An expert heads for the best setting, also where every small step on the way loses.
+        "guidance_weight": 50.0,
+        "guidance_final": 20.0,
+    },
+    "analytic": {"steps": 1.5e6, "window": 25, "max_move_gradient": 10.0},
+}
