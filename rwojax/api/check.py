@@ -91,7 +91,9 @@ def check(
             if isinstance(explorer, PoolExplorer):
                 explorer.steps_left = steps
                 stack.enter_context(step_count.announced("Playing it", steps, 1))
-            chosen, profile = plan(given, measured=found).config, found.profile
+            planned, profile = plan(given, measured=found), found.profile
+            chosen = planned.config
+            facts += [findings.of_moves(profile), Finding("method", True, planned.method)]
         else:
             chosen = plan(given, measured=get_task(given["task"])).config
             profile, explorer = measuring.measured_builtin(

@@ -26,7 +26,7 @@ def load_policy(
     """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
 
     A policy that was trained with the user's own `features`, `memory` or `network` needs it again.
-    `TASK:spsa` and `TASK:extremum-seeking` are first tuned on the task, which takes a while.
+    A seeker, such as `TASK:spsa` or `TASK:cobyqa`, is first tuned on the task, which takes a while.
     """
     arguments.require("text or a path", str | os.PathLike, source=source)
     found = find_controller(source, features, memory, network)

@@ -50,7 +50,7 @@ def make_adapter(
 
 def _pair(maker: str | Callable, keywords: Mapping[str, Any]) -> tuple[Any, Any]:
     """The environment and its parameters."""
-    made = maker(**keywords) if callable(maker) else Call(maker, keywords)
+    made: Any = maker(**keywords) if callable(maker) else Call(maker, keywords)
     if isinstance(made, Call):
         registry, _, entry = made.name.partition(":")
         made = _LOOKUPS[registry](entry, **made.kwargs)

@@ -184,7 +184,7 @@ def _registered(name: str, values: Mapping[str, Any]) -> tuple[Callable[..., gym
         fix = "If a module of yours registers it, write gymnasium:module:Name-v0."
         raise InputError(f"{unknown('Gymnasium environment', env_id, gym.registry)} {fix}")
     # Gymnasium's checker would fail, with a traceback, before `stepping` could name the fault.
-    make = functools.partial(gym.make, env_id, disable_env_checker=True)
+    make: Callable = functools.partial(gym.make, env_id, disable_env_checker=True)
     with blamed(f"Making {name}"):
         try:
             if values:

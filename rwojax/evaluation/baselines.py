@@ -6,7 +6,8 @@ from typing import Any
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.calls import Call
 from rwojax.core.errors import InputError, unknown
-from rwojax.evaluation.seekers import SEEKERS, Seeker
+from rwojax.evaluation.minimisers import Cobyqa, NelderMead
+from rwojax.evaluation.seekers import ExtremumSeeking, Seeker, Spsa
 from rwojax.policies.controller import Controller
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
@@ -58,6 +59,7 @@ class HandDesigned(_Baseline):
         return self.task.reward_baselines[self.name](xp, memory, seen)
 
 
+SEEKERS = {kind.name: kind for kind in (Spsa, ExtremumSeeking, NelderMead, Cobyqa)}
 GENERAL_BASELINES = ("idle", "random", *SEEKERS)  # which every task has
 
 
@@ -65,7 +67,7 @@ def baselines_of(task: Task) -> dict[str, Controller]:
     found: dict[str, Controller] = {"idle": Idle(task), "random": Random(task)}
     if not isinstance(task, CustomTask):
         found["scripted"] = Scripted(task)
-    if not task.choices:  # they follow a gradient, and `tuning.py` must tune them
+    if not task.choices:  # they search over set points, and `tuning.py` must tune them
         found |= {name: kind(task) for name, kind in SEEKERS.items()}
     return found | {name: HandDesigned(task, name) for name in task.reward_baselines}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rwojax.evaluation.pairs import Pair
 from rwojax.evaluation.results import MEANS, SHARES, Evaluation
 from rwojax.reporting import tables
 from rwojax.reporting.statistics import mean_interval
@@ -35,6 +36,11 @@ class Row:
         means = np.array([each.mean_return for each in self.evaluations])
         return mean_interval(means if len(means) > 1 else self.evaluations[0].returns)
 
+    @property
+    def returns(self) -> np.ndarray:
+        """[seeds, episodes]"""
+        return np.stack([each.returns for each in self.evaluations])
+
     def to_dict(self) -> dict[str, Any]:
         summaries = [each.to_dict() for each in self.evaluations]
         shared = [key for key in (*MEANS, *SHARES) if all(key in each for each in summaries)]
@@ -44,6 +50,7 @@ class Row:
             "seeds": len(summaries),
             "mean_return": self.mean_return,
             "return_ci95": self.interval,
+            "worst_return": float(self.returns.min()),
             "seed_returns": [each["mean_return"] for each in summaries],
             **{key: statistics.fmean(each[key] for each in summaries) for key in shared},
             **({"tuned": summaries[0]["tuned"]} if "tuned" in summaries[0] else {}),
@@ -70,12 +77,22 @@ class Comparison:
             if any(each != next(iter(by_row.values())) for each in by_row.values())
         }
 
+    def pairs(self) -> list[Pair]:
+        """The first row against each of the others."""
+        first, *others = self.rows
+        return [
+            Pair.of(first.name, first.returns, row.name, row.returns, len(others)) for row in others
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """What `rwo compare --json` prints."""
         first = self.rows[0].evaluations[0]
         rows = [row.to_dict() for row in self.rows]
         played = {"episodes": first.episodes, "seed": first.seed}
-        return played | {"rows": rows, "differences": self.differences()}
+        pairs = [
+            pair._asdict() | {"real": pair.real, "verdict": str(pair)} for pair in self.pairs()
+        ]
+        return played | {"rows": rows, "pairs": pairs, "differences": self.differences()}
 
     def _title(self) -> str:
         played = [row.evaluations[0] for row in self.rows]
@@ -90,8 +107,10 @@ class Comparison:
             if any(key in row for row in rows)
             and (key != "mean_length" or len({row[key] for row in rows}) > 1)
         }
-        header = ["", "return", "95% CI", "over", *extras.values()]
+        header = ["", "return", "95% CI", "over", "worst", *extras.values()]
         parts = [self._title(), tables.aligned(header, [_cells(row, extras) for row in rows])]
+        if pairs := self.pairs():
+            parts.append("\n".join(map(str, pairs)))
         if differences := self.differences():
             names = [row.name for row in self.rows if row.config]
             lines = [[key, *(_text(by.get(n)) for n in names)] for key, by in differences.items()]
@@ -140,7 +159,14 @@ def _cells(row: Mapping[str, Any], extras: Mapping[str, str]) -> list[str]:
     interval = " to ".join(map(tables.figure, row["return_ci95"] or ())) or "-"
     over = f"{row['seeds']} seeds" if row["seeds"] > 1 else "episodes"
     rest = [format(row[k], ".0%" if k in SHARES else ".2f") if k in row else "-" for k in extras]
-    return [row["name"], tables.figure(row["mean_return"]), interval, over, *rest]
+    return [
+        row["name"],
+        tables.figure(row["mean_return"]),
+        interval,
+        over,
+        tables.figure(row["worst_return"]),
+        *rest,
+    ]
 
 
 def _text(value: Any) -> str:

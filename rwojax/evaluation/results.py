@@ -73,6 +73,7 @@ class Evaluation:
             "episodes": self.episodes,
             "mean_return": self.mean_return,
             "std_return": self.std_return,
+            "worst_return": float(self.returns.min()),
             "return_ci95": mean_interval(self.returns),
         }
         for name, values in sorted(self.per_episode.items()):

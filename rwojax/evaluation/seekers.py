@@ -72,6 +72,10 @@ class Seeker(Controller):
     observe = "reward"
     name: ClassVar[str]
     spans: ClassVar[Mapping[str, Span]]
+    usual_gains: ClassVar[Mapping[str, float]] = _USUAL_GAINS  # the others must be given
+    on_host: ClassVar = False  # whether it cannot be compiled
+    most_steps: ClassVar = 4_000_000  # of a JAX task, in all of its tuning
+    rounds: ClassVar = 16  # of that
 
     def configured(self, options: Mapping[str, Any]) -> "Seeker":
         """With the `copies` and the `budget` for its tuning, or with gains in place of that."""
@@ -85,14 +89,14 @@ class Seeker(Controller):
             raise unknown(
                 f"setting of {self.name}", key, [*self.spans, "decay_steps", "copies", "budget"]
             )
-        if missing := [key for key in ("probe", "gain", "actions_add_up") if key not in gains]:
+        if missing := [key for key in self.spans if key not in {**gains, **self.usual_gains}]:
             raise InputError(
                 f"With gains that are given by hand, {self.name} needs {', '.join(missing)}."
             )
         for key, value in gains.items():
             least = _LEAST_GAINS.get(key, 1e-30 if self.spans.get(key, _ANY).logarithmic else 0)
             gains[key] = checked_number(key, value, float, least, 1e30)
-        usual = {key: _USUAL_GAINS[key] for key in self.spans if key not in gains}
+        usual = {key: self.usual_gains[key] for key in self.spans if key not in gains}
         return dataclasses.replace(self, gains=usual | gains)
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Search:
@@ -193,6 +197,3 @@ class ExtremumSeeking(Seeker):
         rise = memory.direction + gains["low_pass"] * (demodulated - memory.direction)
         level = level + gains["high_pass"] * (reading - level)
         return memory._replace(direction=rise, level=level), rise, xp.sin(phase)
-
-
-SEEKERS: dict[str, type[Seeker]] = {kind.name: kind for kind in (Spsa, ExtremumSeeking)}

@@ -22,6 +22,7 @@ from rwojax.envs.source import make_source
 from rwojax.envs.stepping import checked_reward, during
 from rwojax.evaluation.own_controller import OwnController
 from rwojax.evaluation.seekers import Seeker
+from rwojax.evaluation.stepped_episodes import stepped_outcomes
 from rwojax.evaluation.targets import TargetSettings
 from rwojax.evaluation.trace import Trace
 from rwojax.networks.actor_critic import LIGHT_USE
@@ -152,13 +153,21 @@ class SourceEpisodes:
 
     def stepper(self, controller: Controller) -> Callable[[int, Trace | None], Iterator[Episode]]:
         """What yields the episode of an index before each step and at its end, from the host."""
-        start = jax.jit(functools.partial(self.start, controller), compiler_options=LIGHT_USE)
-        step = jax.jit(functools.partial(self._rewarded_step, controller))
+        hosted: Any = _is_on_host(controller) and controller
+        compiled = OwnController(controller.task, hosted) if hosted else controller
+        start = jax.jit(functools.partial(self.start, compiled), compiler_options=LIGHT_USE)
+        step = jax.jit(functools.partial(self._rewarded_step, compiled))
         task, space = controller.task, gym.spaces.Box(*controller.task.action_bounds)
 
         def episode_at(index: int, trace: Trace | None) -> Iterator[Episode]:
             yield (now := start(index))
+            memory = hosted and hosted.initial_memory(np)
             while not now.done:
+                if hosted:
+                    memory, move = hosted.act(
+                        np, memory, jax.device_get(now.feedback.history), None
+                    )
+                    now = now._replace(memory=move)
                 if isinstance(controller, OwnController):
                     steps, reading, *_ = now.feedback.history
                     with during(index + 1, int(steps)):
@@ -174,6 +183,10 @@ class SourceEpisodes:
         return episode_at
 
 
+def _is_on_host(controller: Controller) -> bool:
+    return isinstance(controller, Seeker) and controller.on_host
+
+
 def candidate_returns(
     seeker: Seeker, conditions: Conditions, seeds: np.ndarray, horizon: int
 ) -> tuple[Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray], int]:
@@ -184,8 +197,12 @@ def candidate_returns(
     def play_one(gains: Mapping[str, jax.Array], index: jax.Array) -> jax.Array:
         return source.outcome(dataclasses.replace(seeker, gains=gains), index, horizon)["return"]
 
+    steps = min(source.step_limit, horizon)
+    if seeker.on_host:
+        outcomes = stepped_outcomes(source, seeker, horizon)
+        return lambda *batch: outcomes(*batch)["return"], steps
     compiled = jax.jit(jax.vmap(play_one))
-    return lambda *batch: np.asarray(compiled(*batch)), min(source.step_limit, horizon)
+    return lambda *batch: np.asarray(compiled(*batch)), steps
 
 
 def _compiled_outcomes(source: SourceEpisodes, controller: Controller) -> dict[str, np.ndarray]:
@@ -228,6 +245,8 @@ def play(
         rows.append(jax.device_get(collections.deque(episodes, 1)[0].outcome))
     if own:
         outcomes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    elif isinstance(controller, Seeker) and controller.on_host:
+        outcomes = stepped_outcomes(source, controller)(controller.gains, np.arange(len(seeds)))
     else:
         outcomes = _compiled_outcomes(source, controller)
     # Such a reward ends its episode, so the length tells the step.

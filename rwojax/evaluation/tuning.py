@@ -1,4 +1,4 @@
-"""The small search that tunes SPSA and extremum seeking on a task's source.
+"""The small search that tunes each seeker on a task's source.
 
 It is an evolution strategy: each round plays some candidates in the same few episodes, keeps the
 best, and draws the next ones near those. Its seeds are neither evaluation's nor validation's.
@@ -27,10 +27,9 @@ from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 
-ROUNDS = 16
 HORIZON = 1000  # steps, after which an episode of the search is cut
 _SEEDS = 128
-_JAX_STEPS, _GYMNASIUM_STEPS = 4_000_000, 300_000  # in the whole search, at most
+_GYMNASIUM_STEPS = 300_000  # in the whole search, at most
 _FEWEST, _MOST = 32, 1024  # episodes in a round
 _SHORTEST_HORIZON, _MEASURING_SHARE = 10, 0.1  # under a budget
 _FIRST_SPREAD, _LAST_SPREAD = 0.25, 0.04  # of a mutation, as a share of each gain's span
@@ -57,16 +56,16 @@ def _built_in_gains(kind: type[Seeker], task: str, conditions: Conditions) -> di
 def _best_gains(seeker: Seeker, conditions: Conditions) -> dict[str, float]:
     with _episodes(seeker, conditions) as (returns, size, steps, unit):
         gains = search(seeker, returns, size, unit)
-    return gains | {"decay_steps": steps}
+    return gains | ({"decay_steps": steps} if "gain_decay" in gains else {})
 
 
-def _round_size(affordable: float) -> int:
+def _round_size(seeker: Seeker, affordable: float) -> int:
     """The episodes of a round, if the search can afford so many in all."""
-    return int(np.clip(2 ** int(np.log2(max(affordable / ROUNDS, 1))), _FEWEST, _MOST))
+    return int(np.clip(2 ** int(np.log2(max(affordable / seeker.rounds, 1))), _FEWEST, _MOST))
 
 
 def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> dict[str, float]:
-    """The best gains after `ROUNDS` rounds of `size` episodes, which is a power of two.
+    """The best gains after the seeker's rounds of `size` episodes, which is a power of two.
 
     `unit` is the reward's spread, to which the span of `gain` is scaled.
     """
@@ -74,7 +73,7 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
 
     def gains_at(points: np.ndarray) -> dict[str, np.ndarray]:
         gains = {name: spans[name].at(points[..., axis]) for axis, name in enumerate(spans)}
-        return gains | {"gain": gains["gain"] / np.float32(unit)}
+        return gains | {key: gains[key] / np.float32(unit) for key in gains.keys() & {"gain"}}
 
     def ranked(points: np.ndarray) -> np.ndarray:
         episodes = size // len(points)
@@ -86,7 +85,7 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
     # Many candidates in few episodes come first, and a run-off between a few comes last.
     # The first of all has the least probe and gain, which is nearly to stay idle.
     best = ranked(np.vstack([np.zeros(len(spans)), rng.random((min(size, 256) - 1, len(spans)))]))
-    for spread in np.geomspace(_FIRST_SPREAD, _LAST_SPREAD, ROUNDS - 2):
+    for spread in np.geomspace(_FIRST_SPREAD, _LAST_SPREAD, seeker.rounds - 2):
         count = min(size // 2, 128 if spread > 0.1 else 64)
         best = best[: max(count // 8, 4)]
         parents = best[rng.integers(len(best), size=count - len(best))]
@@ -111,14 +110,18 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
                 ).profile.signal_spread
             )
         play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
-        yield play, _round_size(_JAX_STEPS / steps), steps, unit
+        yield play, _round_size(seeker, seeker.most_steps / steps), steps, unit
         return
     measuring_steps = min(int(_MEASURING_SHARE * seeker.budget), measuring.usual_budget(simulator))
-    budget, least = seeker.budget - measuring_steps - independence.MOST_STEPS, ROUNDS * _FEWEST
+    budget, least = (
+        seeker.budget - measuring_steps - independence.MOST_STEPS,
+        seeker.rounds * _FEWEST,
+    )
     if seeker.budget and budget < least * _SHORTEST_HORIZON:
+        gains = "probe=0.1, " + "gain=0.5, " * ("gain" in seeker.spans) + "actions_add_up=1"
         raise InputError(
             f"Tuning {seeker.name} needs a budget of at least 6,000 steps. Or give its gains, as "
-            f"in {seeker.name}(probe=0.1, gain=0.5, actions_add_up=1)."
+            f"in {seeker.name}({gains})."
         )
     say(f"To tune less, write {seeker.name}(budget=N, copies=N), or give its gains.")
     assert isinstance(task, CustomTask)
@@ -127,12 +130,14 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
     steps, size = min(simulator.limits.longest, HORIZON), 0
     if seeker.budget:
         steps = min(steps, budget // least)
-        size = _round_size(budget / steps)
-    size = size or _round_size(_GYMNASIUM_STEPS / min(simulator.limits.usual, HORIZON))
+        size = _round_size(seeker, budget / steps)
+    size = size or _round_size(
+        seeker, min(_GYMNASIUM_STEPS, seeker.most_steps) / min(simulator.limits.usual, HORIZON)
+    )
     copies = seeker.copies or (MOST_COPIES if simulator.is_library else 1)
     doing = f"Tuning {seeker.name} on {simulator.name}"
     with (
-        step_count.announced(doing, ROUNDS * size * steps, copies),
+        step_count.announced(doing, seeker.rounds * size * steps, copies),
         contextlib.closing(simulator.pool(copies, 0)) as pool,
     ):
         yield (

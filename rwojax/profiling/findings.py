@@ -95,6 +95,13 @@ def of_copies(env: Simulator) -> Finding:
     return Finding("copies", not shared, fault if shared else "two do not disturb each other")
 
 
+def of_moves(profile: Profile) -> Finding:
+    if (scale := float(profile.move_scale)) == 1:
+        return Finding("moves", True, "random ones are of full size")
+    text = f"the reward responds most to {scale:.1%} of a full move, so random ones are that size"
+    return Finding("moves", True, text)
+
+
 def of_reward(profile: Profile, sensor: Conditions) -> list[Finding]:
     kind = "sparse" if profile.sparse else "dense"
     text = (

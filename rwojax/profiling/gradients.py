@@ -4,6 +4,7 @@ A gradient may be NaN, zero, or wrong: a jump in the reward or a `stop_gradient`
 move's effect. So it must predict what slightly different moves earn in the same episodes.
 """
 
+import functools
 from typing import Any
 
 import jax
@@ -35,7 +36,7 @@ def operations(program: Any) -> int:
 def is_heavy(explorer: Explorer) -> bool:
     env, key = explorer.env, explorer.keys(np.random.default_rng(0))[0]
     state = jax.eval_shape(env.reset_env, key, env.params)[1]
-    step = jax.make_jaxpr(lambda *given: env.step_env(*given, env.params))
+    step = jax.make_jaxpr(functools.partial(env.step_env, params=env.params))
     return operations(step(key, state, env.bounds.low)) > MOST_OPERATIONS
 
 

@@ -1,4 +1,4 @@
-"""What a task's moves do: how large they should be, how long to hold one, and whether they add up."""
+"""What a task's moves do: their right size, how long to hold one, and whether they add up."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def move_scale(explorer: AnyExplorer) -> float:
 
 
 def _response(episodes: Episodes) -> float:
-    """The reward's usual change in a step. A median, since each fall off a peak is one large one."""
+    """The reward's usual change in a step. A mean would count the one fall off a peak."""
     changes = np.abs(np.diff(episodes.reward, axis=0))[episodes.live[1:]]
     return float(np.quantile(changes, 0.6)) if changes.size else 0.0
 
@@ -54,7 +54,7 @@ def add_up(explorer: AnyExplorer, rng: np.random.Generator) -> bool:
 
 
 def hold(episodes: Episodes, profile: Profile, episode_steps: int) -> int:
-    """The steps for which to hold a move, in a long episode whose state creeps from step to step."""
+    """The steps for which to hold a move, if episodes are long and the state only creeps."""
     changes = np.abs(np.diff(episodes.observation, axis=0))[episodes.live[1:]]
     varying = changes.any(axis=0)  # a goal, for one, stays where it is
     if not varying.any():

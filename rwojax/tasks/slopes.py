@@ -12,8 +12,8 @@ import numpy as np
 from rwojax.core.arrays import Array, Namespace
 
 # Variances, in units in which a usual move has the length 1, and so has the curvature.
-_READING_NOISE = np.float32([[0.02], [2.0]])
-_MISFIT = np.float32([[0.03], [0.003]])  # of a round peak, for each move
+_READING_NOISE = np.array([[0.02], [2.0]], np.float32)
+_MISFIT = np.array([[0.03], [0.003]], np.float32)  # of a round peak, for each move
 _FIRST_SLOPE, _FIRST_CURVATURE = 4.0, 1.0
 _DRIFT, _CURVATURE_DRIFT = 1e-3, 0.01
 
@@ -26,7 +26,7 @@ class Filters(NamedTuple):
 
 
 class Estimates(NamedTuple):
-    """`slope`, `curvature` and `surprise` are in the readings' units, for a move of usual length."""
+    """The first three are in the readings' units, for a move of the usual length."""
 
     slope: Array  # [..., COUNT, A]
     curvature: Array  # [..., COUNT]
@@ -41,7 +41,7 @@ def initial(xp: Namespace, axes: int, batch: tuple[int, ...]) -> Filters:
 
 
 def _moved(xp: Namespace, state: Array, move: Array) -> Array:
-    """The level, slope and curvature [..., A + 2] of the same peak, a `move` [..., A] further on."""
+    """The level, slope and curvature [..., A + 2] of the same peak, after a `move` [..., A]."""
     level, slope, curvature = state[..., :1], state[..., 1:-1], state[..., -1:]
     rise = xp.sum((slope + curvature * move / 2) * move, axis=-1, keepdims=True)
     return xp.concatenate([level + rise, slope + curvature * move, curvature], axis=-1)
@@ -60,7 +60,7 @@ def updated(
     axes, length = move.shape[-1], usual_length[..., None, None]
     move, change = move[..., None, :] / length, change[..., None, None]
     identity = np.eye(axes + 2, dtype=np.float32)
-    first = _by_part(np, axes, _READING_NOISE, *np.float32([_FIRST_SLOPE, _FIRST_CURVATURE]))
+    first = _by_part(np, axes, _READING_NOISE, _FIRST_SLOPE, _FIRST_CURVATURE)
     first = identity * first[..., None]
     units = _by_part(xp, axes, 1.0, length, length**2)
 

@@ -1,0 +1,1 @@
+"""Tasks that are written as a user would write them. `rwo reproduce suite` trains on these."""
