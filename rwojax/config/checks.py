@@ -10,9 +10,10 @@ from rwojax.core.ranges import largest, smallest
 from rwojax.tasks.custom import CustomTask, GymnasiumTask, is_custom
 from rwojax.tasks.delays import DELAYS
 from rwojax.tasks.differences import DIFFERENCES
-from rwojax.tasks.features import GENERIC_DELAYED, MEASURED
+from rwojax.tasks.feature_maps import MEASURED, UNMEASURED
+from rwojax.tasks.features import GENERIC_DELAYED
 from rwojax.tasks.registry import FEATURE_NAMES
-from rwojax.tasks.task import UNMEASURED, Task
+from rwojax.tasks.task import Task
 
 MAX_BATCH = 1 << 24
 

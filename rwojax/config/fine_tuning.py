@@ -15,9 +15,9 @@ from rwojax.networks.memories.registry import MEMORIES
 from rwojax.policies.policy import Policy
 from rwojax.policies.readings import trained_sensor
 from rwojax.tasks.custom import CustomTask, GymnasiumTask
-from rwojax.tasks.features import MEASURED
+from rwojax.tasks.feature_maps import MEASURED, UNMEASURED
 from rwojax.tasks.profile import Profile
-from rwojax.tasks.task import UNMEASURED, Task
+from rwojax.tasks.task import Task
 
 _STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates

@@ -61,6 +61,12 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
             return Choice("ppo", f"{key} is set, which has no gradient")
     if "extra_loss" in given or network not in ("dense", "shared"):
         return Choice("ppo", "your own loss or network may rely on its critic")
+    if given.get("observe") == "state" or given.get("recipe") == "state":
+        return Choice("analytic", gradients.reason)
+    # A reward policy's probing feeds back through its readings, which makes its gradients noisier.
     if network == "shared":
-        return Choice("ppo", "gradients stall on an instrument's ridges; they train its expert")
+        return Choice("ppo", "an instrument's gradients stall on ridges (they train its expert)")
+    if not gradients.reach_far:
+        reason = "it is unstable or its episodes are long, which gradients suit only for its expert"
+        return Choice("ppo", reason)
     return Choice("analytic", gradients.reason)

@@ -13,11 +13,13 @@ from rwojax.core.user_code import names_function
 from rwojax.policies.policy import Policy
 from rwojax.tasks.custom import CustomTask, GymnasiumTask
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED
+from rwojax.tasks.inertia import GENERIC_INERTIAL
 from rwojax.tasks.presets import SHARED, Preset, Settings
 from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
 
 GIVEN, DEFAULT, MACHINE = "you", "default", "this machine"
+_PROBE_REACH = 4  # in move scales
 
 
 class Machine(NamedTuple):
@@ -95,7 +97,11 @@ def state_recipes(task: Task) -> tuple[Settings, Settings]:
 
 
 def _for_move_scale(values: Settings, scale: float) -> Settings:
-    """The first exploration is as small as the moves to which the task's reward responds."""
+    """The first exploration is as small as the moves to which the task's reward responds.
+
+    A policy keeps coming back, so it can probe further than a random walk that must stay near.
+    """
+    scale = min(_PROBE_REACH * scale, 1)
     noises = "learned_noise", "dither", "dither_final"
     return {key: float(f"{values[key] * scale:.3g}") for key in noises}
 
@@ -129,10 +135,8 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     if network == "shared":
         layers.add("the shared network", SHARED)
     if isinstance(task, CustomTask):
-        scale = float(task.profile.move_scale)
-        layers.add(
-            f"{recipe}, for moves of size {scale:.2g}", _for_move_scale(layers.values, scale)
-        )
+        small_moves = _for_move_scale(layers.values, float(task.profile.move_scale))
+        layers.add(f"{recipe}, for the size of the task's moves", small_moves)
     if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices
         machine = Machine()
         layers.add("a Gymnasium task", task.sizes(layers.values["observe"], chosen.get("envs")))
@@ -178,7 +182,8 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     if earlier and "critic_warmup" not in given and not own_network:
         layers.add("fine-tuning", {"critic_warmup": fine_tuning.warmup_updates(updates)})
     is_late = layers.values["reward_delay"] and task.profile and task.profile.has_action_cost
-    if is_late and layers.values["features"] == GENERIC and "features" not in chosen:
+    is_generic = layers.values["features"] in (GENERIC, GENERIC_INERTIAL)
+    if is_late and is_generic and "features" not in chosen:
         layers.add("a delay, and an action cost", {"features": GENERIC_DELAYED})
 
     config = Config(**layers.values)

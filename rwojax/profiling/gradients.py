@@ -23,6 +23,8 @@ _MOVE, _NUDGE = 0.5, 0.02  # in units of the task's move scale
 _MOST_ENDED = 0.1  # of the episodes
 _MOST_NAN = 0.05
 _LARGEST_MISFIT = 0.15
+_MOST_GROWTH = 3  # of a nudge's effect when its age doubles; a push on a free mass has 2
+_LONGEST_EPISODE = 150  # steps; three of the windows through which a gradient is taken
 
 
 def operations(program: Any) -> int:
@@ -49,7 +51,7 @@ def judged(explorer: Explorer, played: Episodes, heavy: bool) -> Gradients:
     if played.terminated.any(axis=0).mean() > _MOST_ENDED:
         return Gradients(False, "its episodes can end early, which no gradient foresees")
     try:
-        predicted, found, gradient = _nudged(explorer)
+        predicted, found, gradient, growth = _nudged(explorer)
     except Exception as error:  # JAX refuses a loop or a callback in many ways
         cause = str(error).strip().partition("\n")[0][:100]
         return Gradients(False, f"JAX cannot differentiate its step ({cause})", exist=False)
@@ -62,34 +64,42 @@ def judged(explorer: Explorer, played: Episodes, heavy: bool) -> Gradients:
     if misfit > _LARGEST_MISFIT:
         how = f"by {misfit:.0%}" if misfit < 10 else "entirely"
         return Gradients(False, f"its gradients are wrong: they miss a move's effect {how}")
-    return Gradients(True, "its gradients predict what moves earn")
+    reach_far = growth < _MOST_GROWTH and explorer.env.usual_steps <= _LONGEST_EPISODE
+    return Gradients(True, "its gradients predict what moves earn", reach_far)
 
 
-def _nudged(explorer: Explorer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What a nudge of the moves adds to the return [N], by the gradient [N, T, A] and in fact."""
+def _nudged(explorer: Explorer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """What a nudge of the moves adds to the return [N], by the gradient and in fact.
+
+    Then the gradient [N, T, A], and how much a first move's effect on the state grows with time.
+    """
     env, task, rng = explorer.env, explorer.task, np.random.default_rng(0)
     steps = min(_STEPS, env.params.max_steps_in_episode)
 
-    def play(moves: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        def step(carried: tuple, row: tuple) -> tuple[tuple, jax.Array]:
+    def play(moves: jax.Array, key: jax.Array) -> tuple[jax.Array, tuple]:
+        def step(carried: tuple, row: tuple) -> tuple[tuple, tuple]:
             state, live = carried
             action = task.to_action(jnp, row[1])
-            _, state, reward, terminated, _ = env.step_env(row[0], state, action, env.params)
+            seen, state, reward, terminated, _ = env.step_env(row[0], state, action, env.params)
             goes_on = live & ~terminated & ~env.is_truncated(state, env.params)
-            return (state, goes_on), jnp.where(live, reward, 0.0)
+            return (state, goes_on), (jnp.where(live, reward, 0.0), seen)
 
         keys = jax.random.split(key, steps + 1)
         start = env.reset_env(keys[0], env.params)[1], jnp.bool_(True)
-        rewards = jax.lax.scan(step, start, (keys[1:], moves))[1]
-        return rewards.sum(), rewards
+        rewards, seen = jax.lax.scan(step, start, (keys[1:], moves))[1]
+        return rewards.sum(), (rewards, seen)
 
     compiled = jax.jit(jax.vmap(jax.grad(play, has_aux=True)), compiler_options=LIGHT_USE)
     keys, shape = explorer.keys(rng)[:_EPISODES], (_EPISODES, steps, task.move_size)
     moves = explorer.move_scale * _MOVE * rng.uniform(-1, 1, shape)
     nudge = explorer.move_scale * _NUDGE * rng.uniform(-1, 1, shape)
-    (gradient, _), (_, ahead), (_, back) = (
-        jax.device_get(compiled(np.float32(moves + sign * nudge), keys)) for sign in (0, 1, -1)
+    first_alone = (np.arange(steps) == 0)[:, None]
+    (gradient, (_, seen)), (_, (ahead, _)), (_, (back, _)), (_, (_, disturbed)) = (
+        jax.device_get(compiled(np.float32(moves + share * nudge), keys))
+        for share in (0, 1, -1, first_alone)
     )
     with np.errstate(all="ignore"):
         found = (ahead.astype(float) - back).sum(axis=1) / 2
-        return (gradient * nudge).sum(axis=(1, 2)), found, gradient
+        gaps = np.median(np.linalg.norm(disturbed - seen, axis=-1), axis=0)
+        growth = gaps[-1] / max(gaps[(steps - 1) // 2], 1e-30)
+        return (gradient * nudge).sum(axis=(1, 2)), found, gradient, float(growth)

@@ -7,18 +7,18 @@ from rwojax.profiling.pool_exploring import AnyExplorer
 from rwojax.tasks.profile import Profile
 
 _SCALES = 3.0 ** -np.arange(6)
-_STEPS, _SLOW_EPISODES = 24, 8
-SCALING_STEPS = len(_SCALES) * _STEPS * (_SLOW_EPISODES + 1)  # at most, of a Gymnasium task
+_STEPS, _SLOW_EPISODES = 24, 4
+SCALING_STEPS = 2 * len(_SCALES) * _STEPS * (_SLOW_EPISODES + 1)  # at most, of a Gymnasium task
 ADDING_TRIALS = 3
 
-_CLEAR_GAIN = 1.3  # in the response, for which smaller moves are preferred
+_CLEAR_GAIN = 2  # in the response, for which smaller moves are preferred
 _ADDING_MISFIT = 0.3
 _BRISK_CHANGE = 0.1  # of the state in one decision, as a share of its spread
 _FEWEST_DECISIONS, _LONGEST_HOLD = 250, 8
 
 
 def move_scale(explorer: AnyExplorer) -> float:
-    """The size of the random moves under which the reward changes most.
+    """The size of the random moves to which the reward responds most.
 
     As a rule that is the full size. But those leave a narrow peak at once, for its flat outskirts.
     """
@@ -26,19 +26,24 @@ def move_scale(explorer: AnyExplorer) -> float:
         return 1.0
     responses: list[float] = []
     for scale in _SCALES:
-        rng = np.random.default_rng(0)  # so that each size meets the same starts
-        episodes = explorer.play(rng, _STEPS, 1, _STEPS * _SLOW_EPISODES, size=scale)
-        responses.append(_response(episodes))
+        responses.append(_response(explorer, scale))
         if responses[-1] < 0.6 * max(responses):
             break
     best = int(np.argmax(responses))
     return float(_SCALES[best]) if responses[best] > _CLEAR_GAIN * responses[0] else 1.0
 
 
-def _response(episodes: Episodes) -> float:
-    """The reward's usual change in a step. A mean would count the one fall off a peak."""
-    changes = np.abs(np.diff(episodes.reward, axis=0))[episodes.live[1:]]
-    return float(np.quantile(changes, 0.6)) if changes.size else 0.0
+def _response(explorer: AnyExplorer, scale: float) -> float:
+    """The usual gap between the rewards of opposite moves, in the same episodes.
+
+    What would have happened anyway cancels. A mean would count the first fall off a peak.
+    """
+    ahead, back = (
+        explorer.play(np.random.default_rng(0), _STEPS, 1, _STEPS * _SLOW_EPISODES, size)
+        for size in (scale, -scale)
+    )
+    gaps = np.abs(ahead.reward - back.reward)[ahead.live & back.live]
+    return float(np.quantile(gaps, 0.6))
 
 
 def add_up(explorer: AnyExplorer, rng: np.random.Generator) -> bool:

@@ -2,7 +2,7 @@
 
 from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset, Settings
 
-_GENERIC = {"features": "generic", "expert": "trained"}
+_GENERIC = {"features": "generic-inertial", "encoder_size": 48, "expert": "trained"}
 _GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
 FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
 
@@ -20,29 +20,28 @@ _ONE_PASS: Settings = {
     "learning_rate": 5e-3,
     "discount": 0.98,
     # Noise in the advantages is what limits the score, so they lean on the critic.
-    "gae_lambda": 0.9,
+    "gae_lambda": 0.85,
     "value_weight": 10.0,
     "learned_noise": 0.2,
     "dither": 0.2,
     "dither_final": 0.02,
 }
-_THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.1}
+_THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.2}
 
 CHEAP_STEPS: dict[str, Preset] = {
-    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, **_ONE_PASS, "steps": 8e6}),
+    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, **_ONE_PASS, "steps": 6e6}),
     "state": Preset({**STATE, **_ONE_PASS, "steps": 1.5e6}),
     "paper": DEAR_STEPS["paper"],
 }
 
 # For any JAX task.
-ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 8e6})
+ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 4e6, "dither_final": 0.05})
 ANALYTIC_STATE = Preset(
     {
         **STATE,
         **_THROUGH_PHYSICS,
         "steps": 1e6,
         "belief_weight": 0.0,
-        "dither": 0.2,
         "learning_rate": 5e-3,
         "max_move_gradient": 30.0,
     },

@@ -147,7 +147,7 @@ class FeatureMap(NamedTuple):
         return self.action_scale(xp, history)[..., None] * xp.clip(sample + wave, -1.0, 1.0)
 
 
-def _generic_delayed(profile: Profile) -> FeatureMap:
+def generic_delayed(profile: Profile) -> FeatureMap:
     """The generic features of the moves that earned the readings, and the latest move."""
 
     def signal_of(xp: Namespace, reading: Array, moves: Array) -> Array:
@@ -167,11 +167,3 @@ def _generic_delayed(profile: Profile) -> FeatureMap:
 
     tracker = Tracker.flat(lambda size: size + delays.summary_size(size), step)
     return FeatureMap(lambda xp, history: history.move, tracker=tracker)
-
-
-# The maps that are made from a task's profile.
-MEASURED: dict[str, Callable[[Profile], FeatureMap]] = {
-    STANDARDISED: lambda profile: FeatureMap(functools.partial(standardised, profile)),
-    GENERIC: lambda profile: FeatureMap(functools.partial(generic, profile)),
-    GENERIC_DELAYED: _generic_delayed,
-}

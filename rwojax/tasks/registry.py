@@ -7,8 +7,8 @@ from typing import Any
 
 from envs_jax.variation import Variation
 from rwojax.core.errors import InputError, unknown
-from rwojax.tasks.features import MEASURED
-from rwojax.tasks.task import UNMEASURED, Task
+from rwojax.tasks.feature_maps import MEASURED, UNMEASURED
+from rwojax.tasks.task import Task
 
 _FOLDERS = [
     "pointmass",

@@ -12,14 +12,12 @@ from envs_jax.variation import Variation
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 from rwojax.networks.distributions import one_hot_of_best
-from rwojax.tasks import differences
-from rwojax.tasks.features import MEASURED, FeatureMap, raw
+from rwojax.tasks.feature_maps import MEASURED, UNMEASURED
+from rwojax.tasks.features import FeatureMap
 from rwojax.tasks.presets import Preset
 from rwojax.tasks.profile import Profile
 
 LOOK_AND_PHYSICS = frozenset({"palette", *Variation._fields})
-# The features that need to know nothing of a task.
-UNMEASURED = {"raw": FeatureMap(raw), differences.DIFFERENCES: differences.FEATURE_MAP}
 
 
 class Target(NamedTuple):

@@ -11,6 +11,7 @@ class Gradients(NamedTuple):
 
     useful: bool
     reason: str  # a clause about the task, such as "its gradients are all zero"
+    reach_far: bool = False  # whether they still tell over much of an episode, with feedback
     exist: bool = True  # whether JAX can take them at all, as far as that was tried
 
 

@@ -19,7 +19,7 @@ from rwojax.policies.policy_file import find_policy
 from rwojax.profiling import functions, measuring
 from rwojax.runtime.devices import all_devices, configure_devices
 from rwojax.tasks.custom import is_custom
-from rwojax.tasks.features import MEASURED
+from rwojax.tasks.feature_maps import MEASURED
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
 from rwojax.training.parts import Parts
