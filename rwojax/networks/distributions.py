@@ -19,10 +19,11 @@ class Gaussian(NamedTuple):
 
     mean: Array  # [..., A]
     std: Array  # broadcasts to it
+    aim: Array = None  # the mean less any planned probe, if the network tells them apart
 
     def dithered(self, dither: Array) -> "Gaussian":
         """With `dither` added to its noise, by which a reward-only policy probes."""
-        return Gaussian(self.mean, dither + self.std)
+        return self._replace(std=dither + self.std)
 
     def mode(self, xp: Namespace) -> Array:
         return self.mean
@@ -41,7 +42,7 @@ class Gaussian(NamedTuple):
         return xp.broadcast_to(self.std, self.mean.shape)
 
     def imitation_loss(self, xp: Namespace, wanted: Array) -> Array:
-        return xp.mean((self.mean - wanted) ** 2)
+        return xp.mean(((self.mean if self.aim is None else self.aim) - wanted) ** 2)
 
 
 class Categorical(NamedTuple):

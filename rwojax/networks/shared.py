@@ -90,7 +90,7 @@ def direction(xp: Namespace, vector: Array) -> Array:
 
 
 class SharedActor(Actor):
-    """Its hidden state [..., H + 2A] is the axes' mean memory, the move's mean, and its noise."""
+    """Its hidden state [..., H + 3A] is the axes' mean memory, and the fields of its `Gaussian`."""
 
     def __init__(self, xp: Namespace, weights: Weights, axes: int) -> None:
         super().__init__(xp, weights)
@@ -118,7 +118,7 @@ class SharedActor(Actor):
         to_centre += 2 * step_size * xp.tanh(step)
         mean = to_centre + step_size * xp.tanh(head["probe"])
         noise = step_size * (_LEAST_NOISE + sigmoid(xp, 2 * head["noise"]))
-        output = xp.concatenate([xp.mean(cells, axis=-2), mean, noise], axis=-1)
+        output = xp.concatenate([xp.mean(cells, axis=-2), mean, noise, to_centre], axis=-1)
         return Memory(cells, to_centre), output
 
     def _encoded(self, cells: Array, given: Inputs, probe: Array) -> Array:
@@ -138,5 +138,4 @@ class SharedActor(Actor):
         return xp.tanh(encoded)
 
     def distribution(self, hidden: Array) -> Gaussian:
-        mean_and_noise = hidden[..., self.memory_size :]
-        return Gaussian(mean_and_noise[..., : self.axes], mean_and_noise[..., self.axes :])
+        return Gaussian(*self.xp.split(hidden[..., self.memory_size :], 3, axis=-1))
