@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 REQUIREMENTS = Path(__file__).with_name("requirements")
-NAMES = ("sb3", "rejax", "memorax")
+NAMES = ("sb3", "rejax", "memorax", "xopt")
 
 _EXTRA_OF = {"box2d": "box2d", "dm-control": "dm-control", "mujoco-mjx": "brax"}
 

@@ -28,7 +28,7 @@ from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 
 HORIZON = 1000  # steps, after which an episode of the search is cut
-_SEEDS = 128
+SEEDS = 128
 _GYMNASIUM_STEPS = 300_000  # in the whole search, at most
 _FEWEST, _MOST = 32, 1024  # episodes in a round
 _SHORTEST_HORIZON, _MEASURING_SHARE = 10, 0.1  # under a budget
@@ -77,7 +77,7 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
 
     def ranked(points: np.ndarray) -> np.ndarray:
         episodes = size // len(points)
-        seeds = np.tile(rng.choice(_SEEDS, episodes, replace=episodes > _SEEDS), len(points))
+        seeds = np.tile(rng.choice(SEEDS, episodes, replace=episodes > SEEDS), len(points))
         scores = returns(gains_at(points.repeat(episodes, axis=0)), seeds)
         scores = np.where(np.isfinite(scores), scores, -np.inf).reshape(len(points), episodes)
         return points[np.argsort(-scores.mean(axis=1), kind="stable")]
@@ -100,7 +100,7 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
 @contextlib.contextmanager
 def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns, int, int, float]]:
     """What plays the candidates, a round's episodes, their most steps, and the reward's spread."""
-    seeds, task, unit = tuning_seeds(_SEEDS), seeker.task, 1.0
+    seeds, task, unit = tuning_seeds(SEEDS), seeker.task, 1.0
     play: Returns
     if not (simulator := simulator_of(task)):
         if isinstance(task, CustomTask):

@@ -1,5 +1,6 @@
 """Charts of an experiment's results. Bands and whiskers are as `docs/results.md` describes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from matplotlib.ticker import EngFormatter
 
 from rwojax.experiments.lab import Lab
 from rwojax.experiments.results import Results, Seeds, columns_of, summary
+
+_MOST_PANELS = 4  # side by side
 
 
 def titled(results: Results, width: float, height: float) -> Figure:
@@ -113,9 +116,11 @@ def draw_curves(axes: Any, row: dict[str, Seeds | str]) -> None:
 def curves(results: Results, lab: Lab) -> Figure:
     """Learning curves, with a panel for each row."""
     rows = results["table"]
-    figure = titled(results, max(3.8 * len(rows), 8), 3.8)
-    grid = figure.subplots(1, len(rows), squeeze=False)[0]
-    for axes, (name, row) in zip(grid, rows.items(), strict=True):
+    across = min(len(rows), _MOST_PANELS)
+    down = math.ceil(len(rows) / across)
+    figure = titled(results, max(3.8 * across, 8), 0.8 + 3 * down)
+    grid = figure.subplots(down, across, squeeze=False).ravel()
+    for axes, (name, row) in zip(grid, rows.items(), strict=False):
         draw_curves(axes, row)
         axes.set_title(name)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

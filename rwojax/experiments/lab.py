@@ -12,7 +12,7 @@ import rwojax
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
 from rwojax.evaluation.estimator_errors import matching_sensor
-from rwojax.experiments.plan import Run, Score
+from rwojax.experiments.plan import Check, Run, Score
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
 from rwojax.reporting.machine import commit
@@ -22,7 +22,7 @@ from rwojax.runs.run_folder import EXPERT_FILE
 from rwojax.runtime.devices import all_devices
 from rwojax.training.planning import config_for
 
-Work = Run | Score
+Work = Run | Score | Check
 
 
 def _rounded(value: Any) -> Any:
@@ -30,9 +30,9 @@ def _rounded(value: Any) -> Any:
     return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
 
 
-def in_order(scores: Iterable[Score]) -> list[Work]:
-    """The scores and their runs, each once, and each after what it needs."""
-    works: list[Work] = []
+def in_order(scores: Iterable[Score], checks: Iterable[Check] = ()) -> list[Work]:
+    """The checks, the scores and their runs, each once, and each after what it needs."""
+    works: list[Work] = [*checks]
     for score in scores:
         works += [*score.runs, score]
     return list({work.name: work for work in works}.values())
@@ -74,10 +74,16 @@ class Lab:
         with lock:
             if not note.exists():
                 say(f"-> {work.name}")
-                result = self._make(work) if isinstance(work, Run) else self._score(work)
+                result = self._do(work)
                 with replacing(note) as partial:
                     partial.write_text(json_text(_rounded(result) | {"commit": commit()}))
         return True
+
+    def _do(self, work: Work) -> dict[str, Any]:
+        if isinstance(work, Check):
+            report = rwojax.check(work.task)
+            return {"promising": report.promising, "direction": report.to_dict()["direction"]}
+        return self._make(work) if isinstance(work, Run) else self._score(work)
 
     def _make(self, run: Run) -> dict[str, Any]:
         settings, folder = dict(run.settings), self.run_folder(run)
@@ -86,8 +92,11 @@ class Lab:
         if "target" not in settings and all_devices()[0].platform != "cpu":
             # Left alone, an accelerator would take a larger batch than the published runs had.
             settings["envs"] = config_for({"task": run.subject, **settings}).envs
+        started, is_new = time.monotonic(), not folder.exists()
         getattr(rwojax, run.function)(run.subject, out=folder, resume=True, **settings)
-        return describe_run(folder)
+        # With measuring, compiling and any expert, which a run's own log leaves out.
+        whole = {"whole_seconds": round(time.monotonic() - started)} if is_new else {}
+        return describe_run(folder) | whole
 
     def _score(self, score: Score) -> dict[str, Any]:
         policy = score.policy if isinstance(score.policy, str) else self.run_folder(score.policy)
@@ -100,7 +109,7 @@ class Lab:
 def _needs(work: Work) -> list[Run]:
     if isinstance(work, Score):
         return work.runs
-    return [work.noise_of] if work.noise_of else []
+    return [work.noise_of] if isinstance(work, Run) and work.noise_of else []
 
 
 def describe_run(folder: Path) -> dict[str, Any]:
@@ -109,6 +118,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
     validated = [row for row in rows if "validation_return" in row]
     facts = {
         "command": record["command"],
+        "method": record.get("method"),
         "hardware": record["hardware"],
         "jax": record["versions"]["jax"],
         "steps": rows[-1]["step"],

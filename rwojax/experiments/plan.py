@@ -11,7 +11,7 @@ from rwojax.training.planning import config_for
 
 # Steps a second on one core, roughly, only for telling the cost beforehand.
 _SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 70_000, 1_200, 150
-_CUSTOM_STEPS, _CUSTOM_RATE = 2e6, 4_000  # with its expert
+_CUSTOM_STEPS, _CUSTOM_RATE = 2e6, 10_000  # with its expert
 _COMPILING_SECONDS = 15
 
 
@@ -74,11 +74,23 @@ class Score:
 
     @property
     def seconds(self) -> float:
-        if "target" not in self.settings:
+        if "target" not in self.settings or is_custom(self.settings["target"]):
             return _COMPILING_SECONDS / 2
         draws = any("target" in run.settings for run in self.runs)
         steps = self.settings["episodes"] * (2000 if self.settings.get("lap") else 1000)
         return steps / (2 * _PICTURE_RATE if draws else _TARGET_RATE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Check:
+    """A call of `rwojax.check`."""
+
+    task: str
+    seconds = 40
+
+    @property
+    def name(self) -> str:
+        return _slug("check", self.task)
 
 
 Cell = Sequence[Score] | str  # a score for each seed, or a figure quoted from the paper
@@ -90,14 +102,20 @@ class Experiment:
 
     title: str
     corner: str  # the heading of the rows' names
-    table: Mapping[str, Mapping[str, Cell]]
+    table: Mapping[str, Mapping[str, Cell | Check]]
     draw: Callable
     reference: str = ""  # a column, of which the trained cells in each row are given as a share
+    # Columns of baselines. If there are any, the table shows each row's best, and worst episodes.
+    rivals: Sequence[str] = ()
 
     def scores(self) -> Iterator[Score]:
         for row in self.table.values():
             for cell in row.values():
-                yield from () if isinstance(cell, str) else cell
+                yield from () if isinstance(cell, str | Check) else cell
+
+    def checks(self) -> list[Check]:
+        cells = (cell for row in self.table.values() for cell in row.values())
+        return [cell for cell in cells if isinstance(cell, Check)]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rwojax.experiments.lab import Lab, in_order
-from rwojax.experiments.plan import Experiment, Run, Score
+from rwojax.experiments.plan import Check, Experiment, Run, Score
 from rwojax.reporting.statistics import mean_interval
 from rwojax.reporting.tables import markdown
 
@@ -35,18 +35,26 @@ def collect(experiment: Experiment, lab: Lab, quick: bool) -> dict[str, Any]:
         estimator = {"estimator": lab.result(score.estimator)} if score.estimator else {}
         return {**made, **estimator, "score": lab.result(score)}
 
-    commits = {lab.result(work).get("commit") for work in in_order(experiment.scores())}
+    def filled(cell: Any) -> Any:
+        if isinstance(cell, Check):
+            found = lab.result(cell)
+            known = f" ({found['direction']['known']:.0%} known)" if found["direction"] else ""
+            return ("success" if found["promising"] else "failure") + known
+        return cell if isinstance(cell, str) else [entry(score) for score in cell]
+
+    commits = {
+        lab.result(work).get("commit")
+        for work in in_order(experiment.scores(), experiment.checks())
+    }
     return {
         "title": f"{experiment.title} ({QUICK_LABEL})" if quick else experiment.title,
         "quick": quick,
         "commits": sorted(map(str, commits)),
         "corner": experiment.corner,
         "reference": experiment.reference,
+        **({"rivals": experiment.rivals} if experiment.rivals else {}),
         "table": {
-            name: {
-                column: cell if isinstance(cell, str) else [entry(score) for score in cell]
-                for column, cell in row.items()
-            }
+            name: {column: filled(cell) for column, cell in row.items()}
             for name, row in experiment.table.items()
         },
     }
@@ -105,6 +113,26 @@ def scores_table(results: Results, columns: Sequence[str]) -> str:
     return markdown([results["corner"], *columns], rows)
 
 
+def _rivals_table(results: Results) -> str:
+    """Each row's best rival stands for them all, and each cell has its worst episode."""
+
+    def text(cell: Seeds | str) -> str:
+        if isinstance(cell, str):
+            return cell
+        means = [seed["score"]["mean_return"] for seed in cell]
+        worst = min(seed["score"]["worst_return"] for seed in cell)
+        return ", ".join(f"{mean:.1f}" for mean in means) + f" ({worst:.1f})"
+
+    rivals, rows = results["rivals"], []
+    columns = [column for column in columns_of(results) if column not in rivals]
+    for name, row in results["table"].items():
+        means = {rival: summary(row[rival]).mean for rival in rivals if rival in row}
+        best = max(means, key=means.__getitem__, default=None)
+        cells = [text(row.get(column, "-")) for column in columns]
+        rows.append([name, *cells, f"{best}: {text(row[best])}" if best else "-"])
+    return markdown([results["corner"], *columns, "Best tuned baseline"], rows)
+
+
 def _entries(results: Results) -> list[Mapping[str, Any]]:
     cells = [cell for row in results["table"].values() for cell in row.values()]
     return [entry for cell in cells if not isinstance(cell, str) for entry in cell]
@@ -143,6 +171,8 @@ def _pixel_runs_table(results: Results) -> str:
 
 def table(results: Results) -> str:
     """The scores, and then the facts of any runs that learned on a target."""
+    if "rivals" in results:
+        return _rivals_table(results)
     scores = scores_table(results, columns_of(results))
     tables = scores, _pixel_runs_table(results), _estimators_table(results)
     return "\n\n".join(filter(None, tables))

@@ -8,7 +8,7 @@ from pathlib import Path
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
-from rwojax.experiments import fibre, libraries, ours, paper, results, sensors, vision
+from rwojax.experiments import fibre, ours, paper, results, sensors, suite, vision
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
 from rwojax.reporting.progress import say
@@ -23,7 +23,7 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
         *(vision.budgets, vision.students, vision.stretch, vision.estimated_rewards),
-        *(libraries.libraries, fibre.fibre),
+        *(suite.suite, fibre.fibre),
     )
 }
 
@@ -50,7 +50,11 @@ def _announce_cost(experiments: dict[str, Experiment], lab: Lab) -> None:
     say("Rough cost on one CPU core. Work that experiments share is counted once.")
     counted, total = set(), 0.0
     for name, experiment in experiments.items():
-        works = [each for each in in_order(experiment.scores()) if each.name not in counted]
+        works = [
+            each
+            for each in in_order(experiment.scores(), experiment.checks())
+            if each.name not in counted
+        ]
         counted |= {each.name for each in works}
         left = [each for each in works if not lab.is_finished(each)]
         minutes = sum(each.seconds for each in left) / 60
@@ -95,6 +99,6 @@ def reproduce(names: Sequence[str], out: Path | None, quick: bool, dry_run: bool
             say(f"Another process on this machine works in {lab.folder}, so this one uses the CPU.")
         _announce_cost(experiments, lab)
         for name, experiment in experiments.items():
-            lab.finish(in_order(experiment.scores()))
+            lab.finish(in_order(experiment.scores(), experiment.checks()))
             yield _write(name, experiment, lab, quick)
             say(f"Wrote {lab.folder / name}.json, .md and .png")

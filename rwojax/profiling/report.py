@@ -60,6 +60,11 @@ class Report:
         return all(finding.ok for finding in self.findings)
 
     @property
+    def promising(self) -> bool:
+        """Whether a reward-only policy is expected to work."""
+        return all(ok for topic, ok, _ in self.findings if topic in ("reward", "state"))
+
+    @property
     def outlook(self) -> str:
         """What to expect of training, in plain words."""
         doubtful = {finding.topic for finding in self.findings if not finding.ok}

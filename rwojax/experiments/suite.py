@@ -1,0 +1,69 @@
+"""The tasks that stand for those that users bring. Each is trained with no settings.
+
+A change to a default is judged on all of them.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rwojax.core.user_code import names_function
+from rwojax.experiments import charts
+from rwojax.experiments.plan import Cell, Check, Experiment, Scale
+
+_OURS = "rwojax.examples.ours"
+_GRADIENT_SEEKERS = {"SPSA": "spsa", "Extremum seeking": "extremum-seeking"}
+_SEEKERS = _GRADIENT_SEEKERS | {"Nelder-Mead": "nelder-mead"}
+# It fits a quadratic to all its readings, so it is for rewards that depend on the setting alone.
+_ALL_SEEKERS = _SEEKERS | {"COBYQA": "cobyqa"}
+
+
+class Entry(NamedTuple):
+    task: str
+    episodes: int
+    seeds: int = 3
+    seekers: Mapping[str, str] = _SEEKERS
+
+
+SUITE = {
+    "Adaptive optics": Entry("rwojax.examples.adaptive_optics:make_env", 100, 3, _ALL_SEEKERS),
+    "ARES": Entry("rwojax.examples.ares:make_env", 300, 3, _ALL_SEEKERS),
+    "Pointmass 6D": Entry(f"{_OURS}:pointmass_6d", 200, 3, _ALL_SEEKERS),
+    "Car": Entry(f"{_OURS}:car", 200),
+    "Cartpole": Entry(f"{_OURS}:cartpole", 200),
+    "Reacher-misc": Entry("gymnax:Reacher-misc", 200),
+    "Reacher-v5": Entry("gymnasium:Reacher-v5", 200, 3, {"SPSA": "spsa"}),
+    "Pendulum-v1": Entry("gymnasium:Pendulum-v1", 200, 3, {"SPSA": "spsa"}),
+    "CartpoleBalance": Entry("playground:CartpoleBalance", 50, 3, {"SPSA": "spsa"}),
+    "Swimmer": Entry("gymnasium:Swimmer-v5", 30, 1, {}),
+    "HalfCheetah": Entry("gymnasium:HalfCheetah-v5", 30, 1, {}),
+    "Hopper": Entry("gymnasium:Hopper-v5", 30, 1, {}),
+}
+_UNGUIDED = ("Reacher-misc",)  # whose run trains no expert
+_LOCOMOTION = ("Swimmer", "HalfCheetah", "Hopper")  # whose expert stops long before its best
+
+
+def _row(at: Scale, name: str) -> dict[str, Cell | Check]:
+    task, episodes, seeds, seekers = SUITE[name]
+    # A policy's file never imports the code that it names.
+    where: Any = {"target": task} if names_function(task) else {}
+    brief: Any = {"expert_steps": 16_384} if at.quick else {}
+    scores = at.scores(at.runs("train", task, seeds, **brief), episodes, **where)
+    state_based = [dataclasses.replace(each, expert=True) for each in scores]
+    if name in (*_UNGUIDED, *_LOCOMOTION):
+        state_based = at.scores(at.runs("train", task, observe="state"), episodes, **where)
+    tuned = {} if at.quick else seekers
+    return {
+        "Reward-only": scores,
+        "Idle": at.scores(f"{task}:idle", episodes),
+        "State-based": state_based,
+        **{label: at.scores(f"{task}:{each}", episodes) for label, each in tuned.items()},
+        **({} if at.quick else {"`rwo check` expects": Check(task)}),
+    }
+
+
+def suite(at: Scale) -> Experiment:
+    table = {name: _row(at, name) for name in at.some(list(SUITE))}
+    return Experiment(
+        "Users' tasks, with no settings", "Task", table, charts.curves, rivals=tuple(_ALL_SEEKERS)
+    )
