@@ -51,6 +51,7 @@ class Config(RunSettings, TrainingSettings, OwnParameters):
     memory_size: int = number(64, high=4096)
     hidden_size: int = number(64, 1, 4096)
     privileged_critic: bool = False
+    squashed_state: bool = False  # for the critic and the belief loss
     learned_noise: float = number(0.5, high=10)
     dither: float = number(0.01, high=10)
     dither_final: float = number(0.01, high=10)

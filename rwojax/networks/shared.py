@@ -15,7 +15,7 @@ from rwojax.networks.actor import Actor
 from rwojax.networks.distributions import Gaussian
 from rwojax.networks.layers import Layer, Weights, sigmoid
 
-FILTERS = 2  # that estimate the reward's slope
+FILTERS = 3  # that estimate the reward's slope
 AXIS_CLUES, COMMON_CLUES = 5 + 2 * FILTERS, 11 + 3 * FILTERS
 EMBEDDING = "axis_embedding"
 
@@ -60,7 +60,7 @@ def layers(size: int, first_step: float = 0.3, embedding: int = 0) -> dict[str, 
     share = np.clip((math.log(first_step) - low) / (high - low), 0.02, 0.98)
     first = {"step_size": math.log(share / (1 - share)) / 2, "to_best": -1.0}
     # From the start it steps uphill.
-    biases = np.array([first.get(name, 0.0) for name in _HEADS] + [0.15] * FILTERS)
+    biases = np.array([first.get(name, 0.0) for name in _HEADS] + [0.3 / FILTERS] * FILTERS)
     read = 2 + FILTERS + AXIS_CLUES + 2 * _MESSAGE
     return {
         "axis_message": Layer(size, 2 * _MESSAGE),

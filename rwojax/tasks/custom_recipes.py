@@ -3,6 +3,7 @@
 from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset, Settings
 
 _GENERIC = {"features": "generic-inertial", "encoder_size": 48, "expert": "trained"}
+_GENERIC |= {"squashed_state": True}
 _GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
 FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
 
@@ -51,13 +52,14 @@ ANALYTIC_STATE = Preset(
 # What the shared network changes in those.
 SHARED: dict[str, Settings] = {
     "ppo": {
-        "steps": 4e6,
+        "steps": 5e6,
+        "minibatches": 8,
         "learning_rate": 4e-3,
-        "discount": 0.97,
+        "discount": 0.95,
         "value_weight": 3.0,
         # An expert heads for the best setting, also where every small step on the way loses.
-        "guidance_weight": 50.0,
-        "guidance_final": 20.0,
+        "guidance_weight": 30.0,
+        "guidance_final": 3.0,
     },
     "analytic": {"steps": 1.5e6, "window": 25, "max_move_gradient": 10.0},
 }

@@ -1,23 +1,34 @@
 """Kalman filters that fit a round peak to the readings, and so estimate the reward's slope.
 
 A filter's state is the level, the slope [A] and one curvature, at the place of the last reading.
-Its covariance depends on the moves alone, so its estimates scale with the sensor's gain. One filter
-trusts each reading and soon forgets it, and the other averages over many.
+Its covariance depends on the moves alone, so its estimates scale with the sensor's gain.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rwojax.core.arrays import Array, Namespace
 
-# Variances, in units in which a usual move has the length 1, and so has the curvature.
-_READING_NOISE = np.array([[0.02], [2.0]], np.float32)
-_MISFIT = np.array([[0.03], [0.003]], np.float32)  # of a round peak, for each move
-_FIRST_SLOPE, _FIRST_CURVATURE = 4.0, 1.0
-_DRIFT, _CURVATURE_DRIFT = 1e-3, 0.01
 
-COUNT = len(_MISFIT)
+class _Variances(NamedTuple):
+    """What a filter expects, in units in which a usual move has the length 1."""
+
+    reading: Any  # the noise of one
+    misfit: Any  # of a round peak, for each move
+    first_slope: Any
+    first_curvature: Any
+    drift: Any  # of the level and the slope, in a step
+    curvature_drift: Any
+
+
+_KINDS = [
+    _Variances(0.02, 0.03, 4, 1, 1e-3, 1e-2),  # it trusts each reading, and soon forgets it
+    _Variances(2, 0.003, 4, 1, 1e-3, 1e-2),  # it averages over many
+    _Variances(1e-3, 0.003, 4, 0.01, 1e-4, 1e-3),  # it fits a plane, for small and exact probes
+]
+COUNT = len(_KINDS)
+_EXPECTED = _Variances(*np.array(_KINDS, np.float32).T[..., None])  # each is [COUNT, 1]
 
 
 class Filters(NamedTuple):
@@ -60,7 +71,7 @@ def updated(
     axes, length = move.shape[-1], usual_length[..., None, None]
     move, change = move[..., None, :] / length, change[..., None, None]
     identity = np.eye(axes + 2, dtype=np.float32)
-    first = _by_part(np, axes, _READING_NOISE, _FIRST_SLOPE, _FIRST_CURVATURE)
+    first = _by_part(np, axes, _EXPECTED.reading, _EXPECTED.first_slope, _EXPECTED.first_curvature)
     first = identity * first[..., None]
     units = _by_part(xp, axes, 1.0, length, length**2)
 
@@ -68,12 +79,13 @@ def updated(
     rows = _moved(xp, filters.covariance + first, move[..., None, :])
     covariance = _moved(xp, xp.swapaxes(rows, -1, -2), move[..., None, :])
     squared = xp.sum(move**2, axis=-1, keepdims=True)
-    misfits = _MISFIT * squared**2 / 2 + _DRIFT, _MISFIT * squared + _DRIFT, _CURVATURE_DRIFT
+    misfit, drift = _EXPECTED.misfit * squared, _EXPECTED.drift
+    misfits = misfit * squared / 2 + drift, misfit + drift, _EXPECTED.curvature_drift
     # Rounding would otherwise let its two halves drift apart.
     covariance = (covariance + xp.swapaxes(covariance, -1, -2)) / 2
     covariance += identity * _by_part(xp, axes, *misfits)[..., None]
 
-    spread = xp.sqrt(covariance[..., 0, :1] + _READING_NOISE)
+    spread = xp.sqrt(covariance[..., 0, :1] + _EXPECTED.reading)
     news, surprise = covariance[..., 0, :] / spread, (change - mean[..., :1]) / spread
     mean += news * surprise - change * identity[0]
     covariance -= news[..., None] * news[..., None, :]

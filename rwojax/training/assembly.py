@@ -25,6 +25,7 @@ from rwojax.rl.ppo import PPO
 from rwojax.rl.rollout import Window
 from rwojax.rl.types import Agent, Env, Features, Layout, Network
 from rwojax.tasks.custom import CustomTask
+from rwojax.tasks.features import squash
 from rwojax.tasks.task import Task
 from rwojax.training.parts import Parts
 
@@ -124,10 +125,17 @@ def shared_network(config: Config, task: Task) -> Network:
     )
 
 
-def with_scaled_state(network: Network, task: Task) -> Network:
-    """Its critic is given each variable of the state at about unit size."""
+def state_reader(config: Config, task: Task) -> Callable:
+    """What brings each variable of the state to about unit size, for the critic and the belief.
+
+    A good policy may go far beyond the random episodes that measured the scales, so squashing helps.
+    """
+    return (lambda state: squash(jnp, task.scaled(state))) if config.squashed_state else task.scaled
+
+
+def with_scaled_state(network: Network, read: Callable) -> Network:
     return network._replace(
-        value=lambda params, hidden, state: network.value(params, hidden, task.scaled(state))
+        value=lambda params, hidden, state: network.value(params, hidden, read(state))
     )
 
 
@@ -151,7 +159,8 @@ def make_agent(config: Config, task: Task, own: Any, layout: Layout) -> Agent:
             belief_size=len(task.belief_fields),
         )
         network = built_in_network(architecture, layout)
-    return Agent(_features(config, task), with_scaled_state(network, task), task.move_size)
+    network = with_scaled_state(network, state_reader(config, task))
+    return Agent(_features(config, task), network, task.move_size)
 
 
 def make_optimiser(config: Config, parts: Parts, layout: Layout) -> Optimiser:
@@ -178,8 +187,8 @@ def make_losses(
         memory = guide.initial_memory(jnp)
         losses.append(extra_losses.guidance(lambda state: guide.act(jnp, memory, state, 0.0)[1]))
     if config.belief_weight:
-        fields = task.belief_fields.astype("int32")
-        losses.append(extra_losses.belief(network, lambda state: task.scaled(state)[..., fields]))
+        fields, read = task.belief_fields.astype("int32"), state_reader(config, task)
+        losses.append(extra_losses.belief(network, lambda state: read(state)[..., fields]))
     if parts.extra_loss:
         losses.append(extra_losses.ExtraLoss("extra_loss", parts.extra_loss, separable=False))
     return losses
