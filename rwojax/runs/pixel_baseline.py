@@ -55,7 +55,9 @@ class PixelBaseline(TargetRun):
             has_critic=True,
             critic_state_size=len(task.state_scale) * config.privileged_critic,
         )
-        network = assembly.with_scaled_state(assembly.built_in_network(architecture, layout), task)
+        network = assembly.with_scaled_state(
+            assembly.built_in_network(architecture, layout), task.scaled
+        )
         agent = Agent(assembly.plain_features(lambda seen: seen), network, task.move_size)
         optimiser, window = optimisers.adam(), Window(config.envs, config.window)
         sizes = config.epochs, config.minibatches

@@ -7,33 +7,19 @@ _GENERIC |= {"squashed_state": True}
 _GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
 FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
 
-# Where steps are dear, as in Gymnasium and in a rigid-body engine, each is learned from twice.
+_PPO: Settings = {**PPO, **_GENERIC, "steps": 4e6, "discount": 0.97, "window": 32}
+
+# Where steps are dear, as in Gymnasium and in a rigid-body engine, imitation saves many of them.
 DEAR_STEPS: dict[str, Preset] = {
-    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, "steps": 4e6, "discount": 0.97, "window": 32}),
+    "ppo": Preset({**_PPO, **_GUIDED}),
     "state": Preset({**STATE, "steps": 1e6, "discount": 0.97, "window": 32}),
     "paper": Preset({**PAPER, "steps": 6e6, "discount": 0.97}),
 }
-
-_ONE_PASS: Settings = {
-    "window": 32,
-    "epochs": 1,
-    "minibatches": 4,
-    "learning_rate": 5e-3,
-    "discount": 0.98,
-    # Noise in the advantages is what limits the score, so they lean on the critic.
-    "gae_lambda": 0.85,
-    "value_weight": 10.0,
-    "learned_noise": 0.2,
-    "dither": 0.2,
-    "dither_final": 0.02,
-}
 _THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.2}
 
-CHEAP_STEPS: dict[str, Preset] = {
-    "ppo": Preset({**PPO, **_GENERIC, **_GUIDED, **_ONE_PASS, "steps": 6e6}),
-    "state": Preset({**STATE, **_ONE_PASS, "steps": 1.5e6}),
-    "paper": DEAR_STEPS["paper"],
-}
+
+# An expert may rely on what no reward tells, and a policy that imitates it then never learns.
+CHEAP_STEPS = DEAR_STEPS | {"ppo": Preset({**_PPO, "steps": 6e6, "guidance_ends": True})}
 
 # For any JAX task.
 ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 4e6, "dither_final": 0.05})
@@ -53,7 +39,8 @@ ANALYTIC_STATE = Preset(
 SHARED: dict[str, Settings] = {
     "ppo": {
         "steps": 5e6,
-        "minibatches": 8,
+        "epochs": 1,
+        "gae_lambda": 0.85,
         "learning_rate": 4e-3,
         "discount": 0.95,
         "value_weight": 3.0,

@@ -128,7 +128,7 @@ def shared_network(config: Config, task: Task) -> Network:
 def state_reader(config: Config, task: Task) -> Callable:
     """What brings each variable of the state to about unit size, for the critic and the belief.
 
-    A good policy may go far beyond the random episodes that measured the scales, so squashing helps.
+    Squashing helps where a good policy goes far beyond the episodes that measured the scales.
     """
     return (lambda state: squash(jnp, task.scaled(state))) if config.squashed_state else task.scaled
 
