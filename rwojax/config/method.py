@@ -9,6 +9,8 @@ from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.presets import Settings
 from rwojax.tasks.traits import FEWEST_SHARED_AXES
 
+EXPERT_SETTINGS = {"expert", "expert_steps"}  # which ask for guidance
+
 _DENSE_SETTINGS = ("memory", "encoder_size", "sway")
 # A reading that comes late, or slowly, is not that of the last move.
 _LAGS = ("reward_delay", "reward_blur_span", "reward_dropout")
@@ -56,6 +58,8 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
     for key in (*PPO_SETTINGS, "critic_warmup"):
         if key in given:
             return Choice("ppo", f"{key} is set, which only PPO reads")
+    if given.keys() & EXPERT_SETTINGS:
+        return Choice("ppo", "guidance is asked for, which suits PPO better")
     for key in ("reward_quantum", "reward_dropout"):
         if given.get(key):
             return Choice("ppo", f"{key} is set, which has no gradient")

@@ -12,6 +12,7 @@ from rwojax.core.errors import InputError, unknown
 from rwojax.core.user_code import names_function
 from rwojax.policies.policy import Policy
 from rwojax.tasks.custom import CustomTask, GymnasiumTask
+from rwojax.tasks.custom_recipes import GUIDED
 from rwojax.tasks.features import GENERIC, GENERIC_DELAYED
 from rwojax.tasks.inertia import GENERIC_INERTIAL
 from rwojax.tasks.presets import SHARED, Preset, Settings
@@ -135,6 +136,8 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     if network == "shared":
         layers.add("the shared network", SHARED)
     if isinstance(task, CustomTask):
+        if given.keys() & method.EXPERT_SETTINGS and not layers.values["guidance_weight"]:
+            layers.add("your expert", GUIDED)
         small_moves = _for_move_scale(layers.values, float(task.profile.move_scale))
         layers.add(f"{recipe}, for the size of the task's moves", small_moves)
     if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices

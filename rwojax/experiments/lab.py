@@ -31,11 +31,11 @@ def _rounded(value: Any) -> Any:
 
 
 def in_order(scores: Iterable[Score], checks: Iterable[Check] = ()) -> list[Work]:
-    """The checks, the scores and their runs, each once, and each after what it needs."""
-    works: list[Work] = [*checks]
+    """The scores, their runs and the checks, each once, and each after what it needs."""
+    works: list[Work] = []
     for score in scores:
         works += [*score.runs, score]
-    return list({work.name: work for work in works}.values())
+    return list({work.name: work for work in [*works, *checks]}.values())
 
 
 class Lab:

@@ -39,8 +39,15 @@ SUITE = {
     "HalfCheetah": Entry("gymnasium:HalfCheetah-v5", 30, 1, {}),
     "Hopper": Entry("gymnasium:Hopper-v5", 30, 1, {}),
 }
-_UNGUIDED = ("Reacher-misc",)  # whose run trains no expert
-_LOCOMOTION = ("Swimmer", "HalfCheetah", "Hopper")  # whose expert stops long before its best
+# The others train no expert, or one that stops early, so a state-based run stands beside them.
+_WITH_EXPERTS = (
+    "Adaptive optics",
+    "ARES",
+    "Pointmass 6D",
+    "Reacher-v5",
+    "Pendulum-v1",
+    "CartpoleBalance",
+)
 
 
 def _row(at: Scale, name: str) -> dict[str, Cell | Check]:
@@ -50,7 +57,7 @@ def _row(at: Scale, name: str) -> dict[str, Cell | Check]:
     brief: Any = {"expert_steps": 16_384} if at.quick else {}
     scores = at.scores(at.runs("train", task, seeds, **brief), episodes, **where)
     state_based = [dataclasses.replace(each, expert=True) for each in scores]
-    if name in (*_UNGUIDED, *_LOCOMOTION):
+    if name not in _WITH_EXPERTS:
         state_based = at.scores(at.runs("train", task, observe="state"), episodes, **where)
     tuned = {} if at.quick else seekers
     return {

@@ -91,7 +91,8 @@ class CustomTask(Task):
 
     @property
     def presets(self) -> dict[str, Preset]:  # type: ignore[override]
-        usual = custom_recipes.DEAR_STEPS if self.dear_steps else custom_recipes.CHEAP_STEPS
+        guided = self.dear_steps or self.choices  # one of few options is easy to imitate
+        usual = custom_recipes.DEAR_STEPS if guided else custom_recipes.CHEAP_STEPS
         if self.traits.gradients.exist:
             usual = usual | {"analytic": custom_recipes.ANALYTIC_REWARD}
         return {name: self._fitted(name, preset) for name, preset in usual.items()}
@@ -165,7 +166,11 @@ class GymnasiumTask(CustomTask):
         return changes
 
     def _shared(self, recipe: str) -> Settings:
-        return {}
+        """It needs fewer steps than the dense network, and learning from each costs more."""
+        changes = {**super()._shared(recipe), "steps": 1e6, "epochs": 2}
+        if self.has_pictures or not self.has_state:
+            changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
+        return changes
 
 
 def is_custom(name: str) -> bool:

@@ -4,14 +4,14 @@ from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset, Settings
 
 _GENERIC = {"features": "generic-inertial", "encoder_size": 48, "expert": "trained"}
 _GENERIC |= {"squashed_state": True}
-_GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
+GUIDED = {"guidance_weight": 1.0, "guidance_final": 0.1, "guidance_ends": True}
 FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
 
 _PPO: Settings = {**PPO, **_GENERIC, "steps": 4e6, "discount": 0.97, "window": 32}
 
 # Where steps are dear, as in Gymnasium and in a rigid-body engine, imitation saves many of them.
 DEAR_STEPS: dict[str, Preset] = {
-    "ppo": Preset({**_PPO, **_GUIDED}),
+    "ppo": Preset({**_PPO, **GUIDED}),
     "state": Preset({**STATE, "steps": 1e6, "discount": 0.97, "window": 32}),
     "paper": Preset({**PAPER, "steps": 6e6, "discount": 0.97}),
 }
@@ -19,7 +19,16 @@ _THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.
 
 
 # An expert may rely on what no reward tells, and a policy that imitates it then never learns.
-CHEAP_STEPS = DEAR_STEPS | {"ppo": Preset({**_PPO, "steps": 6e6, "guidance_ends": True})}
+_UNGUIDED: Settings = {
+    **_PPO,
+    "steps": 8e6,
+    # A far horizon makes it wary of an early end, and a firm critic keeps the advantages quiet.
+    "discount": 0.985,
+    "gae_lambda": 0.9,
+    "value_weight": 10.0,
+    "guidance_ends": True,  # if the user asks for guidance
+}
+CHEAP_STEPS = DEAR_STEPS | {"ppo": Preset(_UNGUIDED)}
 
 # For any JAX task.
 ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 4e6, "dither_final": 0.05})
