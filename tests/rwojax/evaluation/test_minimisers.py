@@ -12,7 +12,7 @@ from rwojax.core.conversation import Conversation
 from rwojax.evaluation import tuning
 from rwojax.evaluation.minimisers import NelderMead
 
-GOAL = np.array([0.4, -0.3])
+GOAL = np.array([0.43, -0.29])
 each_method = pytest.mark.parametrize("name", ["nelder-mead", "cobyqa"])
 
 
