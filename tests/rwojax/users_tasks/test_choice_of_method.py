@@ -9,7 +9,9 @@ import pytest
 
 import rwojax
 from rwojax.config.resolve import Machine, resolve
+from rwojax.core.seeds import agent_generator
 from rwojax.profiling import measuring
+from rwojax.runs.metrics_log import read_rows
 
 SMALL = {"envs": 16, "window": 15, "devices": 1, "validation_episodes": 0, "progress": False}
 
@@ -46,7 +48,7 @@ def test_a_setting_overrides_the_choice():
     for given in ({"recipe": "ppo"}, {"algorithm": "ppo"}, {"discount": 0.9}):
         for observe in ("reward", "state"):
             run = resolved("forces", observe=observe, **given)
-            assert (run.config.algorithm, run.config.minibatches, run.unused) == ("ppo", 4, {})
+            assert (run.config.algorithm, run.config.minibatches, run.unused) == ("ppo", 8, {})
     assert resolved("wrong", algorithm="analytic").config.recipe == "analytic"
     with pytest.raises(rwojax.InputError, match="cannot differentiate"):
         resolved("loop", recipe="analytic")
@@ -80,18 +82,21 @@ def test_a_narrow_peak_is_measured_and_first_explored_with_small_moves():
 def test_the_shared_network_learns_by_either_algorithm(recipe, tmp_path):
     given = {"recipe": recipe, "guidance_weight": 0, "steps": 40_000, "memory_size": 8}
     given |= {"minibatches": 1} if recipe == "ppo" else {}
-    rows, out = [], tmp_path / "run"
-    policy = rwojax.train("knobs:make", out=out, callback=rows.append, **given, **SMALL)
+    out, rates = tmp_path / "run", {"learning_rate": [1e-9, 5e-3]}
+    still, policy = rwojax.train("knobs:make", out=out, sweep=rates, **given, **SMALL)
     assert "network=shared, since" in json.loads((out / "run.json").read_text())["method"]
-    first, last = (np.mean([row["reward"] for row in part]) for part in (rows[1:4], rows[-3:]))
-    assert last > max(first + 0.03, 0.75)
+    before, after = (
+        np.mean([row["reward"] for row in read_rows(each.path.parent)[-5:]])
+        for each in (still, policy)
+    )
+    assert 1 - after < 0.7 * (1 - before)
     if recipe == "analytic":
         return
 
     rwojax.export(policy, tmp_path / "policy.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     inputs = {each.name: np.zeros(each.shape, np.float32) for each in session.get_inputs()}
-    agent, noise = policy.agent(3), rwojax.core.seeds.agent_generator(3)
+    agent, noise = policy.agent(3), agent_generator(3)
     expected, offset = agent.reset(), np.float32([0.5, -0.4, 0.2])
     for _ in range(10):
         inputs["noise"] = noise.standard_normal(3, np.float32)

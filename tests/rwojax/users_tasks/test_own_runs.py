@@ -82,11 +82,12 @@ def test_targets_that_do_not_fit_are_refused(run, rails):
         rwojax.evaluate(policy, rails.make, video="never.mp4")
 
 
-def test_by_default_a_state_expert_is_trained_first():
-    config = config_for({"task": "gymnax:Pendulum-v1"})
-    assert config.features == "generic" and config.needs_trained_expert
+def test_a_state_expert_is_trained_first_if_guidance_is_asked_for():
+    assert not config_for({"task": "gymnax:Pendulum-v1"}).guided
+    config = config_for({"task": "gymnax:Pendulum-v1", "expert_steps": 1000})
+    assert config.features == "generic-inertial" and config.needs_trained_expert
     assert existing_expert(config) is None
-    assert config_for(expert_settings(config)).profile == config.profile
+    assert config_for(expert_settings(config, config.make_task())).profile == config.profile
 
 
 def test_a_baseline_of_a_gymnax_task_runs_in_gymnasium():
