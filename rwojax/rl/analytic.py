@@ -68,9 +68,7 @@ class Analytic:
             distribution = network.distribution(params, steps.hidden).dithered(hparams.dither)
             value = network.value(params, steps.hidden, steps.state)
             outputs = Outputs(params, steps.hidden, distribution, value)
-            # Or the policy would steer for states that are easy to predict, or to imitate.
-            targets = steps._replace(state=jax.lax.stop_gradient(steps.state))
-            extra, metrics = weighted_sum(self.extra_losses, hparams, outputs, targets)
+            extra, metrics = weighted_sum(self.extra_losses, hparams, outputs, steps)
             error = self.tracking_error(steps.ending[1].state)
             cost = (hparams.shaping_weight * error - self.scaled_reward(steps.reward)).mean()
             return cost + extra, (after, steps, metrics)

@@ -11,6 +11,9 @@ import optax
 from rwojax.rl.learner import Hyperparams
 from rwojax.rl.types import Metrics, Network, Outputs, Trajectory
 
+# Or analytic gradients would steer for states that are easy to predict, or to imitate.
+_fixed = jax.lax.stop_gradient
+
 
 class ExtraLoss(NamedTuple):
     name: str  # of its metric
@@ -27,7 +30,7 @@ def guidance(expert: Callable[[jax.Array], jax.Array]) -> ExtraLoss:
     """
 
     def loss(outputs: Outputs, trajectory: Trajectory) -> jax.Array:
-        wanted = expert(trajectory.state) / trajectory.action_scale[..., None]
+        wanted = expert(_fixed(trajectory.state)) / trajectory.action_scale[..., None]
         chex.assert_equal_shape([wanted, trajectory.sample])
         return outputs.distribution.imitation_loss(jnp, jnp.clip(wanted, -1.0, 1.0))
 
@@ -40,7 +43,7 @@ def belief(network: Network, truth: Callable[[jax.Array], jax.Array]) -> ExtraLo
     def loss(outputs: Outputs, trajectory: Trajectory) -> jax.Array:
         assert network.belief is not None
         believed = network.belief(outputs.params, outputs.hidden)
-        return optax.huber_loss(believed, truth(trajectory.state)).mean()
+        return optax.huber_loss(believed, truth(_fixed(trajectory.state))).mean()
 
     return ExtraLoss("belief_loss", loss, "belief_weight")
 

@@ -1,20 +1,22 @@
 """A run's state-based expert: training one in the run's folder, and whether it has been passed."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
+from rwojax.runs.metrics_log import read_rows
 from rwojax.runtime import distributed
 
 FOLDER = "expert"
 
+_KEY = "validation_return"
 _PASSES = 2  # validations in a row, since one may be luck
 
 
-def stage_of(folder: Path, stage: int, settings: Mapping[str, Any], execute: Any) -> Policy:
+def stage_of(folder: Path, stage: int, settings: Mapping[str, Any], execute: Callable) -> Policy:
     """The expert after that `stage` of its run in `folder`, which goes on from the stage before.
 
     `execute` trains that run with some settings. Each stage's policy is kept, since the last need
@@ -36,3 +38,23 @@ def has_passed(validation_returns: Sequence[float], expert_return: float) -> boo
     """Whether a policy with those returns, in order, has at some time outdone its expert."""
     runs = itertools.groupby(each > expert_return for each in validation_returns)
     return any(ahead and len(list(run)) >= _PASSES for ahead, run in runs)
+
+
+class Race:
+    """The validation returns of the runs in `folders`, up to `step`, beside their expert's."""
+
+    def __init__(self, expert_return: float, folders: Iterable[Path], step: int) -> None:
+        self.expert_return = expert_return
+        logs = ([row for row in read_rows(folder) if row["step"] <= step] for folder in folders)
+        self._returns = [[row[_KEY] for row in rows if _KEY in row] for rows in logs]
+
+    @property
+    def passed(self) -> list[bool]:
+        return [has_passed(returns, self.expert_return) for returns in self._returns]
+
+    def add(self, scores: Sequence[float]) -> bool:
+        """Take in each run's newest return. Whether that has brought any run past the expert."""
+        before = self.passed
+        for returns, score in zip(self._returns, scores, strict=True):
+            returns.append(score)
+        return self.passed != before

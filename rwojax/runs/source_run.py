@@ -72,6 +72,7 @@ class SourceRun(Run):
     config: Config
     _members: Sequence[Config] = ()  # of a sweep
     _mean_return: Callable | None = None  # of a policy's weights, in the validation episodes
+    _race: guide.Race | None = None  # while guidance may end by passing the expert
 
     def __init__(
         self, values: Mapping[str, Any], parts: Parts, measured: Task | None = None
@@ -185,8 +186,9 @@ class SourceRun(Run):
         config, *members = (
             without_useless_guidance(each, self._expert) for each in (config, *self._members)
         )
-        self._guided = config.guided
-        self._expert_return = self._score_expert() if self._watches_expert else None
+        validates = config.validation_episodes and not config.other_steps
+        if config.guidance_ends and config.guided and validates and self.step < config.steps:
+            self._race = guide.Race(self._score_expert(), self._records(), self.step)
         trainer = self._trainer = kind(config, self._expert, members, self._parts)
         stack.callback(trainer.close)
         self._state: Any = (
@@ -215,32 +217,9 @@ class SourceRun(Run):
 
         return guide.stage_of(folder, stage, settings, execute)
 
-    @property
-    def _watches_expert(self) -> bool:
-        """Whether guidance may yet end because the policy passes its expert."""
-        config = self.config
-        validates = config.validation_episodes and not config.other_steps
-        return bool(
-            config.guidance_ends and self._guided and validates and self.step < config.steps
-        )
-
     def _score_expert(self) -> float:
         expert = self._expert or Scripted(self.config.make_task())
         return float(validation_returns(expert, self.config, "the expert").mean())
-
-    def _end_passed_guidance(self, scores: Sequence[float] = ()) -> None:
-        """`scores` are the runs' newest validation returns. The earlier ones are in their logs."""
-        if self._expert_return is None:
-            return
-        before = [guide.has_passed(each, self._expert_return) for each in self._validated]
-        for returns, score in zip(self._validated, scores, strict=False):
-            returns.append(score)
-        passed = [guide.has_passed(each, self._expert_return) for each in self._validated]
-        if any(passed):
-            self._trainer.end_guidance(passed)
-        if passed != before:
-            whose = f"{sum(passed)} of the runs have" if self._members else "The policy has"
-            self.log(f"{whose} passed the expert at step {self.step:,}, so its guidance ends.")
 
     def prepare(self, stack: ExitStack) -> None:
         trainer, started = self._trainer, time.monotonic()
@@ -264,15 +243,8 @@ class SourceRun(Run):
             compiled.result()
         with distributed.together():
             memory.require(memory.used_by(trainer.compiled), self.devices)
-        self._validated = [
-            [
-                row["validation_return"]
-                for row in metrics_log.read_rows(folder)
-                if "validation_return" in row and row["step"] <= self.step
-            ]
-            for folder in self._records()
-        ]
-        self._end_passed_guidance()
+        if self._race:
+            trainer.end_guidance(self._race.passed)
         self.log(f"Compiled in {time.monotonic() - started:.1f} s")
 
     @property
@@ -310,7 +282,10 @@ class SourceRun(Run):
         policies = self._trainer.policies(self._state)
         self._mean_return = self._mean_return or self._validation()
         scores = [float(self._mean_return(each.weights)) for each in policies]
-        self._end_passed_guidance(scores)
+        if self._race and self._race.add(scores):
+            self._trainer.end_guidance(self._race.passed)
+            whose = f"{sum(self._race.passed)} of the runs have" if self._members else "It has"
+            self.log(f"{whose} passed the expert at step {self.step:,}, which ends the guidance.")
         beside = self._references(scores) if self.step == steps else {}
         return [{"validation_return": score, **beside} for score in scores]
 
@@ -319,7 +294,7 @@ class SourceRun(Run):
         config, task = self.config, self._trainer.program.task
         if not config.guided or config.expert == "scripted" or config.other_steps:
             return {}
-        expert = self._score_expert() if self._expert_return is None else self._expert_return
+        expert = self._race.expert_return if self._race else self._score_expert()
         idle = float(validation_returns(Idle(task), config, "doing nothing").mean())
         ours = ", ".join(f"{score:.5g}" for score in scores)
         self.log(f"Validation returns: policy {ours}; expert {expert:.5g}; idle {idle:.5g}")
