@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from rwojax.api.evaluate import Contender, Target, evaluate, is_bare_baseline, load_contender
+from rwojax.api.evaluate import (
+    Contender,
+    Target,
+    evaluate,
+    is_bare_baseline,
+    load_contender,
+    own_parameters,
+    parameters_for,
+)
 from rwojax.core import arguments, user_code
 from rwojax.core.errors import InputError
 from rwojax.core.files import check_new, replacing
@@ -19,6 +27,7 @@ from rwojax.evaluation.own_controller import OwnController, Steppable
 from rwojax.evaluation.targets import SOURCE
 from rwojax.policies.controller import Controller
 from rwojax.policies.own_parts import NeedsOwnPart
+from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, shipped_policies
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
@@ -61,7 +70,11 @@ def compare(
         user_code.admit("features", user_code.with_names({"features": features})["features"])
 
     own, rows = {"memory": memory, "network": network}, list[Row]()
-    contenders = _on_one_task(_loaded(entries, target, own))
+    parameters, settings = own_parameters(settings)
+    contenders = _on_one_task(_loaded(entries, target, own, parameters or {}))
+    trained = (each for _, members in contenders for each in members if isinstance(each, Policy))
+    # All must meet the same episodes, whatever each was trained with.
+    settings = {"env": parameters_for(next(trained, None), target, parameters), **settings}
     if target in (None, "", SOURCE):
         _require_one_home(contenders)
     for name, members in contenders:
@@ -96,21 +109,23 @@ def _entries(policies: Any) -> list[tuple[str | None, Any]]:
     return entries
 
 
-def _load(entry: Any, target: Target, own: dict[str, Any]) -> Any:
+def _load(entry: Any, target: Target, own: dict[str, Any], parameters: dict) -> Any:
     """Only a policy that was trained with the user's memory or network is given that."""
     try:
-        return load_contender(entry, target)
+        return load_contender(entry, target, parameters=parameters)
     except NeedsOwnPart as missing:
         given = (own[key] if key == missing.setting else None for key in ("memory", "network"))
         return load_contender(entry, target, None, *given)
 
 
 def _loaded(
-    entries: list[tuple[str | None, Any]], target: Target, own: dict
+    entries: list[tuple[str | None, Any]], target: Target, own: dict, parameters: dict
 ) -> list[tuple[str, list]]:
     """The name and the members of each row. All are read now, so that a mistake shows at once."""
     loaded = [
-        [] if is_bare_baseline(entry) else [_load(each, target, own) for each in _members(entry)]
+        []
+        if is_bare_baseline(entry)
+        else [_load(each, target, own, parameters) for each in _members(entry)]
         for _, entry in entries
     ]
     tasks = [each.task for members in loaded for each in members if isinstance(each, Controller)]
@@ -119,7 +134,9 @@ def _loaded(
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
         if not members:
-            found: Any = get_baseline(task, entry) if task else load_contender(entry, target)
+            found: Any = (
+                get_baseline(task, entry) if task else _load(entry, target, own, parameters)
+            )
             mixed = len({each.name for each in tasks}) > 1
             rows.append((name or (f"{found.task.name}:{entry}" if mixed else entry), [found]))
             continue

@@ -69,22 +69,22 @@ def evaluate(
     name, a task, a Gymnasium or JAX environment, or a function that makes one.
     `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
     Another person's target is given all but the sensor's as keyword arguments. `env` sets, or
-    draws, the parameters of the user's own task, as it does in training.
+    draws, the parameters of the user's own task, as it does in training. A policy's
+    own task has those of its training, unless `env` is given.
     Conditions are the standard ones unless they are set here, whatever the policy trained under.
     """
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
     arguments.paths(video=video, trace=trace, estimator=estimator)
     arguments.flags(progress=progress)
-    loaded = load_contender(policy, target, features, memory, network)
+    parameters, settings = own_parameters(settings)
+    loaded = load_contender(policy, target, features, memory, network, parameters=parameters or {})
     known = loaded if isinstance(loaded, Controller) else None
     reader = None if estimator is None else _estimator_for(known, estimator)
     model = loaded if isinstance(loaded, Student) else reader
     if target is None or (isinstance(target, str) and not target):
         target = _home_of(model)
-    settings = gathered(settings)
-    has_env = isinstance(settings.get("env"), Mapping)  # any other is a keyword of a target's
-    own = checked(EvaluationConditions, {"env": settings.pop("env")}) if has_env else {}
+    own = {"env": found} if (found := parameters_for(loaded, target, parameters)) else {}
     target, kwargs, settings = _sorted_out(target, settings)
     film = None if video is None else Path(video)
     if film:
@@ -96,7 +96,7 @@ def evaluate(
         place = finder.find(target, kwargs)
         controller = known or OwnController(place.world or places.unmeasured_task("own"), loaded)  # type: ignore[arg-type]
         given = _checked_settings(controller, place, model, bool(film), settings)
-        chosen = EvaluationConditions(**given, **own)
+        chosen = EvaluationConditions(**given | own)
         if reader:
             warn_if_untrained_for_estimator(controller, reader)
         else:
@@ -147,7 +147,25 @@ def evaluate(
     )
 
 
-def load_contender(policy: Contender, target: Target, *own: Any) -> Controller | Steppable:
+def own_parameters(settings: Mapping[str, Any]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """The setting `env`, if it is given, and the rest. If it is no dict, it is a target's own."""
+    rest = gathered(settings)
+    if not isinstance(rest.get("env"), Mapping):
+        return None, rest
+    return checked(EvaluationConditions, {"env": rest.pop("env")})["env"], rest
+
+
+def parameters_for(contender: Any, target: Target, given: dict | None) -> dict[str, Any]:
+    """Unless they are `given`, a policy's own task has the parameters that it was trained with."""
+    if given is not None or not isinstance(contender, Policy):
+        return given or {}
+    name = user_code.name_of(target) if callable(target) else target or SOURCE
+    return contender.parameters if name in (SOURCE, contender.task.name) else {}
+
+
+def load_contender(
+    policy: Contender, target: Target, *own: Any, parameters: Mapping[str, Any] = {}
+) -> Controller | Steppable:
     """A baseline that is named without its task is that of the `target`. `own` is for loading."""
     wanted = "a policy, its name or path, or an object with reset and step"
     arguments.require(wanted, (Controller, str, os.PathLike, Steppable), policy=policy)
@@ -158,8 +176,10 @@ def load_contender(policy: Contender, target: Target, *own: Any) -> Controller |
             raise InputError(f"policy must be a policy or a controller's instance, not {policy}.")
         return policy
     if is_bare_baseline(policy):
-        return get_baseline(task_of_target(target, str(policy)), str(policy))
-    return load_student(policy) if is_student(policy) else find_controller(policy, *own)
+        return get_baseline(task_of_target(target, str(policy), parameters), str(policy))
+    if is_student(policy):
+        return load_student(policy)
+    return find_controller(policy, *own, parameters=parameters)
 
 
 def is_bare_baseline(policy: Any) -> bool:
@@ -167,9 +187,9 @@ def is_bare_baseline(policy: Any) -> bool:
     return name in GENERAL_BASELINES and not os.path.exists(policy)  # noqa: PTH110
 
 
-def task_of_target(target: Target, baseline: str) -> Task:
+def task_of_target(target: Target, baseline: str, parameters: Mapping[str, Any]) -> Task:
     if callable(target):
-        return named_task(user_code.with_names({"task": target})["task"])
+        return named_task(user_code.with_names({"task": target})["task"], parameters)
     name = Call.of(target).name if isinstance(target, str) else ""
     if targets.canonical_name(name) in ("", SOURCE, *targets.TARGETS):
         raise InputError(
@@ -177,7 +197,8 @@ def task_of_target(target: Target, baseline: str) -> Task:
             "can be made again: a task, a Gymnasium id or a function."
         )
     is_task = targets.is_built_in(name) or user_code.is_registered(name)
-    return named_task(name if is_task or targets.factory_named(name) else f"gymnasium:{name}")
+    is_task = is_task or bool(targets.factory_named(name))
+    return named_task(name if is_task else f"gymnasium:{name}", parameters)
 
 
 def _sorted_out(target: Any, settings: dict[str, Any]) -> tuple[Any, dict, dict]:

@@ -41,8 +41,13 @@ def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
     return tuned(seeker, Conditions(**{**seeker.task.standard_sensor, **conditions}))
 
 
-def find_controller(source: str | os.PathLike, features: Any = None, *own: Any) -> Controller:
-    """`load_policy`, but with no tuning. `own` are the user's memory and network."""
+def find_controller(
+    source: str | os.PathLike, features: Any = None, *own: Any, parameters: Mapping[str, Any] = {}
+) -> Controller:
+    """`load_policy`, but with no tuning. `own` are the user's memory and network.
+
+    A baseline's task is opened with the `parameters` of the setting `env`.
+    """
     arguments.functions(features=features)
     path, (task, _, baseline) = Path(source), str(source).rpartition(":")
     if task and not path.exists():
@@ -51,5 +56,5 @@ def find_controller(source: str | os.PathLike, features: Any = None, *own: Any) 
             raise InputError(f"{source} is a task. {fix}")
         custom = user_code.is_registered(task) or user_code.names_function(task)
         if custom or not (len(path.parts) > 1 or (path.suffix and "(" not in baseline)):
-            return get_baseline(named_task(task), baseline)
+            return get_baseline(named_task(task, parameters), baseline)
     return find_policy(source, features, *own)

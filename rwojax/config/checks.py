@@ -125,6 +125,8 @@ def ignored_settings(config: Config, task: Task) -> dict[str, str]:
             ("expert", "expert_haste", "expert_steps", "guidance_ends"), "without guidance"
         )
     else:
+        if not config.learns_unguided:
+            ignored["guidance_ends"] = "where only guidance trains the actions for a while"
         if config.expert != "scripted":
             ignored["expert_haste"] = f"with expert={config.expert}"
         if not config.needs_trained_expert:

@@ -9,9 +9,7 @@ from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.presets import Settings
 from rwojax.tasks.traits import FEWEST_SHARED_AXES
 
-EXPERT_SETTINGS = {"expert", "expert_steps"}  # which ask for guidance
-
-_DENSE_SETTINGS = ("memory", "encoder_size", "sway")
+_DENSE_SETTINGS = ("memory", "encoder_size", "hidden_size", "sway")
 # A reading that comes late, or slowly, is not that of the last move.
 _LAGS = ("reward_delay", "reward_blur_span", "reward_dropout")
 
@@ -21,13 +19,26 @@ class Choice(NamedTuple):
     reason: str
 
 
+def asks_for_guidance(given: Settings) -> bool:
+    """Whether the settings make sense only with an expert."""
+    weights = given.get("guidance_weight"), given.get("guidance_final")
+    imitates = given.get("algorithm") == "imitation" or given.get("imitation_share")
+    if any(weights) or imitates or given.get("ppo_weight") == 0:
+        return True
+    return bool(given.keys() & {"expert", "expert_steps"}) and not _is_state_based(given)
+
+
+def _is_state_based(given: Settings) -> bool:
+    return "state" in (given.get("observe"), given.get("recipe"))
+
+
 def network_for(task: CustomTask, given: Settings) -> Choice:
     """`given` are the user's settings, with those of the policy that the run starts as."""
     if "network" in given:
         return Choice(given["network"], "it is set")
     if given.get("features", DIFFERENCES) != DIFFERENCES or given.get("memory_size") == 0:
         return Choice("dense", "of the settings given")
-    if given.get("observe") == "state" or given.get("recipe") in ("state", "paper"):
+    if _is_state_based(given) or given.get("recipe") == "paper":
         return Choice("dense", "the recipe has that one")
     for key in (*_DENSE_SETTINGS, *_LAGS):
         if key in given and (given[key] or key == "encoder_size"):
@@ -44,8 +55,8 @@ def network_for(task: CustomTask, given: Settings) -> Choice:
 
 
 def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
-    gradients, recipe = task.traits.gradients, given.get("recipe", "state")
-    if "algorithm" in given or recipe != "state":
+    gradients, recipe = task.traits.gradients, given.get("recipe")
+    if "algorithm" in given or recipe not in (None, "state"):
         algorithm = given.get("algorithm", "analytic" if recipe == "analytic" else "ppo")
         if "analytic" in (algorithm, recipe) and not gradients.exist:
             raise InputError(
@@ -58,14 +69,14 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
     for key in (*PPO_SETTINGS, "critic_warmup"):
         if key in given:
             return Choice("ppo", f"{key} is set, which only PPO reads")
-    if given.keys() & EXPERT_SETTINGS:
+    if asks_for_guidance(given):
         return Choice("ppo", "guidance is asked for, which suits PPO better")
     for key in ("reward_quantum", "reward_dropout"):
         if given.get(key):
             return Choice("ppo", f"{key} is set, which has no gradient")
     if "extra_loss" in given or network not in ("dense", "shared"):
         return Choice("ppo", "your own loss or network may rely on its critic")
-    if given.get("observe") == "state" or given.get("recipe") == "state":
+    if _is_state_based(given):
         return Choice("analytic", gradients.reason)
     # A reward policy's probing feeds back through its readings, which makes its gradients noisier.
     if network == "shared":

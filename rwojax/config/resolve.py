@@ -136,8 +136,8 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     if network == "shared":
         layers.add("the shared network", SHARED)
     if isinstance(task, CustomTask):
-        if given.keys() & method.EXPERT_SETTINGS and not layers.values["guidance_weight"]:
-            layers.add("your expert", GUIDED)
+        if method.asks_for_guidance(given) and not layers.values["guidance_weight"]:
+            layers.add("the guidance that you ask for", GUIDED)
         small_moves = _for_move_scale(layers.values, float(task.profile.move_scale))
         layers.add(f"{recipe}, for the size of the task's moves", small_moves)
     if isinstance(task, GymnasiumTask):  # it is stepped on the host, whatever the devices

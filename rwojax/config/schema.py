@@ -121,6 +121,12 @@ class Config(RunSettings, TrainingSettings, OwnParameters):
         return self.guidance_weight > 0 or self.guidance_final > 0
 
     @property
+    def learns_unguided(self) -> bool:
+        """Whether the reward itself trains the actions, from the first update on."""
+        by_ppo = self.algorithm == "ppo" and self.ppo_weight > 0 and not self.imitation_share
+        return by_ppo or self.algorithm == "analytic"
+
+    @property
     def needs_trained_expert(self) -> bool:
         by_function = self.expert == "scripted" or user_code.names_function(self.expert)
         return self.guided and not by_function

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-VERSION = 4  # of the run folder, of its checkpoints and of the policy file
+VERSION = 5  # of the run folder, of its checkpoints and of the policy file
 
 Step = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -30,10 +30,14 @@ def _profile_2_to_3(profile: dict[str, Any]) -> dict[str, Any]:
 
 
 def _profile_3_to_4(profile: dict[str, Any]) -> dict[str, Any]:
-    return {"action_choices": [], "move_scale": 1} | profile
+    return {"action_choices": []} | profile
 
 
-_PROFILE_STEPS = {2: _profile_2_to_3, 3: _profile_3_to_4}
+def _profile_4_to_5(profile: dict[str, Any]) -> dict[str, Any]:
+    return {"move_scale": 1} | profile
+
+
+_PROFILE_STEPS = {2: _profile_2_to_3, 3: _profile_3_to_4, 4: _profile_4_to_5}
 
 
 # The header of a policy file.
@@ -89,8 +93,14 @@ def _record_3_to_4(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"config": {"algorithm": algorithm, "reset_interval": 1} | record["config"]}
 
 
+def _record_4_to_5(record: dict[str, Any]) -> dict[str, Any]:
+    """The dense network had no name."""
+    unnamed = record["config"].get("network") == ""
+    return record | {"config": record["config"] | ({"network": "dense"} if unnamed else {})}
+
+
 def run_record(record: Mapping[str, Any]) -> dict[str, Any]:
-    steps = {1: _record_1_to_2, 2: _record_2_to_3, 3: _record_3_to_4}
+    steps = {1: _record_1_to_2, 2: _record_2_to_3, 3: _record_3_to_4, 4: _record_4_to_5}
     upgraded = _upgraded(record, record["version"], steps)
     if record["version"] < VERSION and (text := upgraded["config"].get("profile")):
         # A release that resumed an older run raised its version, but left its profile as it was.

@@ -77,20 +77,18 @@ def _checked_parameters(name: str, values: Any) -> dict[str, Any]:
 
 
 def _parameter(name: str, value: Any) -> Any:
-    """A number, a flag or a word, or a range of numbers."""
-    if isinstance(value, str) and not re.search(r"\d(\.\.|[:,])", value):
-        value = literal(value)
-        if isinstance(value, str):
-            return value
+    """A number, a flag or text, or a range. That is of whole numbers if it is written so."""
     if getattr(value, "ndim", None) == 0:  # a number of NumPy's or JAX's
         value = value.item()
-    if value is None or isinstance(value, bool):
+    ends = ends_of(value)
+    if isinstance(value, str):
+        ends = [literal(end.strip()) for end in ends or ()]
+        if not (".." in value and ends and all(type(end) in (int, float) for end in ends)):
+            return value
+    elif value is None or isinstance(value, int):
         return value
-    whole = isinstance(value, int) or (
-        bool(ends := ends_of(value))
-        and all(re.fullmatch(r"[-+\s\d]+", str(end)) for end in ends or ())
-    )
-    return _number_or_range(name, value, int if whole else float, -1e30, 1e30)
+    whole = bool(ends) and all(isinstance(end, numbers.Integral) for end in ends or ())
+    return _number_or_range(name, ends or value, int if whole else float, -1e30, 1e30)
 
 
 def _checked(field: dataclasses.Field, value: Any) -> Any:
@@ -121,10 +119,13 @@ def respelled(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def gathered(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values`, with each `env.NAME` among the parameters in `env`."""
+    """`values`, with each `env.NAME` among the parameters in `env`. Text may spell a number."""
     rest = {key: value for key, value in values.items() if not key.startswith("env.")}
     if dotted := {key[4:]: values[key] for key in values.keys() - rest.keys()}:
-        rest["env"] = _checked_parameters("env", rest.get("env", {})) | dotted
+        rest["env"] = _checked_parameters("env", rest.get("env", {})) | {
+            key: literal(value) if isinstance(value, str) else value
+            for key, value in dotted.items()
+        }
     return rest
 
 
@@ -148,9 +149,14 @@ def checked(schema: type, values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _checked(fields[key], value) for key, value in values.items()}
 
 
+def _spelled(value: Any) -> str:
+    """As `env.NAME` reads it: text that would spell something else is quoted."""
+    return repr(value) if isinstance(value, str) and literal(value) != value else str(value)
+
+
 def as_flags(given: Mapping[str, Any], flags: Mapping[str, str]) -> list[str]:
     """The words of a command that sets `given`. `flags` are the settings that have their own."""
-    dotted = {f"env.{key}": value for key, value in given.get("env", {}).items()}
+    dotted = {f"env.{key}": _spelled(value) for key, value in given.get("env", {}).items()}
     return [
         word
         for key, value in ({key: given[key] for key in given if key != "env"} | dotted).items()

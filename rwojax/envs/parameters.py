@@ -29,6 +29,12 @@ def keywords_of(maker: Callable) -> tuple[dict[str, Any], bool]:
     return named, any(each.kind is each.VAR_KEYWORD for each in arguments)
 
 
+def taken_by(maker: Callable, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` that are its keywords. With `**kwargs`, all are."""
+    keywords, takes_any = keywords_of(maker)
+    return {key: value for key, value in values.items() if takes_any or key in keywords}
+
+
 def fields_of(params: Any) -> dict[str, Any]:
     """Those of a gymnax environment's parameters."""
     if dataclasses.is_dataclass(params):
@@ -54,13 +60,17 @@ def refuse_unknown(name: str, given: Iterable[str], known: Iterable[str]) -> Non
 
 
 def typed(values: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
-    """`values`, in which a range is of whole numbers only if its parameter's `usual` value is."""
+    """`values`, held against the `usual` ones.
+
+    A range stays one of whole numbers only if the usual value is a whole number too.
+    """
 
     def one(key: str, value: Any) -> Any:
-        if not isinstance(value, Range):
-            return value
-        whole = type(usual.get(key)) is int and all(float(end).is_integer() for end in value)
-        return Range(*map(int if whole else float, value))
+        if isinstance(value, str) and type(usual.get(key)) in (int, float):
+            raise InputError(f"env.{key} must be a number or a range low..high, not {value!r}.")
+        if isinstance(value, Range) and type(usual.get(key)) is not int:
+            return Range(*map(float, value))
+        return value
 
     return {key: one(key, value) for key, value in values.items()}
 

@@ -20,18 +20,17 @@ def make_adapter(
     name: str, maker: str | Callable, precision: str = "highest", values: Mapping[str, Any] = {}
 ) -> Adapter:
     """A text `maker` is only looked up, never imported. `values` are those of the setting `env`."""
-    keywords, takes_any = parameters.keywords_of(maker) if callable(maker) else ({}, True)
-    values = parameters.typed(values, keywords)
-    passed = {key for key in values if key in keywords}
+    keywords = parameters.keywords_of(maker)[0] if callable(maker) else {}
+    passed = parameters.taken_by(maker, values).keys() if callable(maker) else set[str]()
     with blamed(f"Making {name}"), full_precision():
-        env, params = _pair(maker, parameters.middles({key: values[key] for key in passed}))
+        first = parameters.typed({key: values[key] for key in passed}, keywords)
+        env, params = _pair(maker, parameters.middles(first))
     fields = parameters.fields_of(params)
-    # Any other name is a keyword of a library's own class, or of a function with `**kwargs`.
+    # In a registry, any other name is a keyword of the library's own class.
     others = values.keys() - passed - fields.keys()
-    if not takes_any or str(maker).startswith("gymnax:"):
+    if callable(maker):
         parameters.refuse_unknown(name, others, [*keywords, *fields])
-    passed |= others
-    values = parameters.typed(values, fields | keywords)
+    passed, values = {*passed, *others}, parameters.typed(values, fields | keywords)
     ranges = parameters.ranges_in(values)
     if "max_steps_in_episode" in ranges:
         raise InputError("env.max_steps_in_episode must be one number, and not a range.")

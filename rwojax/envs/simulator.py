@@ -205,10 +205,13 @@ def _with_parameters(name: str, make: Callable, creator: Callable, values: Mappi
     """`make`, which hands its keywords to `creator`, with those `values` for them."""
     keywords, takes_any = parameters.keywords_of(creator)
     if not takes_any:
-        parameters.refuse_unknown(name, values, keywords)
-    if not parameters.ranges_in(values):
+        of_gymnasium = ["max_episode_steps"] * name.startswith(GYMNASIUM)
+        parameters.refuse_unknown(name, values, [*keywords, *of_gymnasium])
+    if not (ranges := parameters.ranges_in(values := parameters.typed(values, keywords))):
         return functools.partial(make, **values)
-    return functools.partial(parameters.Redrawn, make, parameters.typed(values, keywords))
+    if "max_episode_steps" in ranges:
+        raise InputError("env.max_episode_steps must be one number, and not a range.")
+    return functools.partial(parameters.Redrawn, make, values)
 
 
 def opened(name: str, maker: str | Callable, values: Mapping[str, Any] = {}) -> Any:
@@ -219,7 +222,7 @@ def opened(name: str, maker: str | Callable, values: Mapping[str, Any] = {}) -> 
     if callable(maker):
         # The others may be fields of a JAX environment's parameters.
         keywords = parameters.keywords_of(maker)[0]
-        named = parameters.typed({key: values[key] for key in values if key in keywords}, keywords)
+        named = parameters.typed(parameters.taken_by(maker, values), keywords)
         with blamed(f"Making {name}"), user_code.full_precision():
             make, made = maker, maker(**parameters.middles(named))
         if values and isinstance(made, gym.Env):

@@ -89,9 +89,7 @@ class Comparison:
         first = self.rows[0].evaluations[0]
         rows = [row.to_dict() for row in self.rows]
         played = {"episodes": first.episodes, "seed": first.seed}
-        pairs = [
-            pair._asdict() | {"real": pair.real, "verdict": str(pair)} for pair in self.pairs()
-        ]
+        pairs = [pair._asdict() | {"verdict": str(pair)} for pair in self.pairs()]
         return played | {"rows": rows, "pairs": pairs, "differences": self.differences()}
 
     def _title(self) -> str:

@@ -74,8 +74,14 @@ class Minimiser(Seeker):
             memory.append(_Walk(gains, search, np.zeros(size)))
         rest = self.task.to_move(np, np.zeros_like(self.task.action_bounds[0]))
         rows = zip(memory, readings, moves, strict=True)
-        chosen = [walk.next_move(read if begun else None, move, rest) for walk, read, move in rows]
+        chosen = [
+            walk.next_move(read if begun else None, move, rest) if walk else rest
+            for walk, read, move in rows
+        ]
         return memory, np.array(chosen, np.float32).reshape(np.shape(seen.move))
+
+    def without_ended(self, memory: Any, live: np.ndarray) -> Any:
+        return [walk if goes_on else None for walk, goes_on in zip(memory, live, strict=True)]
 
     def _search(self, gains: Mapping[str, float], objective: Callable) -> None:
         from scipy.optimize import minimize  # slow, and every command imports this module

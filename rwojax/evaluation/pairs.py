@@ -17,6 +17,7 @@ class Pair(NamedTuple):
     interval: tuple[float, float] | None  # None for a single episode
     wins: int  # the episodes in which the first earned more
     episodes: int
+    real: bool
 
     @staticmethod
     def of(first: str, ours: np.ndarray, second: str, theirs: np.ndarray, pairs: int) -> "Pair":
@@ -37,18 +38,17 @@ class Pair(NamedTuple):
                 freedom = 1 / np.sum((variances / total) ** 2 / [len(each) - 1 for each in samples])
                 half = float(stdtrit(freedom, 1 - _FALSE_ALARMS / 2 / pairs)) * math.sqrt(total)
             interval = mean - half, mean + half
-        return Pair(first, second, mean, interval, int(np.sum(gaps > 0)), len(gaps))
-
-    @property
-    def real(self) -> bool:
-        return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
+        # However alike the gaps are, so few might all have one sign by chance.
+        enough = 2 * 0.5 ** np.count_nonzero(gaps) <= _FALSE_ALARMS / pairs
+        real = bool(enough and interval and not interval[0] <= 0 <= interval[1])
+        return Pair(first, second, mean, interval, int(np.sum(gaps > 0)), len(gaps), real)
 
     def __str__(self) -> str:
         if self.interval is None:
             return f"One episode cannot tell {self.first} from {self.second}."
         if self.interval == (0, 0):
             return f"{self.first} and {self.second} earn the same in every episode."
-        sign, word = (1, "more") if self.difference > 0 else (-1, "less")
+        sign, word = (1, "more") if self.difference >= 0 else (-1, "less")
         low, high = map(figure, sorted(sign * end for end in self.interval))
         verdict = "That difference is real." if self.real else "That may be chance."
         return (

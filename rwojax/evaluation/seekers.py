@@ -85,10 +85,9 @@ class Seeker(Controller):
                 tuning[key] = checked_number(key, gains.pop(key), int, 1, most)
         if not gains:
             return dataclasses.replace(self, **tuning)
-        for key in gains.keys() - {*self.spans, "decay_steps"}:
-            raise unknown(
-                f"setting of {self.name}", key, [*self.spans, "decay_steps", "copies", "budget"]
-            )
+        known = [*self.spans, *["decay_steps"] * ("gain_decay" in self.spans)]
+        for key in gains.keys() - set(known):
+            raise unknown(f"setting of {self.name}", key, [*known, "copies", "budget"])
         if missing := [key for key in self.spans if key not in {**gains, **self.usual_gains}]:
             raise InputError(
                 f"With gains that are given by hand, {self.name} needs {', '.join(missing)}."
@@ -121,6 +120,10 @@ class Seeker(Controller):
         position = memory.position + adds_up * (steps > 0) * (seen.move - rest)
         move = xp.clip(adds_up * rest + set_point + probe * offset - position, -1.0, 1.0)
         return memory._replace(set_point=set_point, position=position), move
+
+    def without_ended(self, memory: Any, live: np.ndarray) -> Any:
+        """`memory`, of which only the `live` [N] episodes need go on."""
+        return memory
 
     def _iteration(self, xp: Namespace, gains: Mapping, steps: Array) -> Array:
         return steps

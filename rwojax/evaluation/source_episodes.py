@@ -153,7 +153,7 @@ class SourceEpisodes:
 
     def stepper(self, controller: Controller) -> Callable[[int, Trace | None], Iterator[Episode]]:
         """What yields the episode of an index before each step and at its end, from the host."""
-        hosted: Any = _is_on_host(controller) and controller
+        hosted = _hosted(controller)
         compiled = OwnController(controller.task, hosted) if hosted else controller
         start = jax.jit(functools.partial(self.start, compiled), compiler_options=LIGHT_USE)
         step = jax.jit(functools.partial(self._rewarded_step, compiled))
@@ -183,8 +183,9 @@ class SourceEpisodes:
         return episode_at
 
 
-def _is_on_host(controller: Controller) -> bool:
-    return isinstance(controller, Seeker) and controller.on_host
+def _hosted(controller: Controller) -> Any:
+    """`controller`, if it is a seeker that cannot be compiled."""
+    return controller if isinstance(controller, Seeker) and controller.on_host else None
 
 
 def candidate_returns(
@@ -245,8 +246,8 @@ def play(
         rows.append(jax.device_get(collections.deque(episodes, 1)[0].outcome))
     if own:
         outcomes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    elif isinstance(controller, Seeker) and controller.on_host:
-        outcomes = stepped_outcomes(source, controller)(controller.gains, np.arange(len(seeds)))
+    elif seeker := _hosted(controller):
+        outcomes = stepped_outcomes(source, seeker)(seeker.gains, np.arange(len(seeds)))
     else:
         outcomes = _compiled_outcomes(source, controller)
     # Such a reward ends its episode, so the length tells the step.

@@ -31,12 +31,12 @@ def stepped_outcomes(source: Any, seeker: Any, horizon: int = 0) -> Callable:
         kept, steps = jax.device_get(now.outcome), 0
         while live.any() and (steps := steps + 1) <= (horizon or steps):
             seen = jax.device_get(now.feedback.history)
-            seen = seen._replace(reward=np.where(live, seen.reward, 0))
             memory, move = controller.act(np, memory, seen, None)
             now = step(indices, now._replace(memory=move))
             outcome, done = jax.device_get((now.outcome, now.done))
             kept = {name: np.where(live, outcome[name], kept[name]) for name in kept}
             live = live & ~done
+            memory = controller.without_ended(memory, live)
         return kept
 
     def outcomes(gains: Mapping[str, Any], indices: np.ndarray) -> dict[str, np.ndarray]:

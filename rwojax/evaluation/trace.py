@@ -63,7 +63,10 @@ def beliefs(policy: Policy, head: Head, readings: np.ndarray, actions: np.ndarra
         reading = readings[step : step + repeat].mean(dtype=np.float32)
         history = history.extended(np.asarray(reading), task.to_move(np, actions[step]))
     centre, fields = -task.centred(np.zeros_like(task.state_scale)), task.belief_fields
-    return np.stack(rows[: len(readings)]) / task.state_scale[fields] + centre[fields]
+    scaled = np.stack(rows[: len(readings)])
+    if policy.provenance["config"].get("squashed_state"):
+        scaled = np.sinh(scaled)
+    return scaled / task.state_scale[fields] + centre[fields]
 
 
 def save_trace(

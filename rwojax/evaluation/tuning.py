@@ -7,6 +7,7 @@ best, and draws the next ones near those. Its seeds are neither evaluation's nor
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -28,6 +29,7 @@ from rwojax.tasks.profile import Profile
 from rwojax.tasks.registry import get_task
 
 HORIZON = 1000  # steps, after which an episode of the search is cut
+_USUAL_HORIZON = 200  # to which a slow seeker's episodes may be cut
 SEEDS = 128
 _GYMNASIUM_STEPS = 300_000  # in the whole search, at most
 _FEWEST, _MOST = 32, 1024  # episodes in a round
@@ -102,14 +104,16 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
     """What plays the candidates, a round's episodes, their most steps, and the reward's spread."""
     seeds, task, unit = tuning_seeds(SEEDS), seeker.task, 1.0
     play: Returns
+    has_gain = "gain" in seeker.spans  # which is in the reward's units
+    horizon = min(HORIZON, max(seeker.most_steps // (seeker.rounds * _FEWEST), _USUAL_HORIZON))
     if not (simulator := simulator_of(task)):
-        if isinstance(task, CustomTask):
+        if isinstance(task, CustomTask) and has_gain:
             unit = float(
                 measuring.measured(
                     *measuring.opened(task.name, task.parameters)
                 ).profile.signal_spread
             )
-        play, steps = candidate_returns(seeker, conditions, seeds, HORIZON)
+        play, steps = candidate_returns(seeker, conditions, seeds, horizon)
         yield play, _round_size(seeker, seeker.most_steps / steps), steps, unit
         return
     measuring_steps = min(int(_MEASURING_SHARE * seeker.budget), measuring.usual_budget(simulator))
@@ -118,21 +122,24 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
         seeker.rounds * _FEWEST,
     )
     if seeker.budget and budget < least * _SHORTEST_HORIZON:
+        needed = (least * _SHORTEST_HORIZON + independence.MOST_STEPS) / (1 - _MEASURING_SHARE)
+        enough = 1000 * math.ceil(needed / 1000)
         gains = "probe=0.1, " + "gain=0.5, " * ("gain" in seeker.spans) + "actions_add_up=1"
         raise InputError(
-            f"Tuning {seeker.name} needs a budget of at least 6,000 steps. Or give its gains, as "
-            f"in {seeker.name}({gains})."
+            f"Tuning {seeker.name} needs a budget of at least {enough:,} steps. Or give its gains, "
+            f"as in {seeker.name}({gains})."
         )
     say(f"To tune less, write {seeker.name}(budget=N, copies=N), or give its gains.")
     assert isinstance(task, CustomTask)
     bare = task.with_profile(Profile.unmeasured(*task.action_bounds))
-    unit = float(measuring.measured(bare, simulator, 0, measuring_steps).profile.signal_spread)
-    steps, size = min(simulator.limits.longest, HORIZON), 0
+    if has_gain:
+        unit = float(measuring.measured(bare, simulator, 0, measuring_steps).profile.signal_spread)
+    steps, size = min(simulator.limits.longest, horizon), 0
     if seeker.budget:
         steps = min(steps, budget // least)
         size = _round_size(seeker, budget / steps)
     size = size or _round_size(
-        seeker, min(_GYMNASIUM_STEPS, seeker.most_steps) / min(simulator.limits.usual, HORIZON)
+        seeker, min(_GYMNASIUM_STEPS, seeker.most_steps) / min(simulator.limits.usual, horizon)
     )
     copies = seeker.copies or (MOST_COPIES if simulator.is_library else 1)
     doing = f"Tuning {seeker.name} on {simulator.name}"
@@ -178,5 +185,6 @@ def _pool_returns(
                 break
             draws = rng.standard_normal(copies), rng.random(copies)
             feedback = feedback.after(np, sensor, move, np.where(live, reports["reward"], 0), draws)
+            memory = some.without_ended(memory, live)
         totals[first : first + copies] = earned[wave < len(indices)]
     return totals

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from rwojax.core.arrays import Array, Namespace
+from rwojax.core.conditions import OwnParameters
+from rwojax.core.settings import checked
 from rwojax.core.trees import leaves
 from rwojax.networks.actor import Actor
 from rwojax.networks.shared import SharedActor, is_shared
@@ -56,6 +58,13 @@ class Policy(Controller):
         if self.features == DIFFERENCES:
             return None
         return Readings.of(self.task, self.provenance)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The setting `env`, as it was in training."""
+        config = self.provenance.get("config")
+        stored = {"env": config.get("env", {})} if isinstance(config, dict) else {"env": {}}
+        return checked(OwnParameters, stored)["env"]
 
     def initial_memory(self, xp: Namespace, batch: tuple[int, ...] = ()) -> Any:
         memory = self.actor(xp).initial_memory(batch)

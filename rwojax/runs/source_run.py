@@ -187,7 +187,8 @@ class SourceRun(Run):
             without_useless_guidance(each, self._expert) for each in (config, *self._members)
         )
         validates = config.validation_episodes and not config.other_steps
-        if config.guidance_ends and config.guided and validates and self.step < config.steps:
+        may_end = config.guidance_ends and all(each.learns_unguided for each in (config, *members))
+        if may_end and config.guided and validates and self.step < config.steps:
             self._race = guide.Race(self._score_expert(), self._records(), self.step)
         trainer = self._trainer = kind(config, self._expert, members, self._parts)
         stack.callback(trainer.close)

@@ -159,18 +159,18 @@ class GymnasiumTask(CustomTask):
         changes: dict[str, Any] = {"steps": steps, "epochs": 4, "validation_episodes": 16}
         if recipe == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
             changes |= custom_recipes.FIRM_GUIDANCE | {"anneal_share": 0.6}
-        if recipe != "state" and (self.has_pictures or not self.has_state):
-            changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
+        changes |= self._without_blind_expert() if recipe != "state" else {}
         if not self.has_state:
             changes |= {"belief_weight": 0.0, "privileged_critic": False}
         return changes
 
     def _shared(self, recipe: str) -> Settings:
         """It needs fewer steps than the dense network, and learning from each costs more."""
-        changes = {**super()._shared(recipe), "steps": 1e6, "epochs": 2}
-        if self.has_pictures or not self.has_state:
-            changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}
-        return changes
+        return {**super()._shared(recipe), "steps": 1e6, "epochs": 2} | self._without_blind_expert()
+
+    def _without_blind_expert(self) -> dict[str, Any]:
+        is_blind = self.has_pictures or not self.has_state
+        return {"guidance_weight": 0.0, "guidance_final": 0.0} if is_blind else {}
 
 
 def is_custom(name: str) -> bool:

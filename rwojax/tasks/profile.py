@@ -15,14 +15,7 @@ UNKNOWN_SHARE = 2.0  # in its place, where a budget did not allow measuring it
 
 FACTOR_POWERS = (2, 4, 6)
 
-_SPREADS: tuple[str, ...] = (
-    "state_spread",
-    "reward_spread",
-    "reward_deviation",
-    "signal_spread",
-    "change_spread",
-)
-_SPREADS += ("move_scale",)
+_SPREADS = ("state_spread", "reward_spread", "reward_deviation", "signal_spread", "change_spread")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -118,7 +111,9 @@ class Profile:
         for name, value in vars(self).items():
             if value.shape != shapes.get(name, ()) or not (value.size or name == "action_choices"):
                 raise ValueError(f"{name} has the shape {value.shape}")
-            if not np.isfinite(value).all() or (name in _SPREADS and value.min() <= 0):
+            if not np.isfinite(value).all() or (
+                name in (*_SPREADS, "move_scale") and value.min() <= 0
+            ):
                 raise ValueError(f"{name} is out of range")
         if (self.action_low > self.action_high).any():
             raise ValueError("action_low is above action_high")

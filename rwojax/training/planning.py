@@ -57,7 +57,10 @@ def _checked(values: Mapping[str, Any], parts: Parts) -> tuple[dict[str, Any], P
         raise InputError(f"measuring_steps must be at least {FEWEST_MEASURING_STEPS}.")
     _admit_functions(given)
     init = given.get("init")
-    return given, earlier_policy(init, given.get("features", ""), parts) if init else None
+    earlier = earlier_policy(init, given.get("features", ""), parts) if init else None
+    if earlier and earlier.parameters and earlier.task.name == given.get("task"):
+        given.setdefault("env", earlier.parameters)
+    return given, earlier
 
 
 def unmeasured(values: Mapping[str, Any], parts: Parts, machine: Machine) -> Resolved:

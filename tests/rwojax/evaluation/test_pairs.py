@@ -40,3 +40,5 @@ def test_a_lead_within_the_spread_of_the_seeds_may_be_chance():
 def test_one_episode_or_equal_returns_tell_nothing():
     assert "One episode cannot tell" in str(Pair.of("a", np.ones((1, 1)), "b", np.zeros((1, 1)), 1))
     assert "earn the same" in str(Pair.of("a", returns(1), "b", returns(1), 1))
+    assert not Pair.of("a", np.ones((1, 4)), "b", np.zeros((1, 4)), 1).real
+    assert Pair.of("a", np.ones((1, 6)), "b", np.zeros((1, 6)), 1).real

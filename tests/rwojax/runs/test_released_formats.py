@@ -58,6 +58,19 @@ def test_a_version_1_run_folder_loads_and_resumes(rwo, tmp_path):
     assert 0 < change < 0.01
 
 
+def test_a_version_4_run_of_a_user_s_task_resumes_by_its_own_method(tmp_path):
+    shutil.copytree(FIXTURES / "run-v4", run := tmp_path / "run")
+    assert rwojax.load_policy(run).task.profile.move_scale == 1
+    policy = rwojax.train("gymnax:Pendulum-v1", out=run, resume=True, steps=96, progress=False)
+    config = policy.provenance["config"]
+    assert (policy.provenance["step"], config["network"], policy.features) == (
+        96,
+        "dense",
+        "generic",
+    )
+    assert not config["squashed_state"]
+
+
 @pytest.mark.parametrize("task", ["cartpole", "car"])
 def test_version_1_checkpoints_of_the_other_tasks_still_fit_the_state(task):
     """If this fails, the state has changed: raise the run format's version and migrate."""

@@ -97,3 +97,15 @@ class Bench(gym.Env):
 
 def bench(height=1.0):
     return gym.wrappers.TimeLimit(Bench(height), 1)
+
+
+OPENED = []
+
+
+def needy(height):
+    OPENED.append(height)
+    return bench(height)
+
+
+def any_keywords(**given):
+    return needy(**given)

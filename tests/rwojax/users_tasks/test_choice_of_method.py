@@ -54,6 +54,24 @@ def test_a_setting_overrides_the_choice():
         resolved("loop", recipe="analytic")
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"algorithm": "imitation"},
+        {"ppo_weight": 0},
+        {"imitation_share": 0.3},
+        {"guidance_weight": 2},
+        {"expert_steps": 1000},
+    ],
+)
+def test_a_setting_that_needs_guidance_gets_it_and_keeps_it_while_nothing_else_teaches(given):
+    config = resolved("forces", **given).config
+    assert (
+        config.algorithm != "analytic" and config.guidance_weight >= 1 > config.guidance_final > 0
+    )
+    assert config.learns_unguided == bool(given.keys() & {"guidance_weight", "expert_steps"})
+
+
 def test_the_network_is_shared_only_where_moves_add_up():
     assert resolved("make").config.network == "shared"
     assert [resolved(name).config.network for name in ("forces", "settings")] == ["dense"] * 2

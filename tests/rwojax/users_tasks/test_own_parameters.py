@@ -25,6 +25,7 @@ def test_each_episode_draws_a_field_a_keyword_and_a_whole_number_and_keeps_them(
     # Drawn at each step, they would all lie near 2.
     assert 1 <= gains.min() < 1.2 and 2.8 < gains.max() <= 3 and len(set(gains.round(2))) > 30
     added = (idle_returns(teeth=(1, 3), bonus=(0, 1)) - plain) / STEPS
+    assert len(set((idle_returns(teeth=(1.0, 2.0)) - plain).round())) > 30
     assert set(added // 100) == {0, 1, 2} and 0.2 < np.std(added % 100) < 0.4
 
 
@@ -39,6 +40,16 @@ def test_a_gymnasium_environment_is_made_again_for_each_episode():
         for given in ({"env": {"g": 0}}, {})
     )
     assert weightless != usual
+
+
+@pytest.mark.parametrize("task", ["knobs:needy", "knobs:any_keywords"])
+def test_an_environment_is_never_opened_without_its_values(task):
+    import knobs
+
+    knobs.OPENED.clear()
+    rwojax.evaluate(f"{task}:idle", episodes=1, env={"height": 4})
+    rwojax.compare(["idle", "random"], task, episodes=1, env={"height": 4})
+    assert set(knobs.OPENED) == {4}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +79,10 @@ def test_a_wrong_parameter_is_refused_by_name(task, env, message, tmp_path):
 def test_a_file_the_command_line_and_a_run_s_own_command_spell_the_same(tmp_path):
     (file := tmp_path / "run.toml").write_text('[env]\nwidth = [0.5, 2]\nmode = "a"\nteeth = 1\n')
     given = settings.checked(Config, settings.layered(file, {"env.teeth": "2", "env.on": "true"}))
-    assert given == {"env": {"mode": "a", "on": True, "teeth": 2, "width": Range(0.5, 2.0)}}
+    given["env"] |= {"address": "ASRL1::INSTR", "port": "bench1:5025", "serial": "123"}
+    assert {"mode": "a", "on": True, "teeth": 2, "width": Range(0.5, 2.0)}.items() < given[
+        "env"
+    ].items()
     words = shlex.split(command_for({"task": "knobs:make", **given}))[4::2]
     assert settings.checked(Config, dict(word.split("=") for word in words)) == given
     assert settings.checked(Config, json.loads(json.dumps(given))) == given
@@ -89,3 +103,8 @@ def test_a_run_and_its_expert_train_with_them_and_resume_only_with_the_same(rwo,
         "eval", "run", "--target=knobs:make", "--set=env.bonus=5", "--json", "--episodes=2"
     )
     assert 5 * STEPS <= json.loads(scored.stdout)["mean_return"] < 6 * STEPS
+    compared = rwojax.compare(["run", "idle"], "knobs:make", episodes=2)
+    assert all(9 * STEPS < row.mean_return < 12 * STEPS for row in compared.rows)
+    assert rwojax.evaluate("run", "knobs:make", episodes=2, env={}).mean_return < STEPS
+    tuned = rwo("config", "knobs:make", "--init=run", "--json")
+    assert json.loads(tuned.stdout)["env"]["value"] == {"bonus": [9, 11]}
