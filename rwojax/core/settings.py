@@ -70,8 +70,8 @@ def _number_or_range(name: str, value: Any, kind: Any, low: float, high: float) 
 def _checked_parameters(name: str, values: Any) -> dict[str, Any]:
     if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
         raise InputError(
-            f"{name} must give parameters by name, as in {name}={{'gain': (0.5, 2)}} or "
-            f"--set {name}.gain=0.5..2, and not be {values!r:.60}."
+            f"{name} must be parameters by name, as in {name}={{'gain': (0.5, 2)}} or "
+            f"--set {name}.gain=0.5..2, and not {values!r:.60}."
         )
     return {key: _parameter(f"{name}.{key}", values[key]) for key in sorted(values)}
 

@@ -126,8 +126,8 @@ def test_it_evaluates_exports_and_teaches(run, tmp_path):
 
     small = {"envs": 2, "window": 4, "workers": 1, "validation_episodes": 0, "progress": False}
     small |= {"encoder_size": 2, "memory_size": 2, "hidden_size": 2, "batch_windows": 2}
-    student = rwojax.distill(policy.path, "pixels", out=tmp_path / "s", steps=208, **own, **small)
-    assert student.provenance["step"] == 208
+    student = rwojax.distill(policy.path, "pixels", out=tmp_path / "s", steps=24, **own, **small)
+    assert student.provenance["step"] == 24
 
 
 def test_it_is_fine_tuned_as_it_is(run):

@@ -103,7 +103,7 @@ def test_a_stored_run_resumes_on_as_many_devices_as_fit_it(plan_on, tmp_path):
 def test_an_expert_is_as_wide_as_its_parent_on_any_machine(task, envs, gpu):
     given = {"task": task, "expert": "fresh", "guidance_weight": 1, "minibatches": 1}
     parent = config_for(given | {"envs": envs, "devices": 2})
-    expert = resolve_for(expert_settings(parent), 4, gpu)[0]
+    expert = resolve_for(expert_settings(parent, parent.make_task()), 4, gpu)[0]
     assert (expert.envs, expert.devices) == (envs, 2) and envs % (2 * expert.minibatches) == 0
 
 

@@ -90,7 +90,9 @@ def test_an_expert_that_is_no_better_than_idle_is_not_imitated(monkeypatch):
         scores = iter([1.0, score])
         monkeypatch.setattr(experts, "_score", lambda *_, scores=scores: next(scores))
         with pytest.warns(UserWarning, match="not imitated") if not guided else np.errstate():
-            expert = experts.trained_expert(config, lambda *_: rwojax.load_policy("car-state"), id)
+            expert = experts.trained_expert(
+                config, config.make_task(), lambda *_: rwojax.load_policy("car-state"), id
+            )
         assert experts.without_useless_guidance(config, expert).guided == guided
 
 
@@ -125,7 +127,7 @@ def profile_of(make):
 
 def test_one_glitch_leaves_the_profile_as_it_was(rigs):
     with pytest.warns(UserWarning, match="1 of .* such as -9999"):
-        glitched = profile_of(lambda: rigs.bench(glitch_at=500))
+        glitched = profile_of(lambda: rigs.bench(glitch_at=3000))
     assert glitched.reward_spread == pytest.approx(profile_of(rigs.bench).reward_spread, rel=1e-3)
 
 

@@ -125,7 +125,7 @@ def test_log_probabilities_use_the_raw_sample_and_the_rest_the_clipped_one(point
     assert (clipped != steps.sample[:4]).any()
     np.testing.assert_allclose(np.diff(steps.state[:5], axis=0), clipped, atol=1e-6)
     np.testing.assert_allclose(steps.inputs[1:5, :, 1:], clipped, atol=1e-6)
-    mean, std = pointmass.network.distribution(pointmass.params, steps.hidden)
+    mean, std, _ = pointmass.network.distribution(pointmass.params, steps.hidden)
     expected = scipy.stats.norm.logpdf(steps.sample, mean, std + pointmass.hparams.dither)
     np.testing.assert_allclose(steps.log_prob, expected.sum(axis=-1), atol=1e-4)
 

@@ -6,7 +6,7 @@ import envs_jax
 import rwojax
 from rwojax.core.conditions import Conditions
 from rwojax.evaluation import tuning
-from rwojax.evaluation.seekers import ExtremumSeeking
+from rwojax.evaluation.seekers import ExtremumSeeking, Seeker
 from rwojax.tasks.registry import get_task
 from rwojax.training.planning import config_for
 
@@ -44,7 +44,7 @@ def test_the_bench_has_other_gains_and_loses_its_backlash_at_a_reversal():
 
 
 def test_even_the_smallest_search_makes_extremum_seeking_couple(monkeypatch):
-    monkeypatch.setattr(tuning, "_JAX_STEPS", 2e5)
+    monkeypatch.setattr(Seeker, "most_steps", 200_000)
     gains = tuning._best_gains(ExtremumSeeking(get_task("fibre")), Conditions(reward_noise=0.01))
     result = rwojax.evaluate(ExtremumSeeking(get_task("fibre"), gains))
     assert result.tuned["actions_add_up"] == 1 and result.mean_return > 85  # idle earns about 40

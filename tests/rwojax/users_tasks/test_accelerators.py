@@ -11,7 +11,7 @@ from gymnax.environments import environment
 import rwojax
 from rwojax.core import random_keys
 from rwojax.core.user_code import with_names
-from rwojax.evaluation import tuning
+from rwojax.evaluation.seekers import Seeker
 from rwojax.profiling import reconstruction
 from rwojax.rl import rollout
 from rwojax.rl.types import Layout
@@ -49,7 +49,7 @@ def test_every_command_runs_the_physics_in_full_precision_and_lowers_for_acceler
         methods = Homing.reset_env, Homing.step_env
         return homing(12, **{method.__name__: noting(method) for method in methods})
 
-    monkeypatch.setattr(tuning, "ROUNDS", 3)
+    monkeypatch.setattr(Seeker, "rounds", 3)
     monkeypatch.setattr(reconstruction, "UPDATES", 2)
     name, run = with_names({"task": make})["task"], tmp_path / "run"
     commands = [

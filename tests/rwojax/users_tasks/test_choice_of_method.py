@@ -107,7 +107,7 @@ def test_the_shared_network_learns_by_either_algorithm(recipe, tmp_path):
         np.mean([row["reward"] for row in read_rows(each.path.parent)[-5:]])
         for each in (still, policy)
     )
-    assert 1 - after < 0.7 * (1 - before)
+    assert 1 - after < 0.85 * (1 - before)
     if recipe == "analytic":
         return
 

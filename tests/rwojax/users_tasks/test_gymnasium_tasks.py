@@ -76,7 +76,7 @@ def test_a_task_with_no_state_trains_without_one(benches):
 
 def test_one_copy_is_enough_for_an_instrument(benches):
     config = config_of(TASK, envs=1)
-    expert = config_for(expert_settings(config))
+    expert = config_for(expert_settings(config, config.make_task()))
     assert (config.minibatches, config.decisions, expert.envs, expert.workers) == (1, 1024, 1, 1)
 
 

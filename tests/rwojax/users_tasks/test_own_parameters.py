@@ -66,7 +66,7 @@ def test_an_environment_is_never_opened_without_its_values(task):
         ("knobs:make", {"width": float("nan")}, "env.width must be a number"),
         ("knobs:make", {"max_steps_in_episode": (5, 9)}, "must be one number"),
         ("knobs:branching", {"gain": (1, 2)}, "with gain drawn for each episode"),
-        ("knobs:make", "width=1", "must give parameters by name"),
+        ("knobs:make", "width=1", "must be parameters by name"),
         ("car", {"mass": 2}, "'env' does not apply to car"),
     ],
 )
