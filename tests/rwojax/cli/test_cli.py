@@ -163,7 +163,8 @@ def test_no_import_or_measurement_starts_jax_before_the_cpu_is_split(python):
 import importlib, pkgutil, jax, rwojax
 from rwojax.training.planning import config_for
 from rwojax.runtime import devices
-subclassing_gymnax = (".adapter", ".brax_env", ".registries", ".reward_only_gymnax", ".ares", ".adaptive_optics")
+subclassing_gymnax = (".adapter", ".brax_env", ".registries", ".reward_only_gymnax")
+subclassing_gymnax += (".examples.ares", ".examples.adaptive_optics")
 for module in pkgutil.walk_packages(rwojax.__path__, "rwojax."):
     if not module.name.endswith((".__main__", *subclassing_gymnax)):
         importlib.import_module(module.name)
