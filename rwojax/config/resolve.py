@@ -100,9 +100,11 @@ def state_recipes(task: Task) -> tuple[Settings, Settings]:
 def _for_move_scale(values: Settings, scale: float) -> Settings:
     """The first exploration is as small as the moves to which the task's reward responds.
 
-    A policy keeps coming back, so it can probe further than a random walk that must stay near.
+    The shared network keeps coming back from the start, and gradients soon teach any policy to. So
+    those can probe further than a random walk can.
     """
-    scale = min(_PROBE_REACH * scale, 1)
+    if values["network"] == "shared" or values["algorithm"] == "analytic":
+        scale = min(_PROBE_REACH * scale, 1)
     noises = "learned_noise", "dither", "dither_final"
     return {key: float(f"{values[key] * scale:.3g}") for key in noises}
 
