@@ -126,5 +126,7 @@ def check(
         for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=False)
         if mean > _CONSTANT
     ]
+    # Where steps cost, as on the way to a goal, an early end is no loss.
+    facts += findings.of_ends(decisions) if profile.reward_centre > 0 else []
     facts.append(state_finding(variables, direction))
     return Report(chosen.task, facts, variables, direction if variables else None)

@@ -34,7 +34,7 @@ SUITE = {
     "Reacher-misc": Entry("gymnax:Reacher-misc", 200),
     "Reacher-v5": Entry("gymnasium:Reacher-v5", 200, 3, {"SPSA": "spsa"}),
     "Pendulum-v1": Entry("gymnasium:Pendulum-v1", 200, 3, {"SPSA": "spsa"}),
-    "CartpoleBalance": Entry("playground:CartpoleBalance", 50, 3, {"SPSA": "spsa"}),
+    "CartpoleBalance": Entry("playground:CartpoleBalance", 50, 1, {}),
     "Swimmer": Entry("gymnasium:Swimmer-v5", 30, 1, {}),
     "HalfCheetah": Entry("gymnasium:HalfCheetah-v5", 30, 1, {}),
     "Hopper": Entry("gymnasium:Hopper-v5", 30, 1, {}),

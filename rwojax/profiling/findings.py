@@ -12,12 +12,13 @@ from rwojax.core.seeds import MAX_SEED
 from rwojax.core.user_code import blamed
 from rwojax.envs import independence, step_count
 from rwojax.envs.simulator import Simulator
-from rwojax.profiling.exploring import BATCH, Explorer
+from rwojax.profiling.exploring import BATCH, Episodes, Explorer
 from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.profiling.report import Finding
 from rwojax.tasks.profile import UNKNOWN_SHARE, Profile
 
 _LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
+_MOST_EARLY_ENDS = 0.1
 _TRIAL_STEPS, _TRIAL_STARTS = 8, 8
 MOST_STEPS = _TRIAL_STEPS * (_TRIAL_STARTS + 1)  # of a Gymnasium task
 
@@ -100,6 +101,17 @@ def of_moves(profile: Profile) -> Finding:
         return Finding("moves", True, "random ones are of full size")
     text = f"the reward responds most to {scale:.1%} of a full move, so random ones are that size"
     return Finding("moves", True, text)
+
+
+def of_ends(episodes: Episodes) -> list[Finding]:
+    """`episodes` are random ones, by decision. Only a fault is a finding."""
+    if (share := episodes.terminated.any(axis=0).mean()) <= _MOST_EARLY_ENDS:
+        return []
+    return [
+        Finding(
+            "ends", False, f"{share:.0%} of random episodes end within {len(episodes.live)} moves"
+        )
+    ]
 
 
 def of_reward(profile: Profile, sensor: Conditions) -> list[Finding]:

@@ -62,7 +62,7 @@ class Report:
     @property
     def promising(self) -> bool:
         """Whether a reward-only policy is expected to work."""
-        return all(ok for topic, ok, _ in self.findings if topic in ("reward", "state"))
+        return all(ok for topic, ok, _ in self.findings if topic in ("reward", "state", "ends"))
 
     @property
     def outlook(self) -> str:
@@ -79,6 +79,12 @@ class Report:
                 "Expect a reward-only policy to trail a state-based one far: after random moves, "
                 "the rewards hardly tell which way to go. Try a larger action_repeat, a better "
                 "sensor, or your own features. A trained policy probes better, so try a short run."
+            )
+        if "ends" in doubtful:
+            return (
+                "Expect a reward-only policy to trail a state-based one far: it must probe to find "
+                "out where it is, and here that soon ends the episode. If an early end is a "
+                "success in your task, this does not apply."
             )
         if not self.variables:
             return "This check can tell no more, with no state to predict. Try a run."

@@ -19,6 +19,7 @@ from rwojax.tasks.traits import Gradients, Traits
 
 STATE_COPIES = 32  # of a Gymnasium environment, for a state-based policy
 FIRST_EXPERT_STEPS = 294 * 1024  # on a Gymnasium task, in whole updates
+FIRST_JAX_EXPERT_STEPS = 1_000_000
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
 _DISCRETE = {"entropy_weight": 0.01}  # nothing else keeps an option from being given up early
@@ -119,7 +120,7 @@ class CustomTask(Task):
     def _changes(self, recipe: str, usual: Settings) -> Settings:
         """What this kind of task changes in the `usual` settings of that `recipe`."""
         hold = 1 if self.network == "shared" else self.traits.hold
-        return {"action_repeat": hold, "steps": usual["steps"] * max(hold / 2, 1)}
+        return {"action_repeat": hold, "steps": usual["steps"] * max(hold / 4, 1)}
 
 
 class PlaygroundTask(CustomTask):

@@ -18,17 +18,14 @@ DEAR_STEPS: dict[str, Preset] = {
 _THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.2}
 
 
-# An expert may rely on what no reward tells, and a policy that imitates it then never learns.
-_UNGUIDED: Settings = {
-    **_PPO,
-    "steps": 8e6,
-    # A far horizon makes it wary of an early end, and a firm critic keeps the advantages quiet.
-    "discount": 0.985,
-    "gae_lambda": 0.9,
-    "value_weight": 10.0,
-    "guidance_ends": True,  # if the user asks for guidance
+# A far horizon makes a policy wary of an early end, and a firm critic keeps the advantages quiet.
+_WARY: Settings = {"discount": 0.99, "gae_lambda": 0.9, "value_weight": 10.0, "learning_rate": 2e-3}
+CHEAP_STEPS = DEAR_STEPS | {
+    # An expert may rely on what no reward tells, and a policy that imitates it then never learns.
+    # So there is no guidance unless the user asks for it.
+    "ppo": Preset({**_PPO, **_WARY, "steps": 14e6, "guidance_ends": True}),
+    "state": Preset({**STATE, **_WARY, "steps": 4e6, "window": 32}),
 }
-CHEAP_STEPS = DEAR_STEPS | {"ppo": Preset(_UNGUIDED)}
 
 # For any JAX task.
 ANALYTIC_REWARD = Preset({**_THROUGH_PHYSICS, **_GENERIC, "steps": 4e6, "dither_final": 0.05})
@@ -36,7 +33,7 @@ ANALYTIC_STATE = Preset(
     {
         **STATE,
         **_THROUGH_PHYSICS,
-        "steps": 1e6,
+        "steps": 4e6,
         "belief_weight": 0.0,
         "learning_rate": 5e-3,
         "max_move_gradient": 30.0,

@@ -22,7 +22,13 @@ from rwojax.evaluation.baselines import Idle
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import find_policy, shipped_policies
-from rwojax.tasks.custom import FIRST_EXPERT_STEPS, STATE_COPIES, CustomTask, is_custom
+from rwojax.tasks.custom import (
+    FIRST_EXPERT_STEPS,
+    FIRST_JAX_EXPERT_STEPS,
+    STATE_COPIES,
+    CustomTask,
+    is_custom,
+)
 from rwojax.tasks.task import Task
 from rwojax.training.validation import validation_returns
 
@@ -91,6 +97,8 @@ def expert_settings(config: Config, task: Task) -> dict[str, Any]:
         small, large = state_recipes(task)
         if small["algorithm"] == "analytic" and not config.large_batch:
             sizes["envs"] = math.lcm(min(small["envs"], config.envs), config.devices or 1)
+        if isinstance(task, CustomTask) and not (steps or config.large_batch):
+            steps = {"steps": FIRST_JAX_EXPERT_STEPS * max(config.action_repeat // 2, 1)}
         usual = recipe_at(small, large, sizes["envs"])["minibatches"]
         if (fitting := math.gcd(usual, sizes["envs"] // (config.devices or 1))) < usual:
             sizes["minibatches"] = fitting

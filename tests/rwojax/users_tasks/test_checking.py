@@ -103,3 +103,14 @@ def test_an_unknown_environment_is_refused_by_name(rwo, tmp_path, command):
     done = rwo(command, "gymnax:CartPole-v9")
     assert done.returncode == 2 and "Did you mean 'CartPole-v1'" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_task_that_probing_soon_ends_gets_a_warning(rails, no_fit):
+    class Ledge(rails.Rail):
+        def step_env(self, key, state, *arguments):
+            observation, state, reward, _, info = super().step_env(key, state, *arguments)
+            return observation, state, 3 + reward, abs(state["place"]) > 1.5, info
+
+    report = rwojax.check(Ledge)
+    assert warnings_of(report) == {"ends"} and not report.promising
+    assert "soon ends the episode" in report.outlook
