@@ -18,13 +18,19 @@ DEAR_STEPS: dict[str, Preset] = {
 _THROUGH_PHYSICS: Settings = {**ANALYTIC, "envs": 32, "window": 50, "dither": 0.2}
 
 
-# A far horizon makes a policy wary of an early end, and a firm critic keeps the advantages quiet.
-_WARY: Settings = {"discount": 0.99, "gae_lambda": 0.9, "value_weight": 10.0, "learning_rate": 2e-3}
+# A reward policy's advantages are noisy, so they look only a little ahead, and lean on the critic.
+_QUIET: Settings = {
+    "discount": 0.975,
+    "gae_lambda": 0.85,
+    "value_weight": 10.0,
+    "belief_weight": 3.0,
+}
+_FAR_SIGHTED: Settings = {"discount": 0.99, "gae_lambda": 0.9, "value_weight": 10.0}
 CHEAP_STEPS = DEAR_STEPS | {
     # An expert may rely on what no reward tells, and a policy that imitates it then never learns.
     # So there is no guidance unless the user asks for it.
-    "ppo": Preset({**_PPO, **_WARY, "steps": 14e6, "guidance_ends": True}),
-    "state": Preset({**STATE, **_WARY, "steps": 4e6, "window": 32}),
+    "ppo": Preset({**_PPO, **_QUIET, "steps": 9e6, "guidance_ends": True}),
+    "state": Preset({**STATE, **_FAR_SIGHTED, "steps": 4e6, "window": 32, "learning_rate": 2e-3}),
 }
 
 # For any JAX task.
@@ -46,6 +52,7 @@ SHARED: dict[str, Settings] = {
     "ppo": {
         "steps": 5e6,
         "epochs": 1,
+        "belief_weight": 1.0,
         "gae_lambda": 0.85,
         "learning_rate": 4e-3,
         "discount": 0.95,
