@@ -8,6 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
+from benchmarks import ares
 from benchmarks.pages import blocks, filled
 from rwojax.experiments.results import scores_table, table
 
@@ -24,9 +25,10 @@ _METHODS = {
 
 
 def tables() -> dict[str, str]:
-    """The table of each published experiment."""
+    """The table of each published experiment, and of the benchmark on ARES."""
     paths = sorted(PUBLISHED.glob("*.json"))
-    return {path.stem: table(json.loads(path.read_bytes())) for path in paths}
+    found = {path.stem: table(json.loads(path.read_bytes())) for path in paths}
+    return found | {"ares": ares.table(json.loads(ares.RESULTS.read_bytes()))}
 
 
 def headline() -> dict[str, str]:

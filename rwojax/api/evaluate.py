@@ -84,7 +84,7 @@ def evaluate(
     model = loaded if isinstance(loaded, Student) else reader
     if target is None or (isinstance(target, str) and not target):
         target = _home_of(model)
-    own = {"env": found} if (found := parameters_for(loaded, target, parameters)) else {}
+    own: Any = {"env": found} if (found := parameters_for(loaded, target, parameters)) else {}
     target, kwargs, settings = _sorted_out(target, settings)
     film = None if video is None else Path(video)
     if film:

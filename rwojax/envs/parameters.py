@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rwojax.core.calls import literal
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.ranges import Range
 
@@ -67,6 +68,8 @@ def typed(values: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]
 
     def one(key: str, value: Any) -> Any:
         if isinstance(value, str) and type(usual.get(key)) in (int, float):
+            if type(number := literal(value)) in (int, float):  # as a config file may quote it
+                return number
             raise InputError(f"env.{key} must be a number or a range low..high, not {value!r}.")
         if isinstance(value, Range) and type(usual.get(key)) is not int:
             return Range(*map(float, value))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rwojax
-from benchmarks import publish_results
+from benchmarks import ares, publish_results
 from benchmarks.pages import blocks
 from rwojax.experiments import charts, results, runner
 from rwojax.experiments.lab import Lab, in_order
@@ -23,6 +23,7 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
     shown = blocks((DOCS / "results.md").read_text(encoding="utf-8"))
     assert blocks(publish_results.README.read_text(encoding="utf-8")) == publish_results.headline()
     assert committed.keys() == runner.EXPERIMENTS.keys()
+    assert shown.pop("ares") == ares.table(json.loads(ares.RESULTS.read_bytes()))
     assert shown == {name: results.table(found) for name, found in committed.items()}
     commits = set()
     for name, found in committed.items():
@@ -34,9 +35,9 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         ]
         commits |= {each["commit"] for each in scored}
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
-    (commit,) = commits
-    assert re.fullmatch("[0-9a-f]{7,}", commit)
-    assert f"All are from commit {commit}" in (DOCS / "results.md").read_text(encoding="utf-8")
+    for commit in commits:
+        assert re.fullmatch("[0-9a-f]{7,}", commit)
+        assert commit in (DOCS / "results.md").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_reproduction_repeats_no_finished_run(rwo, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ def idle_returns(task="knobs:make", **env):
 
 def test_each_episode_draws_a_field_a_keyword_and_a_whole_number_and_keeps_them():
     plain = idle_returns()
-    np.testing.assert_allclose(idle_returns(gain=2, bonus=1), 2 * plain + STEPS, rtol=1e-4)
+    np.testing.assert_allclose(idle_returns(gain=2, bonus="1"), 2 * plain + STEPS, rtol=1e-4)
     gains = idle_returns(gain=(1, 3)) / plain
     # Drawn at each step, they would all lie near 2.
     assert 1 <= gains.min() < 1.2 and 2.8 < gains.max() <= 3 and len(set(gains.round(2))) > 30
