@@ -56,6 +56,8 @@ def test_so_is_a_setting():
         for wrong in [*ALWAYS_WRONG, None, {}, np.ones(3)]:
             if field.name == "init" and wrong is None:  # which is to train from scratch
                 continue
+            if field.name == "env" and isinstance(wrong, dict):  # which is its right type
+                continue
             with pytest.raises(rwojax.InputError, match=rf"^{field.name} must be"):
                 rwojax.train(**{"task": "pointmass", field.name: wrong})
 

@@ -30,9 +30,16 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         declared = runner.EXPERIMENTS[name](Scale(quick=False))
         cells = [cell for row in found["table"].values() for cell in row.values()]
         scored = [seed["score"] for cell in cells if isinstance(cell, list) for seed in cell]
-        assert [each["episodes"] for each in scored] == [
-            each.settings["episodes"] for each in declared.scores()
-        ]
+        played = [each["episodes"] for each in scored]
+        wanted = [each.settings["episodes"] for each in declared.scores()]
+        if name == "suite":  # of which the page says that only the first rows are published
+            wanted = [
+                score.settings["episodes"]
+                for row, cells in found["table"].items()
+                for column, cell in cells.items()
+                for score in declared.table[row][column][: len(cell)]
+            ]
+        assert played == wanted
         commits |= {each["commit"] for each in scored}
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
     for commit in commits:

@@ -157,7 +157,7 @@ def test_the_paper_recipe_trains_a_missing_expert_first(tmp_path):
         (lambda text: text, [], "already holds a run"),
         (lambda text: text, ["--resume", "--seed", "1"], "This run has seed=0"),
         (lambda text: text, ["--resume", "--steps", "128"], "past --steps"),
-        (lambda text: text.replace('"version": 4', '"version": 5'), ["--resume"], "newer"),
+        (lambda text: text.replace('"version": 5', '"version": 6'), ["--resume"], "newer"),
         (lambda text: text[:50], ["--resume"], "damaged"),
     ],
 )

@@ -28,13 +28,14 @@ def search(monkeypatch):
     monkeypatch.setattr(
         experts, "validation_returns", lambda who, *_: np.array([getattr(who, "score", -100)])
     )
+    monkeypatch.setattr(experts, "FIRST_JAX_EXPERT_STEPS", 1000)
     config = config_for({"task": "rails:make"})
 
     def run(scores, **settings):
         lengths = []
 
         def train(attempt, settings):
-            lengths.append(settings.get("steps", 1000))
+            lengths.append(settings["steps"])
             return Scored(scores[attempt], {"step": lengths[-1]})
 
         found = experts.trained_expert(
