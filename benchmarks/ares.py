@@ -3,7 +3,7 @@
 python -m benchmarks.ares runs/ares [runs/ares-2 ...]
 
 That error is the field's score, and not the return, so SciPy's methods are tuned for it here.
-Bayesian optimisation takes a second for a reading, so it plays only the first episodes. It needs
+Bayesian optimisation takes about a minute an episode, so it plays only the first episodes. It needs
 `python -m benchmarks --setup xopt`. Results that `--out` already holds are kept.
 """
 

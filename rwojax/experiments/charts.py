@@ -124,6 +124,8 @@ def curves(results: Results, lab: Lab) -> Figure:
         draw_curves(axes, row)
         axes.set_title(name)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for spare in grid[len(rows) :]:
+        spare.set_visible(False)
     fullest = max(grid, key=lambda axes: len(axes.lines))
     figure.legend(*fullest.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return figure
