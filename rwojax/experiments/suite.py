@@ -12,8 +12,9 @@ from rwojax.experiments import charts
 from rwojax.experiments.plan import Cell, Check, Experiment, Scale
 
 _OURS = "rwojax.examples.ours"
-_GRADIENT_SEEKERS = {"SPSA": "spsa", "Extremum seeking": "extremum-seeking"}
-_SEEKERS = _GRADIENT_SEEKERS | {"Nelder-Mead": "nelder-mead"}
+# Tuning a seeker takes many episodes, so slow simulators are given one seeker.
+_SPSA = {"SPSA": "spsa"}
+_SEEKERS = _SPSA | {"Extremum seeking": "extremum-seeking", "Nelder-Mead": "nelder-mead"}
 # It fits a quadratic to all its readings, so it is for rewards that depend on the setting alone.
 _ALL_SEEKERS = _SEEKERS | {"COBYQA": "cobyqa"}
 
@@ -32,12 +33,12 @@ SUITE = {
     "Car": Entry(f"{_OURS}:car", 200),
     "Cartpole": Entry(f"{_OURS}:cartpole", 200),
     "Reacher-misc": Entry("gymnax:Reacher-misc", 200),
-    "Reacher-v5": Entry("gymnasium:Reacher-v5", 200, 3, {"SPSA": "spsa"}),
-    "Pendulum-v1": Entry("gymnasium:Pendulum-v1", 200, 3, {"SPSA": "spsa"}),
-    "CartpoleBalance": Entry("playground:CartpoleBalance", 50, 1, {}),
-    "Swimmer": Entry("gymnasium:Swimmer-v5", 30, 1, {}),
-    "HalfCheetah": Entry("gymnasium:HalfCheetah-v5", 30, 1, {}),
-    "Hopper": Entry("gymnasium:Hopper-v5", 30, 1, {}),
+    "Reacher-v5": Entry("gymnasium:Reacher-v5", 200, 3, _SPSA),
+    "Pendulum-v1": Entry("gymnasium:Pendulum-v1", 200, 3, _SPSA),
+    "CartpoleBalance": Entry("playground:CartpoleBalance", 50, 3, _SPSA),
+    "Swimmer": Entry("gymnasium:Swimmer-v5", 30, 1, _SPSA),
+    "HalfCheetah": Entry("gymnasium:HalfCheetah-v5", 30, 1, _SPSA),
+    "Hopper": Entry("gymnasium:Hopper-v5", 30, 1, _SPSA),
 }
 # The others train no expert, or one that stops early, so a state-based run stands beside them.
 _WITH_EXPERTS = (
