@@ -3,7 +3,7 @@
 python -m benchmarks.ares runs/ares [runs/ares-2 ...]
 
 That error is the field's score, and not the return, so SciPy's methods are tuned for it here.
-Bayesian optimisation takes about a minute an episode, so it plays only the first episodes. It needs
+Bayesian optimisation is slow, so it plays only the first episodes. It needs
 `python -m benchmarks --setup xopt`. Results that `--out` already holds are kept.
 """
 
@@ -11,7 +11,7 @@ import argparse
 import dataclasses
 import functools
 import json
-import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import numpy as np
 import rwojax
 from benchmarks import peers
 from benchmarks.session import ROOT
+from benchmarks.tuner import bayesian
 from rwojax.core.files import replacing
 from rwojax.core.history import History
 from rwojax.core.seeds import agent_generator, episode_seeds, tuning_seeds
@@ -38,7 +39,6 @@ BAYESIAN = "Bayesian optimisation (Xopt)"
 
 _TASK, _STEPS = "rwojax.examples.ares:make_env", 150
 _MINIMISERS = {"Nelder-Mead": ("nelder-mead", 256), "COBYQA": ("cobyqa", 32)}  # episodes a round
-_WORKER = Path(__file__).with_name("workers") / "xopt_bayesian.py"
 
 _rewards = jax.jit(jax.vmap(functools.partial(ares.reward, jnp)))
 
@@ -77,19 +77,12 @@ def tuned_minimiser(name: str, size: int) -> Any:
     return dataclasses.replace(seeker, gains=tuning.search(seeker, scores, size))
 
 
-def bayesian_error(python: Path, drawn: np.ndarray, seed: int) -> float:
+def bayesian_error(answer: Callable, drawn: np.ndarray, seed: int) -> float:
     """In µm, for the one episode that has `drawn` that trial."""
-    given = {"start": ares.START.tolist(), "max_step": ares.MAX_STEP, "seed": seed}
-    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    rewards: list[float] = []
-    with subprocess.Popen([python, _WORKER, json.dumps(given)], **pipes) as worker:
-        assert worker.stdin and worker.stdout
-        for step in range(_STEPS):
-            if step:
-                print(rewards[-1], file=worker.stdin, flush=True)
-            rewards.append(
-                float(ares.reward(np, np.array(json.loads(worker.stdout.readline())), drawn))
-            )
+    setting = answer(start=ares.START.tolist(), max_step=ares.MAX_STEP, seed=seed)
+    rewards = [float(ares.reward(np, setting, drawn))]
+    while len(rewards) < _STEPS:
+        rewards.append(float(ares.reward(np, answer(reward=rewards[-1]), drawn)))
     return float(_micrometres(max(rewards)))
 
 
@@ -134,9 +127,11 @@ def main() -> None:
             minimiser = tuned_minimiser(*_MINIMISERS[label])
             keep(label, best_errors(minimiser, drawn), tuned=minimiser.gains)
     errors = results.get(BAYESIAN, {}).get("errors", [])
-    for index in range(len(errors), min(options.bayesian_episodes, len(drawn))):
-        say(f"Bayesian optimisation, episode {index + 1} ...")
-        keep(BAYESIAN, errors := [*errors, bayesian_error(python, drawn[index], index)])
+    if indices := range(len(errors), min(options.bayesian_episodes, len(drawn))):
+        with bayesian.worker(python) as answer:
+            for index in indices:
+                say(f"Bayesian optimisation, episode {index + 1} ...")
+                keep(BAYESIAN, errors := [*errors, bayesian_error(answer, drawn[index], index)])
     print(table(results))
 
 

@@ -1,4 +1,4 @@
-"""Pure JAX environments: Pointmass, Cartpole, 2D car racing and fibre coupling.
+"""Pure JAX environments: Pointmass, Cartpole, 2D car racing, fibre coupling and random landscapes.
 
 Importing this package imports no JAX, so that host simulators can share its rules.
 """

@@ -22,6 +22,10 @@ BENCH_GAINS = np.array([1.4, 0.7, 0.6, 1.25], np.float32)
 BENCH_BACKLASH = 0.03
 
 
+def power_at(tilts: jax.Array) -> jax.Array:
+    return jnp.exp(-jnp.sum(jnp.sum(OPTICS * tilts, axis=-1) ** 2))
+
+
 @struct.dataclass
 class FibreState(State):
     tilts: jax.Array  # [4]
@@ -55,16 +59,16 @@ class Fibre(Simulation):
         tilts, zero = START_TILT * draws[3:], jnp.int32(0)
         return tilts, FibreState(zero, tilts, factors, jnp.bool_(False), zero)
 
-    def _transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
+    def transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
         """How far [4] the mirrors follow a `turn` of the motors, and the next `slack`."""
         return turn, None
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: Any) -> tuple:
         turn = TILT_A_STEP * state.factors.motor * jnp.clip(jnp.float32(action), -1.0, 1.0)
-        turn, slack = self._transmitted(state, turn)
+        turn, slack = self.transmitted(state, turn)
         drift = DRIFT * jax.random.normal(key, (4,), jnp.float32)
         tilts = jnp.clip(state.tilts + turn + drift, -MAX_TILT, MAX_TILT)
-        power = jnp.exp(-jnp.sum(jnp.sum(OPTICS * tilts, axis=-1) ** 2))
+        power = power_at(tilts)
         state = state.replace(
             time=state.time + 1,
             tilts=tilts,
@@ -91,7 +95,7 @@ class FibreBench(Fibre):
         place = jax.random.uniform(jax.random.fold_in(key, 1), (4,), jnp.float32, minval=-1.0)
         return tilts, state.replace(slack=BENCH_BACKLASH / 2 * place)
 
-    def _transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
+    def transmitted(self, state: FibreState, turn: jax.Array) -> tuple[jax.Array, Any]:
         assert state.slack is not None  # `reset_env` sets it
         free = state.slack + BENCH_GAINS * turn
         slack = jnp.clip(free, -BENCH_BACKLASH / 2, BENCH_BACKLASH / 2)

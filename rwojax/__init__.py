@@ -1,7 +1,7 @@
 """Reward as Observation: policies that see only their past rewards and actions.
 
-The names below are the public interface. They load on first use, so that `load_policy` never
-imports JAX.
+The names below are the public interface. They load on first use, so that `tune` and
+`load_policy` never import JAX.
 """
 
 import importlib
@@ -13,16 +13,21 @@ if TYPE_CHECKING:
     from rwojax.api.distill import distill, estimate
     from rwojax.api.evaluate import evaluate
     from rwojax.api.export import export
+    from rwojax.api.generator import TunerGenerator as TunerGenerator
     from rwojax.api.load_policy import load_policy
     from rwojax.api.make_trainer import make_trainer
     from rwojax.api.reward_only import reward_only
+    from rwojax.api.scipy_method import scipy_method
     from rwojax.api.train import train
+    from rwojax.api.tune import tune
     from rwojax.core.errors import DivergedError, InputError
     from rwojax.policies.vision_file import load_student
+    from rwojax.tuner.tuner import Tuner
 
 __all__ = [
     "DivergedError",
     "InputError",
+    "Tuner",
     "check",
     "compare",
     "distill",
@@ -33,12 +38,16 @@ __all__ = [
     "load_student",
     "make_trainer",
     "reward_only",
+    "scipy_method",
     "train",
+    "tune",
 ]
 
 _HOMES = {name: f"rwojax.api.{name}" for name in __all__} | {
     "DivergedError": "rwojax.core.errors",
     "InputError": "rwojax.core.errors",
+    "Tuner": "rwojax.tuner.tuner",
+    "TunerGenerator": "rwojax.api.generator",  # which needs an extra, so `import *` leaves it out
     "estimate": "rwojax.api.distill",
     "load_student": "rwojax.policies.vision_file",
 }

@@ -35,8 +35,8 @@ PYTHON
 pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
 pip install --quiet --no-compile --constraint "$checkout/constraints.txt" numpy
 pip install --quiet --no-compile --no-deps dist/*.whl
-python - <<'PYTHON'
-import importlib.metadata
+python - "$checkout/notebooks/tuning.ipynb" <<'PYTHON'
+import importlib.metadata, json, sys
 
 import numpy as np
 import rwojax
@@ -48,6 +48,10 @@ for name in ("pointmass", "cartpole-robust", "car"):
     assert np.any(agent.reset() != agent.step(0.6))
 agent, picture = rwojax.load_student("car-3d").agent(), np.full((64, 64, 3), 90, np.uint8)
 assert np.any(agent.reset(picture) != agent.step(picture))
+with open(sys.argv[1], encoding="utf-8") as notebook:
+    cells = ["".join(cell["source"]) for cell in json.load(notebook)["cells"]]
+exec(next(cell for cell in cells if "rwojax.tune(" in cell), example := {})
+assert np.abs(example["tuner"].x - example["peak"]).max() < 0.15
 print("With NumPy alone: ok")
 PYTHON
 

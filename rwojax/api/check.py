@@ -23,6 +23,7 @@ from rwojax.profiling.report import Finding, Report, Variable, state_finding
 from rwojax.reporting.progress import say
 from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
+from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.registry import get_task
 from rwojax.training.planning import checked_unmeasured, plan
 
@@ -121,6 +122,9 @@ def check(
         raise InputError(f"The features {chosen.features} are NaN or infinite for some rewards.")
     decisions = reconstruction.by_decision(episodes, repeat)
     errors, direction = reconstruction.reconstruction(decisions, inputs, profile, chosen.seed)
+    if chosen.features == DIFFERENCES:  # that predictor is too small for an instrument's many axes
+        fitted = reconstruction.foresight(decisions, inputs)
+        direction = max(direction, fitted, key=lambda each: each.known)
     variables = [
         Variable(name, float(both), float(1 - (both / mean) ** 2), float(1 - (blind / mean) ** 2))
         for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=False)

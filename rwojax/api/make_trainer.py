@@ -28,7 +28,8 @@ from rwojax.training.assembly import hyperparams
 from rwojax.training.experts import existing_expert, trained_expert, without_useless_guidance
 from rwojax.training.parts import Parts, separated
 from rwojax.training.planning import earlier_policy, plan
-from rwojax.training.program import Program, TrainState
+from rwojax.training.program import TrainState
+from rwojax.training.turns import make_program
 
 _KEY_SHAPES = (2,), (4,)  # an `rbg` key is two of Threefry's, which a seed makes alike
 _RUN_OPTIONS = {
@@ -45,7 +46,7 @@ class PureTrainer:
         self, config: Config, parts: Parts, expert: Controller | None, command: str
     ) -> None:
         self._config, self._command = config, command
-        self._on_cpu = Program(config, parts, expert, Layout(config.is_accelerated("cpu")))
+        self._on_cpu = make_program(config, parts, expert, Layout(config.is_accelerated("cpu")))
         self._elsewhere = self._on_cpu.laid_out(Layout(config.is_accelerated("gpu")))
         self._env_params = self._on_cpu.env_params
         self.num_updates = config.updates

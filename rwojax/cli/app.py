@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from rwojax.cli import tools, training, transfer
+from rwojax.cli import tools, training, transfer, tuning
 from rwojax.core.errors import DivergedError, InputError, Stopped
 from rwojax.core.stops import Interrupted
 from rwojax.reporting.progress import say
@@ -50,6 +50,7 @@ def _reporting_stops(command: Callable) -> Callable:
 
 
 _COMMANDS: dict[str, Callable] = {
+    "tune": tuning.tune,
     "train": training.train,
     "config": training.config,
     "eval": transfer.evaluate,

@@ -54,6 +54,11 @@ def check_together(config: Config, task: Task) -> None:
         raise InputError(f"sway is for continuous actions, and {task.name}'s are discrete.")
     if config.network == "shared":
         _check_shared(config, task)
+    if task.turns and (config.network != "shared" or config.axis_embedding):
+        raise InputError(
+            f"{task.name} has several numbers of axes, so it needs network=shared and "
+            f"axis_embedding=0. For any other network, train on one size, such as {task.turns[1]}."
+        )
     if config.algorithm == "analytic":
         return
     no_ppo = config.algorithm == "imitation" or config.imitation_share == 1 or not config.ppo_weight
@@ -73,6 +78,10 @@ def _check_shared(config: Config, task: Task) -> None:
         f"is for continuous actions, and {task.name}'s are discrete": task.choices,
         f"reads features={DIFFERENCES}, and no others": config.features != DIFFERENCES,
         "has its own memory, so it cannot take yours": user_code.names_function(config.memory),
+        f"is guided by {task.name}'s own coach, and takes no expert": (
+            task.coach and config.expert != "scripted"
+        ),
+        f"has no belief on {task.name}. Set belief_weight=0": task.coach and config.belief_weight,
         "needs a memory_size above 0": not config.memory_size,
         "needs a learned_noise above 0, which is its first step size": not config.learned_noise,
     }

@@ -40,6 +40,7 @@ def _form_of(policy: Policy) -> dict[str, Any]:
     actor, weights = policy.actor(np), policy.weights
     if shared.is_shared(weights):
         form |= {"network": "shared", "memory_size": actor.memory_size}
+        form["hidden_size"] = actor.common_size
         # One that has no embedding may gain one.
         if (embedding := weights.get(shared.EMBEDDING)) is not None:
             form["axis_embedding"] = embedding.shape[1]

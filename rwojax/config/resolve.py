@@ -135,7 +135,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     else:
         features = chosen.get("features", layers.values["features"])
         layers.add(f"{recipe}, for features={features}", preset.by_features.get(features, {}))
-    if network == "shared":
+    if network == "shared" and layers.values["network"] != network:
         layers.add("the shared network", SHARED)
     if isinstance(task, CustomTask):
         if method.asks_for_guidance(given) and not layers.values["guidance_weight"]:

@@ -6,7 +6,7 @@ MAX_SEED = 2**32 - 1
 
 # Streams 0, 1 and 8 belong to the targets' physics, the training tracks and a user's parameters.
 _AGENT_STREAM, _EVALUATION_STREAM, _VALIDATION_STREAM, _SENSOR_STREAM = (2,), (3,), (4,), (5,)
-_TARGET_STREAM, _TUNING_STREAM = 6, 7
+_TARGET_STREAM, _TUNING_STREAM, _PROBE_STREAM = 6, 7, 9
 
 
 def episode_seeds(seed: int, count: int) -> np.ndarray:
@@ -30,6 +30,11 @@ def tuning_generator() -> np.random.Generator:
 def agent_generator(seed: int) -> np.random.Generator:
     """For a policy's probing noise, which must not echo a target that has the same seed."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_AGENT_STREAM))
+
+
+def probe_generator(seed: int, block: int) -> np.random.Generator:
+    """For a `block` of a tuner's probes, which a restored tuner can draw again."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_PROBE_STREAM, block)))
 
 
 def sensor_generator(seed: int) -> np.random.Generator:

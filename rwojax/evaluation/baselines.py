@@ -8,6 +8,7 @@ from rwojax.core.calls import Call
 from rwojax.core.errors import InputError, unknown
 from rwojax.evaluation.minimisers import Cobyqa, NelderMead
 from rwojax.evaluation.seekers import ExtremumSeeking, Seeker, Spsa
+from rwojax.evaluation.tuner_baseline import TunerBaseline
 from rwojax.policies.controller import Controller
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
@@ -59,7 +60,7 @@ class HandDesigned(_Baseline):
         return self.task.reward_baselines[self.name](xp, memory, seen)
 
 
-SEEKERS = {kind.name: kind for kind in (Spsa, ExtremumSeeking, NelderMead, Cobyqa)}
+SEEKERS = {kind.name: kind for kind in (Spsa, ExtremumSeeking, NelderMead, Cobyqa, TunerBaseline)}
 GENERAL_BASELINES = ("idle", "random", *SEEKERS)  # which every task has
 
 

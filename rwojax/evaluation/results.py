@@ -16,6 +16,7 @@ MEANS = {
     "mean_route_metres": "route (m)",
     "mean_route_error_metres": "off route (m)",
     "mean_steps_to_90": "steps to 90%",
+    "mean_quality": "last quality",
 }
 SHARES = {
     "completed": "finished",

@@ -84,6 +84,8 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
         scores = np.where(np.isfinite(scores), scores, -np.inf).reshape(len(points), episodes)
         return points[np.argsort(-scores.mean(axis=1), kind="stable")]
 
+    if seeker.rounds == 1:  # it has one switch, and nothing else to tune
+        return {name: float(each) for name, each in gains_at(ranked(np.eye(2, 1))[0]).items()}
     # Many candidates in few episodes come first, and a run-off between a few comes last.
     # The first of all has the least probe and gain, which is nearly to stay idle.
     best = ranked(np.vstack([np.zeros(len(spans)), rng.random((min(size, 256) - 1, len(spans)))]))
@@ -124,7 +126,8 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
     if seeker.budget and budget < least * _SHORTEST_HORIZON:
         needed = (least * _SHORTEST_HORIZON + independence.MOST_STEPS) / (1 - _MEASURING_SHARE)
         enough = 1000 * math.ceil(needed / 1000)
-        gains = "probe=0.1, " + "gain=0.5, " * ("gain" in seeker.spans) + "actions_add_up=1"
+        usual = {"probe": 0.1, "gain": 0.5, "actions_add_up": 1}
+        gains = ", ".join(f"{key}={value}" for key, value in usual.items() if key in seeker.spans)
         raise InputError(
             f"Tuning {seeker.name} needs a budget of at least {enough:,} steps. Or give its gains, "
             f"as in {seeker.name}({gains})."

@@ -1,10 +1,13 @@
 """A network that the action axes share, for tasks whose moves add up, as an instrument's do.
 
-Each axis has its own memory, all use the same weights, and they talk through means over the axes.
-It keeps a centre, which is its best setting so far, and probes round that. The centre's step and
-the probe are in units of a step size that it chooses, so homing in looks alike at every distance.
+Each axis has its own memory, and all use the same weights. They talk through means over the axes,
+which feed one common memory. The network keeps a centre, which is its estimate of the best setting,
+and probes round that. Both are mixed from the places and directions that the features offer, in
+units of the recent probes' size, so homing in looks alike at every distance.
 """
 
+import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -14,128 +17,246 @@ from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.actor import Actor
 from rwojax.networks.distributions import Gaussian
 from rwojax.networks.layers import Layer, Weights, sigmoid
+from rwojax.networks.trust_region import MOST_COUPLED_AXES, best_step, times
 
-FILTERS = 3  # that estimate the reward's slope
-AXIS_CLUES, COMMON_CLUES = 5 + 2 * FILTERS, 11 + 3 * FILTERS
+FILTERS = 3  # that fit a quadratic to the readings
+AXIS_CLUES, COMMON_CLUES = 1 + 2 * FILTERS, 12 + 4 * FILTERS
 EMBEDDING = "axis_embedding"
 
-_MESSAGE = 8  # numbers in each of the two means over the axes
-_LOG_STEPS = -7.0, 0.5  # the range of the step size
-_LEAST_NOISE = 0.1  # in step sizes; left to itself, a policy stops probing
-_HEADS = "step_size", "step", "probe", "noise", "to_best"
+_TARGETS = FILTERS + 3  # the best reading, the anchor, each filter's peak, and the last reading
+_WAYS = FILTERS + 2  # each filter's slope, the least known direction, and the recent travel
+_VECTORS = _TARGETS + _WAYS
+_PAIRS = 12  # learned products of two mixtures of those vectors
+_LEAST_STEP, _LARGEST_STEP = 1e-4, 1.5
+_FAINT_SLOPE = 0.2  # in usual changes of the reading, over one reach
+_LONGEST_VISIT = 2.0  # in step sizes
+_LEAST_NOISE = 0.05  # as a share of the probe; PPO learns from the noise
+# What the network decides for each axis, and the biases with which it starts.
+_HEADS = {
+    "pull": [0.0, 0.0, *[-0.5] * FILTERS, -1.0],  # of the centre towards each target, as a logit
+    "step": [0.1] * FILTERS + [0.0, 0.0, 0.0],  # of the centre along each way, and along its axis
+    "visit": [
+        0.0,
+        0.0,
+        0.3,
+        0.0,
+        0.0,
+        0.0,
+    ],  # the share of the way to each target that the probe goes
+    "probe": [0.0] * FILTERS + [0.7, 0.0, 0.0],  # along each way, and along its axis
+    "size": [0.0, 0.5, -0.1, -1.2],  # the step size's home, its inertia, its change, and the noise
+}
+_EDGES = tuple(itertools.accumulate(map(len, _HEADS.values())))
 
 
 class Inputs(NamedTuple):
     """What `features=differences` gives. It travels as one flat array [..., F]."""
 
     move: Array  # [..., A]: the last one
-    to_best: Array  # [..., A]: the way back to the best reading
-    way: Array  # [..., A]: the last move's direction
-    uphill: Array  # [..., A, FILTERS]: each filter's direction of the slope
-    axis_clues: Array  # [..., A, AXIS_CLUES]
+    to_best: Array  # [..., A]: from the last reading to the best
+    to_anchor: Array  # [..., A]: to a running mean of the readings' places
+    doubtful: Array  # [..., A]: the direction in which the slope is least known
+    travel: Array  # [..., A]: the direction of the anchor's recent moves
+    # Each filter's quadratic at the anchor. Its unit of length is `reach` on every axis at once.
+    slopes: Array  # [..., FILTERS, A]
+    hessians: Array  # [..., FILTERS, A, A], or only the diagonals [..., FILTERS, A, 1]
+    axis_clues: Array  # [..., AXIS_CLUES, A]
+    reach: Array  # [..., 1]: the size of the recent probes, or 0 before there was one
     common_clues: Array  # [..., COMMON_CLUES]
 
     def flat(self, xp: Namespace) -> Array:
-        by_axis = xp.concatenate([xp.stack(self[:3], axis=-1), *self[3:5]], axis=-1)
-        by_axis = xp.reshape(by_axis, (*by_axis.shape[:-2], -1))
-        return xp.concatenate([by_axis, self.common_clues], axis=-1)
+        return xp.concatenate([each.reshape((*self.move.shape[:-1], -1)) for each in self], -1)
 
     @staticmethod
-    def of(xp: Namespace, flat: Array) -> "Inputs":
-        shape = *flat.shape[:-1], -1, 3 + FILTERS + AXIS_CLUES
-        by_axis = xp.reshape(flat[..., :-COMMON_CLUES], shape)
-        moves = (by_axis[..., index] for index in range(3))
-        slopes, clues = by_axis[..., 3 : 3 + FILTERS], by_axis[..., 3 + FILTERS :]
-        return Inputs._make([*moves, slopes, clues, flat[..., -COMMON_CLUES:]])
+    def of(xp: Namespace, flat: Array, axes: int) -> "Inputs":
+        shapes, edges = _input_layout(axes)
+        parts = zip(_split(flat, edges), shapes, strict=True)
+        return Inputs._make(part.reshape((*flat.shape[:-1], *shape)) for part, shape in parts)
+
+
+@functools.cache
+def _input_layout(axes: int) -> tuple[list[tuple[int, ...]], tuple[int, ...]]:
+    """The shape of each field of `Inputs`, and the edges between them in the flat array."""
+    hessians = FILTERS, axes, axes if axes <= MOST_COUPLED_AXES else 1
+    shapes = [*[(axes,)] * 5, (FILTERS, axes), hessians, (AXIS_CLUES, axes), (1,), (COMMON_CLUES,)]
+    return shapes, tuple(itertools.accumulate(map(math.prod, shapes[:-1])))
 
 
 class Memory(NamedTuple):
     cells: Array  # [..., A, H]
+    common: Array  # [..., C]
     to_centre: Array  # [..., A]: from where the last reading was taken
+    trust: Array  # [..., FILTERS]: the logarithm of how many reaches each filter is followed for
 
 
-def layers(size: int, first_step: float = 0.3, embedding: int = 0) -> dict[str, Layer]:
-    """Those of an actor with `size` units an axis, whose steps start at about `first_step`."""
-    low, high = _LOG_STEPS
-    share = np.clip((math.log(first_step) - low) / (high - low), 0.02, 0.98)
-    first = {"step_size": math.log(share / (1 - share)) / 2, "to_best": -1.0}
-    # From the start it steps uphill.
-    biases = np.array([first.get(name, 0.0) for name in _HEADS] + [0.3 / FILTERS] * FILTERS)
-    read = 2 + FILTERS + AXIS_CLUES + 2 * _MESSAGE
+class Hidden(NamedTuple):
+    """What the heads read. It travels as one flat array [..., C + 4A]."""
+
+    common: Array  # [..., C]
+    to_centre: Array  # [..., A], as are the rest
+    probe: Array  # its planned part
+    noise: Array  # the standard deviation of its random part
+    step_size: Array  # the unit of both
+
+    @staticmethod
+    def of(flat: Array, axes: int) -> "Hidden":
+        return Hidden._make(_split(flat, (-4 * axes, -3 * axes, -2 * axes, -axes)))
+
+
+def _split(array: Array, edges: tuple[int, ...]) -> list[Array]:
+    """Along the last axis. NumPy's own `split` takes as long as a layer does."""
+    return [array[part] for part in _slices(edges)]
+
+
+@functools.cache
+def _slices(edges: tuple[int, ...]) -> list[tuple]:
+    return [np.s_[..., start:end] for start, end in itertools.pairwise((0, *edges, None))]
+
+
+def layers(size: int, common: int, first_step: float = 0.3, embedding: int = 0) -> dict[str, Layer]:
+    """Those of an actor with `size` units an axis, and `common` units that all axes share."""
+    biases = np.concatenate(list(_HEADS.values()))
+    biases[-len(_HEADS["size"])] = math.log(first_step)
     return {
-        "axis_message": Layer(size, 2 * _MESSAGE),
-        "axis_common": Layer(COMMON_CLUES + 2 * _MESSAGE, size + 2 * _MESSAGE),
-        "axis_encoder": Layer(read, size),
-        "axis_identity": Layer(embedding, size * bool(embedding), gain=0.01),
-        "axis_gates": Layer(2 * size, 2 * size, bias=np.repeat([1.4, 0.0], size)),
-        "axis_hidden": Layer(2 * size, size),
-        "axis_heads": Layer(size, len(biases), 4e-4, biases),
+        "axis_pairs": Layer(_VECTORS, 2 * _PAIRS),
+        "common_encoder": Layer(COMMON_CLUES + 2 * FILTERS + _TARGETS + _PAIRS + size, common),
+        "common_gates": Layer(2 * common, 2 * common, bias=np.repeat([1.4, 0.0], common)),
+        "common_hidden": Layer(2 * common, common),
+        "common_heads": Layer(common, len(biases), 4e-4, biases),
+        "common_trust": Layer(common, FILTERS, 4e-4),
+        "common_message": Layer(common, 2 * size, bias=np.repeat([1.0, 0.0], size)),
+        "axis_identity": Layer(embedding, 2 * size * bool(embedding), gain=0.01),
+        "axis_gates": Layer(_VECTORS + _PAIRS + AXIS_CLUES + size, 2 * size),
+        "axis_heads": Layer(size, len(biases), 4e-4),
     }
 
 
-LAYERS = (*layers(1), EMBEDDING)
+LAYERS = (*layers(1, 1), EMBEDDING)
 
 
 def is_shared(weights: Weights) -> bool:
-    return "axis_message.kernel" in weights
+    return "axis_heads.kernel" in weights
 
 
-def initial_memory(xp: Namespace, axes: int, size: int, batch: tuple[int, ...]) -> Memory:
-    return Memory(xp.zeros((*batch, axes, size), xp.float32), xp.zeros((*batch, axes), xp.float32))
+def initial_memory(xp: Namespace, axes: int, size: int, common: int, batch: tuple) -> Memory:
+    shapes = (axes, size), (common,), (axes,), (FILTERS,)
+    return Memory._make(xp.zeros((*batch, *shape), xp.float32) for shape in shapes)
+
+
+def size_of(xp: Namespace, vector: Array) -> Array:
+    """The root mean square [...] of `vector` [..., A], which is never quite 0."""
+    return xp.sqrt((vector * vector).sum(axis=-1) / vector.shape[-1] + 1e-14)
 
 
 def direction(xp: Namespace, vector: Array) -> Array:
     """`vector` [..., A], scaled to a root mean square of 1 unless it is next to nothing."""
-    return vector / xp.sqrt(xp.mean(vector**2, axis=-1, keepdims=True) + 1e-8)
+    return vector / size_of(xp, vector)[..., None]
 
 
 class SharedActor(Actor):
-    """Its hidden state [..., H + 3A] is the axes' mean memory, and the fields of its `Gaussian`."""
-
     def __init__(self, xp: Namespace, weights: Weights, axes: int) -> None:
         super().__init__(xp, weights)
-        self.axes, self.memory_size = axes, len(weights["axis_message.kernel"])
+        self.axes, self.memory_size = axes, len(weights["axis_heads.kernel"])
+        self.common_size = len(weights["common_heads.kernel"])
 
     def initial_memory(self, batch: tuple[int, ...] = ()) -> Memory:
-        return initial_memory(self.xp, self.axes, self.memory_size, batch)
+        return initial_memory(self.xp, self.axes, self.memory_size, self.common_size, batch)
+
+    def fixed(self, array: Array) -> Array:
+        """`array`, through which training lets no gradient pass."""
+        return array
 
     def step(self, memory: Memory, inputs: Array) -> tuple[Memory, Array]:
-        xp, size, given = self.xp, self.memory_size, Inputs.of(self.xp, inputs)
+        xp, given = self.xp, Inputs.of(self.xp, inputs, self.axes)
         to_centre = memory.to_centre - given.move
-        encoded = self._encoded(memory.cells, given, direction(xp, -to_centre))
+        peaks, uphill, promises = self._peaks(given, self.fixed(to_centre), memory.trust)
+        known = [given.to_best[..., None], given.to_anchor[..., None]]
+        zero = 0 * given.move[..., None]
+        places = xp.concatenate([*known, peaks, zero], axis=-1)
+        ways = xp.concatenate([uphill, given.doubtful[..., None], given.travel[..., None]], axis=-1)
+        targets = places - to_centre[..., None]
+        seen = self.fixed(targets), ways, self.fixed(promises)
+        cells, common, hidden = self._remembered(memory, given, *seen)
 
-        gates = self.dense("axis_gates", xp.concatenate([encoded, memory.cells], axis=-1))
-        kept = sigmoid(xp, gates[..., :size])
-        cells = kept * memory.cells + (1 - kept) * xp.tanh(gates[..., size:])
+        heads = self.dense("common_heads", hidden)[..., None, :] + self.dense("axis_heads", cells)
+        pull, step, visit, probe, size = _split(heads, _EDGES[:-1])
+        ways = xp.concatenate([ways, zero + 1], axis=-1)
+        shares = xp.exp(6 * xp.tanh(pull / 3))  # beside a share of 1 for staying
+        to_centre += (shares * targets).sum(axis=-1) / (1 + shares.sum(axis=-1))
+        to_centre += 3 * given.reach * xp.tanh((step * ways).sum(axis=-1) / 3)
 
-        hidden = xp.tanh(self.dense("axis_hidden", xp.concatenate([cells, encoded], axis=-1)))
-        heads = self.dense("axis_heads", hidden)
-        head = {name: heads[..., index] for index, name in enumerate(_HEADS)}
-        low, high = _LOG_STEPS
-        step_size = xp.exp(low + (high - low) * sigmoid(xp, 2 * head["step_size"]))
-        step = head["step"] + xp.sum(heads[..., len(_HEADS) :] * given.uphill, axis=-1)
-        to_centre += sigmoid(xp, 2 * head["to_best"]) * (given.to_best - to_centre)
-        to_centre += 2 * step_size * xp.tanh(step)
-        mean = to_centre + step_size * xp.tanh(head["probe"])
-        noise = step_size * (_LEAST_NOISE + sigmoid(xp, 2 * head["noise"]))
-        output = xp.concatenate([xp.mean(cells, axis=-2), mean, noise, to_centre], axis=-1)
-        return Memory(cells, to_centre), output
+        step_size = self._step_size(size, given.reach)
+        away = places - self.fixed(to_centre)[..., None]
+        # A way that is long beside the noise would drown the others' gradients.
+        too_far = ((away / step_size[..., None]) ** 2).sum(axis=-2, keepdims=True) / self.axes
+        away /= xp.sqrt(1 + self.fixed(too_far) / _LONGEST_VISIT**2)
+        probe = (visit * away + step_size[..., None] * probe * ways).sum(axis=-1)
+        noise = 2 * step_size * sigmoid(xp, size[..., 3])
+        noise += _LEAST_NOISE * (size_of(xp, probe)[..., None] + step_size)
+        output = xp.concatenate(Hidden(hidden, to_centre, probe, noise, step_size), axis=-1)
+        trust = 3 * xp.tanh(self.dense("common_trust", hidden) / 3)
+        return Memory(cells, common, to_centre, trust), output
 
-    def _encoded(self, cells: Array, given: Inputs, probe: Array) -> Array:
-        """What each axis [..., A, H] makes of its own clues, and of the other axes' messages."""
-        xp, size = self.xp, self.memory_size
-        way, probe = given.way[..., None], probe[..., None]
-        said = self.dense("axis_message", cells)
-        # The second mean is a dot product with the last move, such as a slope's along it.
-        along = xp.mean(said[..., _MESSAGE:] * way, axis=-2) * math.sqrt(self.axes)
-        heard = [given.common_clues, xp.mean(said[..., :_MESSAGE], axis=-2), along]
-        common = self.dense("axis_common", xp.concatenate(heard, axis=-1))[..., None, :]
-        by_way, by_probe = common[..., size:-_MESSAGE], common[..., -_MESSAGE:]
-        own = [way, probe, given.uphill, given.axis_clues, by_way * way, by_probe * probe]
-        encoded = self.dense("axis_encoder", xp.concatenate(own, axis=-1)) + common[..., :size]
+    def _peaks(self, given: Inputs, to_centre: Array, trust: Array) -> tuple[Array, Array, Array]:
+        """Where each filter would move the centre to, and its direction uphill from the centre.
+
+        Both are [..., A, FILTERS]. The third result [..., 2 × FILTERS] has each one's steepness,
+        and the rise that it promises.
+        """
+        xp, length = self.xp, (given.reach[..., None] + 1e-7) * math.sqrt(self.axes)
+        offset = (to_centre - given.to_anchor)[..., None, :] / length
+        slopes = given.slopes + times(
+            xp, given.hessians, offset / xp.maximum(size_of(xp, offset)[..., None] / 4, 1.0)
+        )
+        steepness = size_of(xp, slopes)[..., None]
+        uphill, bends = slopes / steepness, given.hessians / steepness[..., None]
+        steps = best_step(xp, uphill, bends, xp.exp(trust)[..., None])
+        rises = ((slopes + times(xp, given.hessians, steps) / 2) * steps).sum(axis=-1)
+        promises = xp.concatenate([steepness[..., 0] * math.sqrt(self.axes), xp.abs(rises)], -1)
+        peaks = to_centre[..., None] + (steps * length).mT
+        # At the peak a slope's direction is only noise, so it fades there.
+        uphill *= steepness / xp.sqrt(steepness**2 + _FAINT_SLOPE**2 / self.axes)
+        return peaks, uphill.mT, xp.log(promises + 0.01) / 2
+
+    def _remembered(
+        self, memory: Memory, given: Inputs, targets: Array, ways: Array, promises: Array
+    ) -> tuple[Array, ...]:
+        """The axes' next memories, the common one, and the common layer that the heads read."""
+        xp, reach = self.xp, given.reach + 1e-5
+        distances = xp.sqrt((targets**2).sum(axis=-2) / self.axes + (0.05 * reach) ** 2)
+        vectors = xp.concatenate([targets / distances[..., None, :], ways], axis=-1)
+        # Their means over the axes are dot products, which tell how far the vectors agree.
+        mixtures = self.dense("axis_pairs", vectors)
+        pairs = xp.tanh(mixtures[..., :_PAIRS] * mixtures[..., _PAIRS:] / 2)
+
+        means = xp.concatenate([pairs, memory.cells], axis=-1).sum(axis=-2) / self.axes
+        nearness = xp.log(distances / reach)
+        heard = [given.common_clues, promises, nearness, means]
+        encoded = xp.tanh(self.dense("common_encoder", xp.concatenate(heard, axis=-1)))
+        gates = self.dense("common_gates", xp.concatenate([encoded, memory.common], axis=-1))
+        common = self._gated(memory.common, gates)
+        hidden = xp.tanh(self.dense("common_hidden", xp.concatenate([common, encoded], axis=-1)))
+
+        clues = given.axis_clues.mT
+        own = xp.concatenate([vectors, pairs, clues, memory.cells], axis=-1)
+        gates = self.dense("axis_gates", own) + self.dense("common_message", hidden)[..., None, :]
         if EMBEDDING in self.weights:
-            encoded += self.dense("axis_identity", self.weights[EMBEDDING])
-        return xp.tanh(encoded)
+            gates += self.dense("axis_identity", self.weights[EMBEDDING])
+        return self._gated(memory.cells, gates), common, hidden
+
+    def _gated(self, cells: Array, gates: Array) -> Array:
+        size = cells.shape[-1]
+        kept = sigmoid(self.xp, gates[..., :size])
+        return kept * cells + (1 - kept) * self.xp.tanh(gates[..., size:])
+
+    def _step_size(self, heads: Array, reach: Array) -> Array:
+        """It lies [..., A] between a size of the network's own, and a multiple of the `reach`."""
+        xp = self.xp
+        inertia = sigmoid(xp, 2 * heads[..., 1]) * (reach > 0)
+        recent = xp.log(reach + _LEAST_STEP) + 2 * heads[..., 2]
+        size = xp.exp(xp.minimum((1 - inertia) * heads[..., 0] + inertia * recent, 3.0))
+        return _LEAST_STEP + size / (1 + size / _LARGEST_STEP)
 
     def distribution(self, hidden: Array) -> Gaussian:
-        return Gaussian(*self.xp.split(hidden[..., self.memory_size :], 3, axis=-1))
+        parts = Hidden.of(hidden, self.axes)
+        return Gaussian(parts.to_centre + parts.probe, parts.noise, parts.to_centre)

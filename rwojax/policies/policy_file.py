@@ -37,6 +37,7 @@ _SHIPPED = Path(__file__).with_name("pretrained")
 _KINDS = {
     "policy": "it is a reward or state policy, for load_policy",
     "student": "it is a student, for load_student",
+    "tuner": "it is a tuner's state, for Tuner.load",
     "estimator": "it is an estimator, for --estimator",
 }
 _DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, MemoryError, zlib.error)

@@ -22,6 +22,8 @@ from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
 from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.networks.layers import Params
+from rwojax.networks.shared import Inputs
+from rwojax.networks.trust_region import times
 from rwojax.profiling.exploring import BATCH, Episodes
 from rwojax.profiling.pool_exploring import AnyExplorer
 from rwojax.profiling.report import Direction
@@ -122,6 +124,23 @@ def reconstruction(
     )
 
 
+def foresight(episodes: Episodes, inputs: np.ndarray) -> Direction:
+    """How often the fitted slopes of `features=differences` tell whether the next move will gain.
+
+    It needs no state. Each share runs from 0, for a coin's guesses, to 1.
+    """
+    given = Inputs.of(np, inputs[:-1], episodes.move.shape[-1])
+    length = (given.reach + 1e-7) * np.sqrt(given.move.shape[-1])
+    slopes = given.slopes - times(np, given.hessians, (given.to_anchor / length)[..., None, :])
+    guesses = np.sign(np.sum(slopes * episodes.move[1:, :, None], axis=-1))
+    live, changes = episodes.live, np.sign(np.diff(episodes.reward, axis=0))
+    scored = (live & (np.arange(len(live))[:, None] >= live.sum(axis=0) // 2))[1:]
+    if not scored.any():
+        return Direction(0.0, 0.0, 0.0)
+    known = float(np.mean(guesses[scored] * changes[scored, None], axis=0).max())
+    return Direction(known, known, float(abs(changes[scored].mean())))
+
+
 def _directions(
     episodes: Episodes, state: np.ndarray, profile: Profile, kept: int, seed: int
 ) -> tuple[np.ndarray, float]:
@@ -139,6 +158,10 @@ def _directions(
     usable = (
         live & known[ahead].all(axis=1) & (np.arange(steps) < max(steps - _HORIZON, 1))[:, None]
     )
+    # Where a body coasts, its trend would hide what the next moves add to it.
+    trend = np.diff(signal, axis=0, prepend=signal[:1]) * (_HORIZON + 1) / 2
+    if usable.any() and np.abs(change - trend)[usable].mean() < np.abs(change[usable]).mean() / 2:
+        change -= trend
     change /= max(np.abs(change[usable]).mean() if usable.any() else 1, 1e-20)
     truth = np.concatenate([np.arcsinh(change)[..., None], moves], axis=-1).astype(np.float32)
     data = state[:, kept:], truth[:, kept:], usable[:, kept:]

@@ -37,6 +37,7 @@ class PPO:
     most_time_outs: int | None  # of one environment in a window; None if only running tells
     extra_losses: Sequence[ExtraLoss] = ()
     layout: Layout = dataclasses.field(default_factory=Layout)
+    objective: Callable[[Trajectory], jax.Array] | None = None  # [T, N], in place of the reward
 
     def update(
         self, env: Env, hparams: Hyperparams, learner: Learner, state: RolloutState, keys: jax.Array
@@ -86,8 +87,9 @@ class PPO:
     ) -> Batch:
         value = self.agent.network.value(params, steps.hidden, steps.state)
         chex.assert_equal_shape([value, steps.reward])
+        earned = self.objective(steps) if self.objective else self.critic_reward(steps.reward)
         # Scaling by 1 - γ keeps values as large as rewards.
-        reward = (1 - hparams.discount) * self.critic_reward(steps.reward)
+        reward = (1 - hparams.discount) * earned
         next_value = self.next_values(params, steps, value)
         decays = hparams.discount, hparams.gae_lambda
         parallel = self.layout.accelerated

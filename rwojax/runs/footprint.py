@@ -3,6 +3,7 @@
 The factors lie a little below what XLA allots on a CPU, so that no run that fits is refused.
 """
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -35,6 +36,9 @@ def _kept_for_gradient(config: Any) -> int:
 def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool, runs: int) -> int:
     """On each of so many `devices`, for a sweep of so many `runs`."""
     task = config.make_task()
+    if task.turns:
+        sizes = (dataclasses.replace(config, task=name) for name in set(task.turns))
+        return max(training_bytes(each, parts, devices, accelerated, runs) for each in sizes)
     own = assembly.own_part(config, task, parts)
     agent = assembly.make_agent(config, task, own, Layout())
     inputs = task.first_inputs(config.observe, config.features)
@@ -46,7 +50,7 @@ def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool
     elif config.network == "shared":  # each axis has its own activations
         learns_at_once = config.algorithm == "analytic" or accelerated
         kept = task.move_size * _SHARED_UNITS * config.memory_size // config.minibatches
-        floats += task.move_size * config.memory_size + kept * learns_at_once
+        floats += task.move_size * config.memory_size + config.hidden_size + kept * learns_at_once
     elif config.algorithm == "analytic":
         floats += _kept_for_gradient(config)
     else:  # the critic values a whole window at once, and a CPU takes a minibatch in pieces

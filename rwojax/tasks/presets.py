@@ -48,7 +48,8 @@ ANALYTIC |= {"learned_noise": 0.0}
 SHARED: Settings = {
     "network": "shared",
     "features": "differences",
-    "memory_size": 32,
+    "memory_size": 16,
+    "hidden_size": 48,
     "axis_embedding": 8,
     "learned_noise": 0.35,
     "dither": 0.0,

@@ -15,6 +15,7 @@ _FOLDERS = [
     "cartpole",
     "car",
     "fibre",
+    "landscapes",
 ]
 
 _CLASSES: list[type[Task]] = [

@@ -31,6 +31,14 @@ class Target(NamedTuple):
     symmetric: bool = False  # whether a mirrored world gives its picture flipped left to right
 
 
+class Coach(NamedTuple):
+    """What the true state [..., O] tells of any move [..., A]. The functions take `xp` first."""
+
+    quality: Callable  # [...] that the move would reach, from about 0 to 1
+    misses: Callable  # [..., A]: how far off each axis would then be, in effect
+    summary_size: int  # of the state's first numbers, which a critic reads for any number of axes
+
+
 def pixels_target(env_id: str, options: frozenset[str] = LOOK_AND_PHYSICS) -> dict[str, Target]:
     summary = "the JAX source as a Gymnasium environment with 2D pictures"
     return {"pixels": Target(summary, env_id, "video", options)}
@@ -58,6 +66,8 @@ class Task:
     faulty_recipe = ""  # the default behind a faulty sensor, if that is another
     choices: tuple[int, ...] = ()  # the options of each action, if they are discrete
     differentiable = False
+    coach: Coach | None = None  # for the shared network, in place of an expert
+    turns: tuple[str, ...] = ()  # the tasks that a run's updates take in turn, in place of this one
     takes_parameters = False  # whether `env` sets parameters of its environment
     drawable = True  # by `envs_jax.render`
     unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing

@@ -1,5 +1,6 @@
 """From a config to the learner's parts. It is the one place where settings meet `rwojax.rl`."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -26,7 +27,8 @@ from rwojax.rl.rollout import Window
 from rwojax.rl.types import Agent, Env, Features, Layout, Network
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.features import squash
-from rwojax.tasks.task import Task
+from rwojax.tasks.task import Coach, Task
+from rwojax.training import coaching
 from rwojax.training.parts import Parts
 
 _ACTOR_LAYERS = (*LAYERS, *shared.LAYERS)
@@ -104,14 +106,19 @@ def built_in_network(architecture: Architecture, layout: Layout) -> Network:
     )
 
 
+def _coach(config: Config, task: Task) -> Coach | None:
+    return task.coach if config.network == "shared" else None
+
+
 def shared_network(config: Config, task: Task) -> Network:
+    state_size = coaching.critic_state_size(task.coach) if task.coach else len(task.state_scale)
     architecture = SharedArchitecture(
         axes=task.move_size,
         memory_size=config.memory_size,
         embedding_size=config.axis_embedding,
         first_step=config.learned_noise,
-        critic_size=config.hidden_size,
-        critic_state_size=len(task.state_scale) * config.privileged_critic,
+        common_size=config.hidden_size,
+        critic_state_size=state_size * config.privileged_critic,
         belief_size=len(task.belief_fields),
     )
     network = functools.partial(SharedActorCritic, axes=task.move_size)
@@ -159,7 +166,10 @@ def make_agent(config: Config, task: Task, own: Any, layout: Layout) -> Agent:
             belief_size=len(task.belief_fields),
         )
         network = built_in_network(architecture, layout)
-    network = with_scaled_state(network, state_reader(config, task))
+    if coach := _coach(config, task):
+        network = coaching.coached(network, coach, task.move_size)
+    else:
+        network = with_scaled_state(network, state_reader(config, task))
     return Agent(_features(config, task), network, task.move_size)
 
 
@@ -183,7 +193,9 @@ def make_losses(
 ) -> list[extra_losses.ExtraLoss]:
     """`expert` defaults to the scripted controller, or to the user's function."""
     guide, losses = expert or Scripted(task), []
-    if config.guided:
+    if coach := _coach(config, task):
+        losses.append(coaching.guidance(coach))
+    elif config.guided:
         memory = guide.initial_memory(jnp)
         losses.append(extra_losses.guidance(lambda state: guide.act(jnp, memory, state, 0.0)[1]))
     if config.belief_weight:
@@ -214,7 +226,10 @@ def make_algorithm(
     times_itself_out = isinstance(task, CustomTask)
     time_outs = None if times_itself_out else math.ceil(config.window / math.ceil(decisions))
     sizes = config.epochs, config.minibatches
-    return PPO(agent, optimiser, window, *sizes, task.training_reward, time_outs, losses, layout)
+    ppo = PPO(agent, optimiser, window, *sizes, task.training_reward, time_outs, losses, layout)
+    if coach := _coach(config, task):
+        return dataclasses.replace(ppo, objective=functools.partial(coaching.objective, coach))
+    return ppo
 
 
 def policy_of(config: Config, task: Task, own: Any, learner: Learner) -> Policy:

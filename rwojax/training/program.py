@@ -118,15 +118,19 @@ class Program(Learning):
         self.env = functools.partial(assembly.make_env, config, task, source, self.episode_steps)
 
     def init(self, env_params: Any, key: jax.Array) -> TrainState:
-        config = self.config
         network_key, reset_key, stagger_key, rollout_key = jax.random.split(key, 4)
+        rollout = self.first_rollout(env_params, reset_key, stagger_key)
+        keys = jax.random.key_data(jax.random.split(rollout_key, self.config.envs))
+        return TrainState(self.first_learner(network_key), rollout, keys)
+
+    def first_rollout(self, env_params: Any, reset_key: jax.Array, stagger_key: jax.Array) -> Any:
+        config = self.config
         start = self.env(env_params).reset(jax.random.split(reset_key, config.envs))
         # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
         unit = config.window * config.action_repeat if config.algorithm == "analytic" else 1
-        carry = initial_carry(self.agent, config.envs)
-        rollout = RolloutState(staggered(start, stagger_key, unit), carry)
-        keys = jax.random.key_data(jax.random.split(rollout_key, config.envs))
-        return TrainState(self.first_learner(network_key), rollout, keys)
+        return RolloutState(
+            staggered(start, stagger_key, unit), initial_carry(self.agent, config.envs)
+        )
 
     def update(
         self, env_params: Any, hparams: Hyperparams, state: TrainState

@@ -22,6 +22,7 @@ from rwojax.runtime.devices import compiler_options, training_devices
 from rwojax.training.assembly import hyperparams
 from rwojax.training.parts import Parts
 from rwojax.training.program import Learning, Program, TrainState
+from rwojax.training.turns import make_program
 
 _DEVICES, _RUNS = "envs", "members"  # the names of the axes
 _GUIDANCE = "guidance_weight", "guidance_final"
@@ -106,7 +107,7 @@ class Trainer(BaseTrainer):
         parts: Parts | None = None,
     ) -> None:
         super().__init__(config, members)
-        self.program = Program(config, parts or Parts(), expert, self.layout)
+        self.program = make_program(config, parts or Parts(), expert, self.layout)
         self._env_params = self.program.env_params
         self._mesh = Mesh(np.array(self.devices), (_DEVICES,))
         by_env = Spec(None, _DEVICES) if members else Spec(_DEVICES)

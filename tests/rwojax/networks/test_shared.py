@@ -22,7 +22,7 @@ STEPS = 12
 def weights(embedding=0, axes=0):
     """Its heads are as large as its other layers, so that every input shows in the moves."""
     rng, arrays = np.random.default_rng(0), {"dither": np.float32(0), "sway": np.float32(0)}
-    for name, layer in shared.layers(16, embedding=embedding).items():
+    for name, layer in shared.layers(8, 16, embedding=embedding).items():
         if layer.outputs:
             kernel = rng.normal(0, 0.5 / np.sqrt(layer.inputs), layer[:2])
             arrays[f"{name}.kernel"] = kernel.astype(np.float32)
@@ -59,7 +59,7 @@ def answers(policy, moves, readings, noise, xp=np):
 
 
 @settings(max_examples=15)
-@given(st.integers(2, 9).flatmap(lambda axes: st.permutations(range(axes))), st.integers(0, 99))
+@given(st.integers(2, 13).flatmap(lambda axes: st.permutations(range(axes))), st.integers(0, 99))
 def test_its_actions_permute_with_its_axes(order, seed):
     policy, (moves, readings, noise) = policy_for(len(order)), episode(len(order), seed)
     permuted = answers(policy, moves[:, order], readings, noise[:, order])

@@ -1,0 +1,1 @@
+"""The shipped tuner against tuned baselines, on instruments that it never trained on."""

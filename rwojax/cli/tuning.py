@@ -1,0 +1,98 @@
+"""`rwo tune`."""
+
+import datetime
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rwojax.cli import output
+from rwojax.cli.options import AsJson
+from rwojax.core import user_code
+from rwojax.core.errors import InputError
+from rwojax.core.files import check_new
+from rwojax.core.json_text import json_text
+from rwojax.reporting.progress import say
+
+
+def _numbers(flag: str, text: str, example: str, separator: str = ",") -> list[float]:
+    try:
+        return [float(part) for part in text.split(separator)]
+    except ValueError as error:
+        raise InputError(f"Write {flag} as {example}, and not {text!r}.") from error
+
+
+def _bounds(texts: list[str]) -> list[list[float]]:
+    example = "low..high for each knob, such as 0..5,-1..1"
+    ranges = [each for text in texts for each in text.split(",")]
+    for text in ranges:
+        if text.count("..") != 1 or "..." in text:
+            raise InputError(f"Write --bounds as {example}, and not {','.join(texts)!r}.")
+    return [_numbers("--bounds", text, example, "..") for text in ranges]
+
+
+def _blamed(name: str, measure: Callable, setting: Any) -> Any:
+    with user_code.blamed(name):
+        return measure(setting)
+
+
+def tune(
+    function: Annotated[
+        str, Argument(metavar="MODULE:FUNCTION", help="It sets the knobs, and returns a reading.")
+    ],
+    bounds: Annotated[list[str], Option(metavar="LOW..HIGH,...", help="Each knob's range.")],
+    start: Annotated[
+        str | None, Option(metavar="X,...", help="Where the knobs are now. Default: the middle.")
+    ] = None,
+    budget: Annotated[int, Option(help="The most readings, with those in a resumed log.")] = 100,
+    max_step: Annotated[
+        str | None,
+        Option(metavar="X,...", help="A knob's largest step: one number, or one a knob."),
+    ] = None,
+    minimise: Annotated[
+        bool, Option("--minimise", "--minimize", help="Lower readings are better.")
+    ] = False,
+    seed: Annotated[int, Option(help="Of the probes.")] = 0,
+    log: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Default: a new tune-DATE-TIME.csv.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the readings in --log.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the history.")] = None,
+    policy: Annotated[str | None, Option(help="Your own, in place of the shipped tuner.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find an instrument's best setting, with no simulator and no training."""
+    from rwojax.api.tune import tune
+    from rwojax.tuner.tuner import Tuner
+
+    steps = None if max_step is None else _numbers("--max-step", max_step, "0.1 or 0.1,2")
+    given: dict[str, Any] = {
+        "bounds": _bounds(bounds),
+        "start": None if start is None else _numbers("--start", start, "1.5,0"),
+        "max_step": steps[0] if steps and len(steps) == 1 else steps,
+        "seed": seed,
+        "policy": policy,
+    }
+    Tuner(**given)  # importing the function may open the instrument, so bad input is refused first
+    if plot:
+        if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError(f"--plot must end in .png, .pdf or .svg, unlike {plot}.")
+        check_new(plot)
+    if not (log or resume):
+        log = Path(f"tune-{datetime.datetime.now():%Y%m%d-%H%M%S}.csv")
+        say(f"Logging to {log}. To go on after a stop, add --log {log} --resume")
+    with output.stdout_kept_clean():
+        measure = functools.partial(_blamed, function, user_code.admit("function", function))
+        result = tune(measure, budget=budget, minimise=minimise, log=log, resume=resume, **given)
+    if plot:
+        result.plot(plot)
+    if math.isnan(result.reading):
+        raise InputError(f"{function} gave no reading that is a finite number. See {log}.")
+    if as_json:
+        print(json_text({**result.to_dict(), "log": str(log)}))
+    else:
+        print(f"The best setting is {','.join(f'{each:.10g}' for each in result.x)}")
+        print(f"It read {result.reading:.6g}. {log} has all {len(result.readings):,} readings.")

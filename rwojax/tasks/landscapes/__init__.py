@@ -1,0 +1,1 @@
+"""Random landscapes, on which the shipped tuner learns."""

@@ -1,0 +1,1 @@
+"""Tuning an instrument with the shipped policy. It needs no simulator, and only NumPy."""

@@ -1,0 +1,110 @@
+"""An instrument's knobs, and the map from the policy's unbounded places to their settings.
+
+The policy knows no bounds. Its places are folded into them, as light is between two mirrors. A peak
+at a bound then looks like any other peak, and no step grows on the way.
+"""
+
+import reprlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rwojax.core.errors import InputError
+
+MAX_AXES = 32  # the most that the shipped policy was trained on
+
+_MOVES_ACROSS = 4  # a full move is this share of an axis's range, unless `max_step` is smaller
+_BEND = 0.2  # in moves: a fold is rounded over this distance on each side of a bound
+_LEAST_STEP = 1e-9  # of a bound's size, which leaves float64 enough digits
+_READBACK = 0.01  # in moves: how far a reported setting may lie outside the bounds
+
+
+def _numbers(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> np.ndarray:
+    """`value` as finite floats of that `shape`, in which -1 stands for any length."""
+    try:
+        array = np.array(value)
+    except ValueError:  # its rows differ in length
+        array = np.array(None)
+    fits = array.ndim == len(shape) and all(
+        wanted_size in (-1, size) for size, wanted_size in zip(array.shape, shape, strict=True)
+    )
+    if array.dtype.kind not in "iuf" or not fits or not np.isfinite(array).all():
+        raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")
+    return array.astype(float)
+
+
+class Knobs(NamedTuple):
+    """Each field is [A], and all but the last are in the user's units."""
+
+    low: np.ndarray
+    high: np.ndarray
+    max_step: np.ndarray
+    safe_step: np.ndarray  # less a margin for rounding
+    move: np.ndarray  # what a full move changes a setting by
+    width: np.ndarray  # in moves, from one fold to the next
+
+    @staticmethod
+    def checked(bounds: Any, max_step: Any) -> "Knobs":
+        wanted = "a pair (low, high) of finite numbers for each knob, such as [(0, 5), (-1, 1)]"
+        low, high = _numbers("bounds", bounds, (-1, 2), wanted).T
+        if not 0 < len(low) <= MAX_AXES:
+            raise InputError(f"bounds has {len(low)} axes, and the limit is 1 to {MAX_AXES}.")
+        for axis in np.flatnonzero(low >= high):
+            fault = "are reversed" if low[axis] > high[axis] else "leave no room"
+            raise InputError(
+                f"The bounds of axis {axis} {fault}: ({low[axis]:g}, {high[axis]:g}). "
+                "Low must be below high."
+            )
+        sizes = np.maximum(np.abs(low), np.abs(high))
+        if sizes.max() > 1e150:
+            raise InputError("bounds must lie within ±1e150.")
+        steps = high - low
+        if max_step is not None:
+            given = [max_step] * len(low) if np.isscalar(max_step) else max_step
+            steps = _numbers(
+                "max_step", given, low.shape, f"a finite number, or {len(low)} of them"
+            )
+            if (steps <= 0).any():
+                raise InputError(f"max_step must be above 0, not {reprlib.repr(max_step)}.")
+        for axis in np.flatnonzero(np.minimum(steps, high - low) < _LEAST_STEP * sizes):
+            raise InputError(
+                f"The bounds and max_step of axis {axis} leave steps too small for a float to "
+                f"resolve. Count that axis from {low[axis]:.12g}."
+            )
+        safe = np.where(steps < high - low, steps - 4 * np.spacing(sizes), steps)
+        move = np.minimum(steps, (high - low) / _MOVES_ACROSS)
+        return Knobs(low, high, steps, safe, move, (high - low) / move + 2 * _BEND)
+
+    def checked_setting(self, name: str, value: Any, is_reported: bool = False) -> np.ndarray:
+        """A setting [A] within the bounds. One that `is_reported` may miss them by a little."""
+        given = [value] if len(self.low) == 1 and np.isscalar(value) else value
+        setting = _numbers(name, given, self.low.shape, f"{len(self.low)} finite numbers")
+        slack = is_reported * _READBACK * self.move
+        for axis in np.flatnonzero((setting < self.low - slack) | (setting > self.high + slack)):
+            raise InputError(
+                f"{name} is outside the bounds on axis {axis}: {setting[axis]:.12g} is not within "
+                f"({self.low[axis]:.12g}, {self.high[axis]:.12g})."
+            )
+        return setting
+
+    def setting_at(self, place: np.ndarray) -> np.ndarray:
+        width = self.width
+        folded = width - np.abs(place % (2 * width) - width)
+        from_fold = np.minimum(folded, width - folded)
+        inwards = np.where(from_fold < 2 * _BEND, from_fold**2 / (4 * _BEND), from_fold - _BEND)
+        inwards *= self.move
+        return np.where(folded < width / 2, self.low + inwards, self.high - inwards)
+
+    def place_of(self, setting: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Of all the places that give `setting`, the one that is nearest to `near`."""
+        width, above, below = self.width, setting - self.low, self.high - setting
+        inwards = np.maximum(np.minimum(above, below), 0) / self.move
+        from_fold = np.where(inwards < _BEND, np.sqrt(4 * _BEND * inwards), inwards + _BEND)
+        folded = np.where(above < below, from_fold, width - from_fold)
+        one, other = ((each - near + width) % (2 * width) - width for each in (folded, -folded))
+        return near + np.where(np.abs(one) <= np.abs(other), one, other)
+
+    def within_reach(self, setting: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """The nearest to `setting` that is safe after the `last` one, whatever the rounding."""
+        near = np.minimum(np.maximum(setting, last - self.safe_step), last + self.safe_step)
+        return np.minimum(np.maximum(near, self.low), self.high)

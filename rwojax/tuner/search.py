@@ -1,0 +1,63 @@
+"""The policy's side of tuning: from readings and moves to the next move. Lengths are in moves."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rwojax.core.history import History
+from rwojax.networks.distributions import Gaussian
+from rwojax.networks.shared import Memory, SharedActor
+from rwojax.tasks import differences
+
+_LARGEST_CHANGE = 1e200  # in units of the first change
+_WILD = 100  # in spans of the readings so far
+_FEWEST_READINGS = 5  # that such a span needs
+
+
+class Search(NamedTuple):
+    """All that the policy knows. Places are counted from that of the last reading."""
+
+    memory: Memory
+    summary: differences.Summary  # in float64, since readings may span any orders of magnitude
+    next_move: Gaussian
+    count: int = 0  # of readings
+    reading: float = 0.0  # the last
+    unit: float = 0.0  # the size of the first change, or 0 until there is one
+
+    @staticmethod
+    def begun(weights: Mapping[str, Any], axes: int) -> "Search":
+        actor = SharedActor(np, weights, axes)
+        summary = differences.FEATURE_MAP.initial_summary(np, axes)
+        return Search(*_thought(actor, actor.initial_memory(), summary, History.initial(np, axes)))
+
+    def after(self, weights: Mapping[str, Any], move: np.ndarray, reading: float) -> "Search":
+        """Once a `move` [A] has brought that finite `reading`."""
+        change = self._change_to(reading) if self.count else 0.0
+        unit = self.unit or abs(change)
+        change = _rounded(min(max(change / (unit or 1.0), -_LARGEST_CHANGE), _LARGEST_CHANGE))
+        move, count = move.astype(np.float32), self.count + 1
+        history = History(np.int64(count), np.float64(change), move, np.float64(0), move)
+        actor = SharedActor(np, weights, len(move))
+        return Search(*_thought(actor, self.memory, self.summary, history), count, reading, unit)
+
+    def is_wild(self, reading: float) -> bool:
+        """Whether `reading` lies so far from the earlier ones that it may be a meter's overload."""
+        span = float(self.summary.levels.best - self.summary.levels.worst) * self.unit
+        return self.count >= _FEWEST_READINGS and 0 < _WILD * span < abs(self._change_to(reading))
+
+    def _change_to(self, reading: float) -> float:
+        return reading / 2 - self.reading / 2  # a whole one could overflow
+
+
+def _rounded(value: float) -> float:
+    """To float32's digits, so that the rounding of a change of units does not reach the policy."""
+    fraction, exponent = math.frexp(value)
+    return math.ldexp(float(np.float32(fraction)), exponent)
+
+
+def _thought(actor: SharedActor, memory: Memory, summary: Any, history: History) -> tuple:
+    summary, inputs = differences.FEATURE_MAP.step(np, summary, history)
+    memory, hidden = actor.step(memory, inputs.astype(np.float32))
+    return memory, summary, actor.distribution(hidden)
