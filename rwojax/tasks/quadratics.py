@@ -38,6 +38,7 @@ _EXPECTED = _Variances(*np.array(_KINDS, np.float32).T[..., None])  # each is [C
 
 _JUMP = 4  # in usual surprises: the rest of a larger one is taken as a jump of the level
 _SURPRISE_RATE = 0.15
+_MOST_DOUBT = 1e5
 
 
 class Filters(NamedTuple):
@@ -142,9 +143,14 @@ class Reading(NamedTuple):
 
 def updated(xp: Namespace, filters: Filters, reading: Reading) -> tuple[Filters, Fit]:
     shift, offset, growth = reading.shift, reading.offset, reading.growth[..., None]
-    is_first, change = reading.is_first[..., None, None], reading.change[..., None, None]
+    change = reading.change[..., None, None]
     axes, known = offset.shape[-1], _constants(offset.shape[-1])
-    mean, covariance = _moved(xp, filters.mean, filters.covariance, shift, growth)
+    # If the knobs stand still, the unit of length shrinks and the slope's variance grows for ever.
+    # A filter starts again before float32 would fail it.
+    doubt = filters.covariance[..., 1 : 1 + axes, 1 : 1 + axes].max(axis=(-2, -1))
+    is_first = xp.maximum(reading.is_first[..., None], doubt > _MOST_DOUBT)[..., None]
+    known_before = filters.mean * (1 - is_first), filters.covariance * (1 - is_first[..., None])
+    mean, covariance = _moved(xp, *known_before, shift, growth)
 
     travel, level = (shift**2).sum(axis=-1)[..., None, None], known.identity[0]
     drift = known.drifting * (_EXPECTED.drift + _EXPECTED.slope_travel * travel)

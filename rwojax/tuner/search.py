@@ -40,7 +40,14 @@ class Search(NamedTuple):
         move, count = move.astype(np.float32), self.count + 1
         history = History(np.int64(count), np.float64(change), move, np.float64(0), move)
         actor = SharedActor(np, weights, len(move))
-        return Search(*_thought(actor, self.memory, self.summary, history), count, reading, unit)
+        with np.errstate(all="ignore"):
+            after = Search(
+                *_thought(actor, self.memory, self.summary, history), count, reading, unit
+            )
+        if np.isfinite(after.next_move.mean + after.next_move.std).all() or not self.count:
+            return after
+        # Readings or settings that no instrument gives have overflowed, so it starts again here.
+        return Search.begun(weights, len(move)).after(weights, move, reading)
 
     def is_wild(self, reading: float) -> bool:
         """Whether `reading` lies so far from the earlier ones that it may be a meter's overload."""

@@ -91,7 +91,7 @@ class Tuner:
         self._asked = middle if start is None else knobs.checked_setting("start", start)
         self._weights = _weights_for(policy, len(middle))
         self._search = Search.begun(self._weights, len(middle))
-        self._asked_at = knobs.place_of(self._asked, np.zeros(len(middle)))
+        self._asked_at = knobs.place_of(self._asked, near=knobs.width / 2)
         self._read_at = self._asked_at  # the place of the last reading that was used
         self.count = 0  # of the readings that it was told
         self._misses = 0  # the latest ones in a row that were missing
@@ -156,7 +156,9 @@ class Tuner:
         parts = trees.leaves((self.knobs, self._search, *(getattr(self, key) for key in _PLACES)))
         arrays = {f"state.{index}": part for index, part in enumerate(parts)}
         try:
-            policy_file.write_arrays(path, {"kind": TUNER, **facts}, {**self._weights, **arrays})
+            policy_file.write_arrays(
+                path, {"kind": TUNER, "profile": None, **facts}, {**self._weights, **arrays}
+            )
         except OSError as error:
             raise unwritable(path, error) from error
 
