@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import ares
 from benchmarks.pages import blocks, filled
+from benchmarks.tuner import tables as tuner
 from rwojax.experiments.results import scores_table, table
 
 README = Path(__file__).parents[1] / "README.md"
@@ -25,9 +26,10 @@ _METHODS = {
 
 
 def tables() -> dict[str, str]:
-    """The table of each published experiment, and of the benchmark on ARES."""
+    """The table of each published experiment, and of the benchmarks of ARES and of the tuner."""
     paths = sorted(PUBLISHED.glob("*.json"))
     found = {path.stem: table(json.loads(path.read_bytes())) for path in paths}
+    found |= tuner.tables(json.loads(tuner.RESULTS.read_bytes()))
     return found | {"ares": ares.table(json.loads(ares.RESULTS.read_bytes()))}
 
 

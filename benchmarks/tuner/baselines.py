@@ -7,7 +7,7 @@ the candidate that was best for it there, and plays that on the reported episode
 import dataclasses
 import types
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,13 @@ class Cma(Minimiser):
     """Hansen's CMA-ES, which starts again from its mean when it has converged."""
 
     name = "cma"
+    spans: ClassVar = {**Minimiser.spans, "population": Span(4, 16, whole=True)}
 
     def _search(self, gains: Mapping[str, float], objective: Callable) -> None:
         import cma
 
         point, rng = np.zeros(self.task.move_size), np.random.default_rng(0)
-        options = {"verbose": -9, "seed": np.nan, "popsize": int(gains["population"])}
+        options: Any = {"verbose": -9, "seed": np.nan, "popsize": int(gains["population"])}
         options["randn"] = lambda *shape: rng.standard_normal(shape)
         while True:
             strategy = cma.CMAEvolutionStrategy(point, float(gains["probe"]), options)
@@ -37,8 +38,6 @@ class Cma(Minimiser):
                 points = strategy.ask()
                 strategy.tell(points, [objective(each) for each in points])
             point = strategy.mean
-
-    spans = {**Minimiser.spans, "population": Span(4, 16, whole=True)}  # noqa: RUF012
 
 
 class Baseline(NamedTuple):
@@ -118,7 +117,8 @@ def tuned_scores(baseline: Baseline, instrument: Instrument, seeds: np.ndarray) 
         cells = by_cell(record).items()
         return {cell: each.reshape(len(each), len(points), -1) for cell, each in cells}
 
-    points, means = np.zeros((0, len(spans))), {}
+    points = np.zeros((0, len(spans)))
+    means: dict[str, np.ndarray] = {}
     for count, episodes in baseline.rounds:
         if means:  # each cell's best go on, beside mutations of them
             ranks = np.argsort([-each.max(axis=0) for each in means.values()], axis=1)

@@ -44,7 +44,7 @@ class TunerGenerator(Generator):
 
     def _validate_vocs(self, vocs: standard.VOCS) -> None:
         goals = standard.MinimizeObjective, standard.MaximizeObjective
-        if len(vocs.objectives) != 1 or not isinstance(*vocs.objectives.values(), goals):
+        if [isinstance(each, goals) for each in vocs.objectives.values()] != [True]:
             raise InputError("The tuner needs exactly one objective, to minimise or to maximise.")
         if vocs.constraints:
             raise InputError("The tuner takes bounds, and no other constraints.")

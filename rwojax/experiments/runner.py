@@ -23,7 +23,7 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
         *(vision.budgets, vision.students, vision.stretch, vision.estimated_rewards),
-        *(suite.suite, fibre.fibre),
+        *(suite.suite, suite.tuner, fibre.fibre),
     )
 }
 

@@ -1,6 +1,6 @@
 """The tasks that stand for those that users bring. Each is trained with no settings.
 
-A change to a default is judged on all of them.
+A change to a default is judged on all of them. The shipped tuner meets the same baselines.
 """
 
 import dataclasses
@@ -75,3 +75,20 @@ def suite(at: Scale) -> Experiment:
     return Experiment(
         "Users' tasks, with no settings", "Task", table, charts.curves, rivals=tuple(_ALL_SEEKERS)
     )
+
+
+def tuner(at: Scale) -> Experiment:
+    optics = SUITE["Adaptive optics"]
+    entries = {"Adaptive optics": optics, "Fibre": Entry("fibre", 200)}
+    entries["Fibre's bench"] = Entry("fibre-bench", 200)
+    table: dict[str, dict[str, Cell | Check]] = {}
+    for name, (task, episodes, *_) in at.some(list(entries.items())):
+        table[name] = {"The tuner": at.scores(f"{task}:tuner(actions_add_up=1)", episodes)}
+        for label, each in () if at.quick else _ALL_SEEKERS.items():
+            table[name][label] = at.scores(f"{task}:{each}", episodes)
+    specialised = at.runs("train", optics.task, init="tuner")
+    table["Adaptive optics"]["With `--init tuner`"] = at.scores(
+        specialised, optics.episodes, target=optics.task
+    )
+    title = "The shipped tuner, as a policy of three tasks"
+    return Experiment(title, "Task", table, charts.curves, rivals=tuple(_ALL_SEEKERS))

@@ -5,6 +5,7 @@ import functools
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from rwojax.config.schema import Config
@@ -52,8 +53,9 @@ class TurnsProgram(Program):
             own = state._replace(rollout=rollouts[index])
             own, metrics = self._programs[index].update(env_params[index], hparams, own)
             rollouts[index] = own.rollout
-            return own._replace(rollout=tuple(rollouts)), metrics
+            rollouts = tuple(rollouts)
+            return own._replace(rollout=rollouts), metrics
 
         turns = [functools.partial(turn, index) for index in range(len(self._programs))]
         place = self.layout.pmax(state.learner.update) % len(self._order)
-        return jax.lax.switch(jax.numpy.asarray(self._order, "int32")[place], turns, state)
+        return jax.lax.switch(jnp.asarray(self._order, "int32")[place], turns, state)

@@ -22,7 +22,7 @@ class Search(NamedTuple):
     memory: Memory
     summary: differences.Summary  # in float64, since readings may span any orders of magnitude
     next_move: Gaussian
-    count: int = 0  # of readings
+    taken: int = 0  # the number of readings
     reading: float = 0.0  # the last
     unit: float = 0.0  # the size of the first change, or 0 until there is one
 
@@ -30,21 +30,20 @@ class Search(NamedTuple):
     def begun(weights: Mapping[str, Any], axes: int) -> "Search":
         actor = SharedActor(np, weights, axes)
         summary = differences.FEATURE_MAP.initial_summary(np, axes)
-        return Search(*_thought(actor, actor.initial_memory(), summary, History.initial(np, axes)))
+        return _thought(actor, actor.initial_memory(), summary, History.initial(np, axes))
 
     def after(self, weights: Mapping[str, Any], move: np.ndarray, reading: float) -> "Search":
         """Once a `move` [A] has brought that finite `reading`."""
-        change = self._change_to(reading) if self.count else 0.0
+        change = self._change_to(reading) if self.taken else 0.0
         unit = self.unit or abs(change)
         change = _rounded(min(max(change / (unit or 1.0), -_LARGEST_CHANGE), _LARGEST_CHANGE))
-        move, count = move.astype(np.float32), self.count + 1
+        move, count = move.astype(np.float32), self.taken + 1
         history = History(np.int64(count), np.float64(change), move, np.float64(0), move)
         actor = SharedActor(np, weights, len(move))
         with np.errstate(all="ignore"):
-            after = Search(
-                *_thought(actor, self.memory, self.summary, history), count, reading, unit
-            )
-        if np.isfinite(after.next_move.mean + after.next_move.std).all() or not self.count:
+            after = _thought(actor, self.memory, self.summary, history)
+        after = after._replace(taken=count, reading=reading, unit=unit)
+        if np.isfinite(after.next_move.mean + after.next_move.std).all() or not self.taken:
             return after
         # Readings or settings that no instrument gives have overflowed, so it starts again here.
         return Search.begun(weights, len(move)).after(weights, move, reading)
@@ -52,7 +51,7 @@ class Search(NamedTuple):
     def is_wild(self, reading: float) -> bool:
         """Whether `reading` lies so far from the earlier ones that it may be a meter's overload."""
         span = float(self.summary.levels.best - self.summary.levels.worst) * self.unit
-        return self.count >= _FEWEST_READINGS and 0 < _WILD * span < abs(self._change_to(reading))
+        return self.taken >= _FEWEST_READINGS and 0 < _WILD * span < abs(self._change_to(reading))
 
     def _change_to(self, reading: float) -> float:
         return reading / 2 - self.reading / 2  # a whole one could overflow
@@ -64,7 +63,7 @@ def _rounded(value: float) -> float:
     return math.ldexp(float(np.float32(fraction)), exponent)
 
 
-def _thought(actor: SharedActor, memory: Memory, summary: Any, history: History) -> tuple:
+def _thought(actor: SharedActor, memory: Memory, summary: Any, history: History) -> Search:
     summary, inputs = differences.FEATURE_MAP.step(np, summary, history)
     memory, hidden = actor.step(memory, inputs.astype(np.float32))
-    return memory, summary, actor.distribution(hidden)
+    return Search(memory, summary, actor.distribution(hidden))

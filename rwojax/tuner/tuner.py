@@ -132,7 +132,7 @@ class Tuner:
     ) -> np.ndarray:
         """After missing readings it goes back, since the instrument may not work out there."""
         noise = _probes(self.seed, self.count // _BLOCK)[self.count % _BLOCK, : len(place)]
-        if not search.count:
+        if not search.taken:
             return read_at + min(_WIDENING * max(misses - _RETRIES, 0), 1.0) * noise
         return read_at + 0.5**misses * search.next_move.sample(np, noise).astype(float)
 

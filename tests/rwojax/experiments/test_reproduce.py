@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rwojax
-from benchmarks import ares, publish_results
+from benchmarks import publish_results
 from benchmarks.pages import blocks
 from rwojax.experiments import charts, results, runner
 from rwojax.experiments.lab import Lab, in_order
@@ -23,8 +23,7 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
     shown = blocks((DOCS / "results.md").read_text(encoding="utf-8"))
     assert blocks(publish_results.README.read_text(encoding="utf-8")) == publish_results.headline()
     assert committed.keys() == runner.EXPERIMENTS.keys()
-    assert shown.pop("ares") == ares.table(json.loads(ares.RESULTS.read_bytes()))
-    assert shown == {name: results.table(found) for name, found in committed.items()}
+    assert shown == publish_results.tables()
     commits = set()
     for name, found in committed.items():
         declared = runner.EXPERIMENTS[name](Scale(quick=False))
@@ -32,13 +31,6 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         scored = [seed["score"] for cell in cells if isinstance(cell, list) for seed in cell]
         played = [each["episodes"] for each in scored]
         wanted = [each.settings["episodes"] for each in declared.scores()]
-        if name == "suite":  # of which the page says that only the first rows are published
-            wanted = [
-                score.settings["episodes"]
-                for row, cells in found["table"].items()
-                for column, cell in cells.items()
-                for score in declared.table[row][column][: len(cell)]
-            ]
         assert played == wanted
         commits |= {each["commit"] for each in scored}
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
