@@ -10,7 +10,7 @@ from rwojax.core import arguments, stops
 from rwojax.core.errors import InputError
 from rwojax.core.settings import checked_number
 from rwojax.tuner.bar import Bar
-from rwojax.tuner.log import Log, rows_of
+from rwojax.tuner.log import Log
 from rwojax.tuner.result import Result
 from rwojax.tuner.session import Session
 from rwojax.tuner.tuner import Tuner, as_reading
@@ -54,9 +54,14 @@ def tune(
     if resume and log is None:
         raise InputError("To resume, name the log to go on from.")
     with contextlib.ExitStack() as stack:
-        record = None if log is None else _opened(Path(log), resume, session)
-        if record:
-            stack.callback(record.close)
+        record = None
+        if log is not None:
+            record = stack.enter_context(contextlib.closing(Log(Path(log), tuner, resume)))
+            for number, setting, reading in record.earlier() if resume else ():
+                try:
+                    session.tell(setting, reading)
+                except InputError as error:
+                    raise InputError(f"Line {number} of {log}: {error}") from error
         bar = stack.enter_context(contextlib.closing(Bar(session.budget, progress)))
         try:
             while session.left:
@@ -70,22 +75,7 @@ def tune(
         except BaseException as error:
             vars(error)["result"] = session.result()
             kept = "this error's `result`" if log is None else log
-            error.add_note(f"The {tuner.count:,} readings so far are in {kept}.")
+            if tuner.count:
+                error.add_note(f"(The {tuner.count:,} readings so far are in {kept}.)")
             raise
     return session.result()
-
-
-def _opened(path: Path, resume: bool, session: Session) -> Log:
-    """The log, whose readings so far the `session` has been told."""
-    axes = len(session.tuner.knobs.low)
-    if os.path.lexists(path):
-        if not resume:
-            raise InputError(f"{path} already exists. Resume from it, or choose another name.")
-        for number, setting, reading in rows_of(path, axes):
-            try:
-                session.tell(setting, reading)
-            except InputError as error:
-                raise InputError(f"Line {number} of {path}: {error}") from error
-    elif resume:  # a new run would jump back to the start
-        raise InputError(f"There is no log at {path} to resume from.")
-    return Log(path, axes)

@@ -3,7 +3,6 @@
 import datetime
 import functools
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,6 @@ from rwojax.cli import output
 from rwojax.cli.options import AsJson
 from rwojax.core import user_code
 from rwojax.core.errors import InputError
-from rwojax.core.files import check_new
 from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
@@ -34,7 +32,9 @@ def _bounds(texts: list[str]) -> list[list[float]]:
     return [_numbers("--bounds", text, example, "..") for text in ranges]
 
 
-def _blamed(name: str, measure: Callable, setting: Any) -> Any:
+def _measure(name: str, setting: Any) -> Any:
+    """Importing it may open the instrument, so that waits until all input has been accepted."""
+    measure = user_code.admit("function", name)
     with user_code.blamed(name):
         return measure(setting)
 
@@ -66,7 +66,7 @@ def tune(
 ) -> None:
     """Find an instrument's best setting, with no simulator and no training."""
     from rwojax.api.tune import tune
-    from rwojax.tuner.tuner import Tuner
+    from rwojax.tuner.result import check_picture
 
     steps = None if max_step is None else _numbers("--max-step", max_step, "0.1 or 0.1,2")
     given: dict[str, Any] = {
@@ -76,19 +76,14 @@ def tune(
         "seed": seed,
         "policy": policy,
     }
-    Tuner(**given)  # importing the function may open the instrument, so bad input is refused first
     if plot:
-        if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise InputError(f"--plot must end in .png, .pdf or .svg, unlike {plot}.")
-        check_new(plot)
+        check_picture(plot)
     if not (log or resume):
         log = Path(f"tune-{datetime.datetime.now():%Y%m%d-%H%M%S}.csv")
-        say(f"Logging to {log}. To go on after a stop, add --log {log} --resume")
+        say(f"To go on after a stop, repeat this command with --log {log} --resume")
     with output.stdout_kept_clean():
-        measure = functools.partial(_blamed, function, user_code.admit("function", function))
+        measure = functools.partial(_measure, function)
         result = tune(measure, budget=budget, minimise=minimise, log=log, resume=resume, **given)
-    if plot:
-        result.plot(plot)
     if math.isnan(result.reading):
         raise InputError(f"{function} gave no reading that is a finite number. See {log}.")
     if as_json:
@@ -96,3 +91,5 @@ def tune(
     else:
         print(f"The best setting is {','.join(f'{each:.10g}' for each in result.x)}")
         print(f"It read {result.reading:.6g}. {log} has all {len(result.readings):,} readings.")
+    if plot:
+        result.plot(plot)

@@ -10,6 +10,14 @@ def leaves(tree: Any) -> list[Array]:
     return [leaf for part in tree for leaf in leaves(part)] if isinstance(tree, tuple) else [tree]
 
 
+def named_leaves(tree: Any, name: str) -> dict[str, Array]:
+    """The leaves of nested named tuples in their order, each under its dotted path."""
+    if not isinstance(tree, tuple):
+        return {name: tree}
+    parts = (named_leaves(getattr(tree, key), f"{name}.{key}") for key in tree._fields)  # type: ignore[attr-defined]
+    return {path: leaf for part in parts for path, leaf in part.items()}
+
+
 def rebuilt(like: Any, arrays: Iterator[Array]) -> Any:
     """A tree shaped as `like`, whose leaves are the next of `arrays`."""
     if not isinstance(like, tuple):

@@ -4,7 +4,9 @@ The policy knows no bounds. Its places are folded into them, as light is between
 at a bound then looks like any other peak, and no step grows on the way.
 """
 
+import contextlib
 import reprlib
+from collections.abc import Iterator, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,21 +18,33 @@ MAX_AXES = 32  # the most that the shipped policy was trained on
 _MOVES_ACROSS = 4  # a full move is this share of an axis's range, unless `max_step` is smaller
 _BEND = 0.2  # in moves: a fold is rounded over this distance on each side of a bound
 _LEAST_STEP = 1e-9  # of a bound's size, which leaves float64 enough digits
-_READBACK = 0.01  # in moves: how far a reported setting may lie outside the bounds
+# As shares of the range: how far a reported setting, and a start, may lie outside the bounds.
+_READBACK, _ROUNDING = 0.01, 1e-6
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> np.ndarray:
     """`value` as finite floats of that `shape`, in which -1 stands for any length."""
-    try:
-        array = np.array(value)
-    except ValueError:  # its rows differ in length
-        array = np.array(None)
-    fits = array.ndim == len(shape) and all(
-        wanted_size in (-1, size) for size, wanted_size in zip(array.shape, shape, strict=True)
-    )
-    if array.dtype.kind not in "iuf" or not fits or not np.isfinite(array).all():
-        raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")
-    return array.astype(float)
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        array = np.array(value, float, ndmin=1)
+        if array.ndim == len(shape) and np.isfinite(array).all():
+            return array.reshape(shape)
+    raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")
+
+
+def _first(faults: np.ndarray) -> int | None:
+    """The first axis for which `faults` [A] holds."""
+    return int(faults.argmax()) if faults.any() else None
+
+
+def _checked_steps(max_step: Any, ranges: np.ndarray) -> np.ndarray:
+    """A step [A] for each knob. One that is None or infinite is the knob's whole range."""
+    wanted = f"above 0: one number, or one for each of the {len(ranges)} knobs"
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        given = np.broadcast_to(np.array(max_step, object), ranges.shape)
+        steps = np.array([np.inf if each is None else each for each in given], float)
+        if (steps > 0).all():
+            return np.minimum(steps, ranges)
+    raise InputError(f"max_step must be {wanted}, not {reprlib.repr(max_step)}.")
 
 
 class Knobs(NamedTuple):
@@ -46,10 +60,17 @@ class Knobs(NamedTuple):
     @staticmethod
     def checked(bounds: Any, max_step: Any) -> "Knobs":
         wanted = "a pair (low, high) of finite numbers for each knob, such as [(0, 5), (-1, 1)]"
-        low, high = _numbers("bounds", bounds, (-1, 2), wanted).T
+        if isinstance(bounds, Iterator | ValuesView):
+            bounds = list(bounds)
+        elif hasattr(bounds, "lb"):  # SciPy's
+            bounds = np.transpose(np.broadcast_arrays(bounds.lb, bounds.ub))
+        pairs = _numbers("bounds", bounds, (-1, 2), wanted)
+        if len(pairs) != len(bounds):
+            raise InputError(f"bounds must be {wanted}, not {reprlib.repr(bounds)}.")
+        low, high = pairs.T
         if not 0 < len(low) <= MAX_AXES:
             raise InputError(f"bounds has {len(low)} axes, and the limit is 1 to {MAX_AXES}.")
-        for axis in np.flatnonzero(low >= high):
+        if (axis := _first(low >= high)) is not None:
             fault = "are reversed" if low[axis] > high[axis] else "leave no room"
             raise InputError(
                 f"The bounds of axis {axis} {fault}: ({low[axis]:g}, {high[axis]:g}). "
@@ -58,15 +79,8 @@ class Knobs(NamedTuple):
         sizes = np.maximum(np.abs(low), np.abs(high))
         if sizes.max() > 1e150:
             raise InputError("bounds must lie within ±1e150.")
-        steps = high - low
-        if max_step is not None:
-            given = [max_step] * len(low) if np.isscalar(max_step) else max_step
-            steps = _numbers(
-                "max_step", given, low.shape, f"a finite number, or {len(low)} of them"
-            )
-            if (steps <= 0).any():
-                raise InputError(f"max_step must be above 0, not {reprlib.repr(max_step)}.")
-        for axis in np.flatnonzero(np.minimum(steps, high - low) < _LEAST_STEP * sizes):
+        steps = _checked_steps(max_step, high - low)
+        if (axis := _first(steps < _LEAST_STEP * sizes)) is not None:
             raise InputError(
                 f"The bounds and max_step of axis {axis} leave steps too small for a float to "
                 f"resolve. Count that axis from {low[axis]:.12g}."
@@ -77,15 +91,15 @@ class Knobs(NamedTuple):
 
     def checked_setting(self, name: str, value: Any, is_reported: bool = False) -> np.ndarray:
         """A setting [A] within the bounds. One that `is_reported` may miss them by a little."""
-        given = [value] if len(self.low) == 1 and np.isscalar(value) else value
-        setting = _numbers(name, given, self.low.shape, f"{len(self.low)} finite numbers")
-        slack = is_reported * _READBACK * self.move
-        for axis in np.flatnonzero((setting < self.low - slack) | (setting > self.high + slack)):
+        setting = _numbers(name, value, self.low.shape, f"{len(self.low)} finite numbers")
+        slack = (_READBACK if is_reported else _ROUNDING) * (self.high - self.low)
+        outside = (setting < self.low - slack) | (setting > self.high + slack)
+        if (axis := _first(outside)) is not None:
             raise InputError(
                 f"{name} is outside the bounds on axis {axis}: {setting[axis]:.12g} is not within "
                 f"({self.low[axis]:.12g}, {self.high[axis]:.12g})."
             )
-        return setting
+        return setting if is_reported else np.clip(setting, self.low, self.high)
 
     def setting_at(self, place: np.ndarray) -> np.ndarray:
         width = self.width

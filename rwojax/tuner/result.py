@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from rwojax.core.errors import InputError
 from rwojax.core.files import check_new
 
 _MOST_LABELS = 8
+
+
+def check_picture(path: Path) -> None:
+    """Matplotlib would add a suffix of its own to any other name, and overwrite that file."""
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"A plot's name must end in .png, .pdf or .svg, unlike {path}.")
+    check_new(path)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,6 +54,6 @@ class Result:
                 lines, labels, loc="outside lower center", ncols=len(lines), frameon=False
             )
         if path is not None:
-            check_new(Path(path))
+            check_picture(Path(path))
             figure.savefig(path)
         return figure

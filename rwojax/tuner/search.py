@@ -53,6 +53,11 @@ class Search(NamedTuple):
         span = float(self.summary.levels.best - self.summary.levels.worst) * self.unit
         return self.taken >= _FEWEST_READINGS and 0 < _WILD * span < abs(self._change_to(reading))
 
+    @property
+    def usual_change(self) -> float:
+        """From one reading to the next, in their own units."""
+        return 2 * self.unit * float(self.summary.levels.usual_change)
+
     def _change_to(self, reading: float) -> float:
         return reading / 2 - self.reading / 2  # a whole one could overflow
 

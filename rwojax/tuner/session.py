@@ -19,6 +19,7 @@ class Session:
         self.tuner, self.budget = tuner, budget
         self._settings: list[np.ndarray] = []
         self._readings: list[float] = []
+        self._believed: list[int] = []  # the indices of those that the tuner has used
 
     @property
     def left(self) -> int:
@@ -29,46 +30,45 @@ class Session:
         if not self._readings:
             return wanted
         last, estimate = self._settings[-1], self.tuner.x
-        if self.left == 2 and (best := self._best()) is not None:
-            again = self._settings[best]
-            if max(self._steps(last, again), self._steps(again, estimate)) <= 1:
-                return again.copy()
-        if max(self._steps(wanted, estimate), 1) < self.left:
+        if self.left == 2 and self._believed:  # the repeat, if it is on the way
+            best = self._settings[self._best()]
+            if self._steps(last, best) == self._steps(best, estimate) == 1:
+                return best.copy()
+        if self._steps(wanted, estimate) < self.left:  # there is time for another probe
             return wanted
         return self.tuner.knobs.within_reach(estimate, last)
 
     def tell(self, setting: np.ndarray, reading: float) -> None:
         self.tuner.tell(reading, setting)
+        if not self.tuner.passed_over:
+            self._believed.append(len(self._readings))
         self._readings.append(reading)
         self._settings.append(setting)
 
     def _steps(self, start: np.ndarray, end: np.ndarray) -> int:
-        """How many it takes to get there, with a margin for rounding."""
-        return math.ceil(np.max(np.abs(end - start) / self.tuner.knobs.max_step) * (1 + 1e-6))
+        """The readings that it takes to go from `start` and read at `end`."""
+        share = np.max(np.abs(end - start) / self.tuner.knobs.safe_step)
+        return max(math.ceil(share), 1)
 
-    def _best(self) -> int | None:
+    def _best(self) -> int:
         """The index of the best reading. Among equals, it is the first."""
-        scores = np.array(self._readings) * (-1 if self.tuner.minimise else 1)
-        known = np.flatnonzero(np.isfinite(scores))
-        return int(known[np.argmax(scores[known])]) if len(known) else None
+        return (min if self.tuner.minimise else max)(self._believed, key=self._readings.__getitem__)
 
     def _recommended(self) -> int | None:
         """The index of the reading whose setting is the result, or None for the estimate."""
-        if self.left or (best := self._best()) is None:
+        if self.left or not self._believed:
             return None
-        settings, readings, count = self._settings, self._readings, len(self._readings)
-        latest = int(np.flatnonzero(np.isfinite(readings))[-1])
-        is_repeated = best < count - 2 and np.array_equal(settings[best], settings[-2])
-        is_exact = is_repeated and readings[best] == readings[-2]
-        return best if is_exact and readings[best] != readings[latest] else latest
+        best, latest, repeat = self._best(), self._believed[-1], len(self._readings) - 2
+        is_repeated = best < repeat and np.array_equal(self._settings[best], self._settings[repeat])
+        is_exact = is_repeated and self._readings[best] == self._readings[repeat]
+        return best if is_exact and self._readings[best] != self._readings[latest] else latest
 
     def result(self) -> Result:
         knobs, index = self.tuner.knobs, self._recommended()
-        count = min(len(self._settings), len(self._readings))
         return Result(
             x=self.tuner.x if index is None else self._settings[index].copy(),
             reading=math.nan if index is None else self._readings[index],
-            settings=np.reshape(self._settings[:count], (count, len(knobs.low))),
-            readings=np.array(self._readings[:count], float),
+            settings=np.reshape(self._settings, (-1, len(knobs.low))),
+            readings=np.array(self._readings, float),
             bounds=np.stack([knobs.low, knobs.high], axis=1),
         )

@@ -6,7 +6,7 @@ import os
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,11 @@ from rwojax.tuner.search import Search
 TUNER = "tuner"  # the shipped policy's name
 
 _BLOCK = 64  # of probes that are drawn at once
+_OVERLOADS = 9.9e37, 9.91e37  # what an SCPI meter reads for an overload, and for no number
+_NUDGE = 0.01  # of a probe, by which a setting with a wild reading is shifted and tried again
+_WALL_MISSES = 2  # in a row, after which a place counts as one where nothing can be read
+_WALL_DEPTH = 2  # in usual changes: how much worse than its neighbours such a place is said to be
+_WALL_MEMORY = 30  # readings
 _RETRIES = 2  # of a setting whose reading was missing, before it tries others
 _WIDENING = 0.05  # in moves, for each further miss, while there has been no reading at all
 
@@ -39,7 +44,7 @@ def _probes(seed: int, block: int) -> np.ndarray:
 
 def as_reading(value: Any) -> float:
     """`value` as a float, which is NaN if it is missing."""
-    if value is None:
+    if value is None or type(value).__name__ == "NAType":  # the second is pandas's
         return math.nan
     try:
         number = np.asarray(value).item()
@@ -60,6 +65,21 @@ def _weights_for(policy: Any, axes: int) -> Mapping[str, np.ndarray]:
     if shared.EMBEDDING in policy.weights and policy.task.move_size != axes:
         raise InputError(f"policy is for {policy.task.move_size} axes, and bounds has {axes}.")
     return policy.weights
+
+
+class _State(NamedTuple):
+    """All that changes. Places [A] are the policy's, in moves."""
+
+    search: Search
+    asked: np.ndarray  # [A]: the next setting
+    asked_at: np.ndarray  # its place
+    read_at: np.ndarray  # the place of the last reading that the search was given
+    missed_at: np.ndarray  # that of the last missing one
+    told: int = 0  # the number of readings
+    misses: int = 0  # the latest ones in a row that were passed over
+    doubted: float = 0.0  # the last wild reading, while `is_doubting`
+    is_doubting: bool = False
+    wall_near: int = 0  # for so many more readings, the estimate may lie where none can be taken
 
 
 class Tuner:
@@ -88,18 +108,24 @@ class Tuner:
         self.knobs = knobs = Knobs.checked(bounds, max_step)
         self.seed, self.minimise = checked_number("seed", seed, int, 0, MAX_SEED), bool(minimise)
         middle = knobs.low + (knobs.high - knobs.low) / 2
-        self._asked = middle if start is None else knobs.checked_setting("start", start)
-        self._weights = _weights_for(policy, len(middle))
-        self._search = Search.begun(self._weights, len(middle))
-        self._asked_at = knobs.place_of(self._asked, near=knobs.width / 2)
-        self._read_at = self._asked_at  # the place of the last reading that was used
-        self.count = 0  # of the readings that it was told
-        self._misses = 0  # the latest ones in a row that were missing
-        self._doubting = False  # whether the last reading was wild, and has been asked for again
+        first = middle if start is None else knobs.checked_setting("start", start)
+        self._weights = _weights_for(policy, len(first))
+        place = knobs.place_of(first, near=knobs.width / 2)
+        self._state = _State(Search.begun(self._weights, len(first)), first, place, place, place)
+
+    @property
+    def count(self) -> int:
+        """The number of readings that it has been told."""
+        return self._state.told
+
+    @property
+    def passed_over(self) -> bool:
+        """Whether the last reading was missing, or too wild to believe."""
+        return self._state.misses > 0 or self._state.is_doubting
 
     def ask(self) -> np.ndarray:
         """The next setting [A] to take a reading at. It stays the same until `tell` is called."""
-        return self._asked.copy()
+        return self._state.asked.copy()
 
     def tell(self, reading: Any, x: Any = None) -> None:
         """Give the `reading` at the setting that was asked for, or else at the setting `x`.
@@ -107,40 +133,55 @@ class Tuner:
         A reading that is None, NaN or infinite is passed over. Bad input raises `InputError`, and
         leaves the tuner as it was.
         """
-        value = -as_reading(reading) if self.minimise else as_reading(reading)
-        setting, place = self._asked, self._asked_at
+        value, state = as_reading(reading), self._state
+        setting, place = state.asked, state.asked_at
         if x is not None:
             setting = self.knobs.checked_setting("x", x, is_reported=True)
-            if not np.array_equal(setting, self._asked):
+            if not np.array_equal(setting, state.asked):
                 place = self.knobs.place_of(setting, near=place)
+        state = self._judged(state, place, -value if self.minimise else value)
+        move = np.minimum(np.maximum(self._next_place(state, place) - place, -1.0), 1.0)
+        asked = self.knobs.within_reach(self.knobs.setting_at(place + move), setting)
+        self._state = state._replace(asked=asked, asked_at=place + move, told=state.told + 1)
 
-        is_missing = not math.isfinite(value)
-        doubting = not (is_missing or self._doubting) and self._search.is_wild(value)
-        search, misses, read_at = self._search, (self._misses + 1) * is_missing, self._read_at
-        if not (is_missing or doubting):
-            search, read_at = search.after(self._weights, place - read_at, value), place
-        wanted = place if doubting else self._next_place(search, read_at, place, misses)
-        asked_at = place + np.minimum(np.maximum(wanted - place, -1.0), 1.0)
-        asked = self.knobs.within_reach(self.knobs.setting_at(asked_at), setting)
+    def _judged(self, state: _State, place: np.ndarray, value: float) -> _State:
+        """The state once `value` has been used, doubted or passed over."""
+        # A real reading changes with the setting, while a meter's error code stays the same.
+        is_code = abs(value) in _OVERLOADS or (state.is_doubting and value == state.doubted)
+        if is_code or not math.isfinite(value):
+            return state._replace(missed_at=place, misses=state.misses + 1)
+        search, read_at, wall_near = state.search, state.read_at, max(state.wall_near - 1, 0)
+        if search.is_wild(value) and not state.is_doubting:
+            return state._replace(doubted=value, is_doubting=True, misses=0)
+        if state.misses >= _WALL_MISSES and search.taken:
+            # Or the search would head for the same place again and again.
+            poor = min(value, search.reading) - _WALL_DEPTH * search.usual_change
+            search = search.after(self._weights, state.missed_at - read_at, poor)
+            read_at, wall_near = state.missed_at, _WALL_MEMORY
+        search = search.after(self._weights, place - read_at, value)
+        fresh = {"misses": 0, "is_doubting": False, "wall_near": wall_near}
+        return state._replace(search=search, read_at=place, **fresh)  # type: ignore[arg-type]
 
-        self._search, self._misses, self._doubting = search, misses, doubting
-        self._read_at, self._asked_at, self._asked = read_at, asked_at, asked
-        self.count += 1
-
-    def _next_place(
-        self, search: Search, read_at: np.ndarray, place: np.ndarray, misses: int
-    ) -> np.ndarray:
-        """After missing readings it goes back, since the instrument may not work out there."""
-        noise = _probes(self.seed, self.count // _BLOCK)[self.count % _BLOCK, : len(place)]
-        if not search.taken:
-            return read_at + min(_WIDENING * max(misses - _RETRIES, 0), 1.0) * noise
-        return read_at + 0.5**misses * search.next_move.sample(np, noise).astype(float)
+    def _next_place(self, state: _State, place: np.ndarray) -> np.ndarray:
+        noise = _probes(self.seed, state.told // _BLOCK)[state.told % _BLOCK, : len(place)]
+        if not state.search.taken:
+            return state.read_at + min(_WIDENING * max(state.misses - _RETRIES, 0), 1.0) * noise
+        if state.is_doubting and not state.misses:
+            return place + _NUDGE * (state.read_at - place)
+        # After missing readings it goes back, since the instrument may not work out there.
+        move = state.search.next_move.sample(np, noise).astype(float)
+        return state.read_at + 0.5**state.misses * move
 
     @property
     def x(self) -> np.ndarray:
         """Its estimate [A] of the best setting. It rests on all readings, and not the luckiest."""
-        setting = self.knobs.setting_at(self._read_at + self._search.next_move.aim)
-        return np.clip(setting, self.knobs.low, self.knobs.high)
+        state = self._state
+        is_blocked = state.wall_near or state.misses >= _WALL_MISSES
+        place = state.read_at if is_blocked else state.read_at + state.search.next_move.aim
+        return np.clip(self.knobs.setting_at(place), self.knobs.low, self.knobs.high)
+
+    def _arrays(self) -> dict[str, Any]:
+        return trees.named_leaves(self.knobs, "knobs") | trees.named_leaves(self._state, "state")
 
     def save(self, path: str | os.PathLike) -> None:
         """Write its whole state to a file, with its policy. Only an earlier state is replaced."""
@@ -152,13 +193,9 @@ class Tuner:
                 raise InputError(
                     f"{path} exists, and is not a tuner's state to replace."
                 ) from error
-        facts = {key: getattr(self, key) for key in _FACTS}
-        parts = trees.leaves((self.knobs, self._search, *(getattr(self, key) for key in _PLACES)))
-        arrays = {f"state.{index}": part for index, part in enumerate(parts)}
+        header = {"kind": TUNER, "profile": None, "seed": self.seed, "minimise": self.minimise}
         try:
-            policy_file.write_arrays(
-                path, {"kind": TUNER, "profile": None, **facts}, {**self._weights, **arrays}
-            )
+            policy_file.write_arrays(path, header, {**self._weights, **self._arrays()})
         except OSError as error:
             raise unwritable(path, error) from error
 
@@ -166,23 +203,24 @@ class Tuner:
     def load(cls, path: str | os.PathLike) -> "Tuner":
         """The tuner that `save` wrote. It goes on exactly as that one would have."""
         arguments.require("text or a path", str | os.PathLike, path=path)
+        if not Path(path).exists():
+            raise InputError(f"There is no saved tuner at {path}.")
         with policy_file.reading(Path(path), TUNER) as (header, arrays):
-            tuner, count = cls.__new__(cls), sum(name.startswith("state.") for name in arrays)
-            parts = [arrays.pop(f"state.{index}") for index in range(count)]
-            policy_file.check_finite(arrays)
-            zeros = np.zeros(len(parts[0]))
-            like = Knobs._make([zeros] * 6), Search.begun(arrays, len(zeros)), zeros, zeros, zeros
-            for part, usual in zip(parts, trees.leaves(like), strict=True):
-                if part.shape != np.shape(usual) or not np.isfinite(part).all():
-                    raise ValueError("a part of its state is misshapen or not finite")
-            tuner.knobs, search, *places = trees.rebuilt(like, iter(parts))
-            numbers = {key: getattr(search, key).item() for key in Search._field_defaults}
-            tuner._search, tuner._weights = search._replace(**numbers), arrays
-            vars(tuner).update(zip(_PLACES, places, strict=True))
-            vars(tuner).update({key: kind(header[key]) for key, kind in _FACTS.items()})
+            bounds = np.stack([arrays["knobs.low"], arrays["knobs.high"]], axis=1)
+            given = {"max_step": arrays["knobs.max_step"], "seed": header["seed"]}
+            tuner = cls(bounds, minimise=header["minimise"], **given)
+            names = [name for name in arrays if not name.startswith(("knobs.", "state."))]
+            tuner._weights = {name: arrays[name] for name in names}
+            policy_file.check_finite(tuner._weights)
+            like = tuner._state._replace(search=Search.begun(tuner._weights, len(bounds)))
+            parts = trees.named_leaves(like, "state").items()
+            tuner._state = trees.rebuilt(
+                like, (_restored(arrays[key], each) for key, each in parts)
+            )
         return tuner
 
 
-# The attributes that a saved state holds, beside the knobs, the search and the weights.
-_PLACES = "_asked", "_asked_at", "_read_at"
-_FACTS = {"seed": int, "minimise": bool, "count": int, "_misses": int, "_doubting": bool}
+def _restored(array: np.ndarray, like: Any) -> Any:
+    if array.shape != np.shape(like):
+        raise ValueError("a part of its state is misshapen")
+    return array.item() if type(like) in (int, float, bool) else array

@@ -188,6 +188,7 @@ def test_it_holds_a_drifting_peak_and_finds_it_again_after_darkness():
         ({"bounds": (0, 1)}, "a pair"),
         ({"bounds": [(0, 1), (0, None)]}, "finite numbers"),
         ({"bounds": [(0, 1), (0,)]}, "a pair"),
+        ({"bounds": [(0, 0, 0, 0), (1, 1, 1, 1)]}, "a pair"),
         ({"bounds": [(1e15, 1e15 + 1)]}, "too small for a float"),
         ({"start": [0, 11]}, "start is outside the bounds on axis 1"),
         ({"start": [0]}, "start must be 2 finite numbers"),
@@ -201,6 +202,13 @@ def test_it_holds_a_drifting_peak_and_finds_it_again_after_darkness():
 def test_bad_arguments_are_refused_by_name(given_, cause):
     with pytest.raises(InputError, match=cause):
         Tuner(**{"bounds": SQUARE, **given_})
+
+
+def test_arguments_may_come_in_any_usual_container():
+    plain = run(Tuner(SQUARE, [1, 5], [0.2, 10]), peak, 5)
+    bounds, start = zip([-1, 0], [1, 10], strict=True), np.array([1 + 1e-8, 5], object)
+    np.testing.assert_array_equal(run(Tuner(bounds, start, (0.2, None)), peak, 5), plain)
+    assert Tuner([(0, 5)], np.array(2), np.array(0.2)).ask() == [2]
 
 
 @pytest.mark.parametrize("bad", [("0.5",), ([1, 2],), (1j,), (0.5, [0, 99]), (0.5, [0])])

@@ -79,7 +79,7 @@ def test_a_stop_keeps_the_history_and_resuming_gives_the_unbroken_run(tmp_path, 
     np.testing.assert_array_equal(stop.value.result.readings, whole.readings[:11])
     resumed = tune(failing_at(20, AssertionError()), budget=30, log=log, resume=True)
     np.testing.assert_array_equal(resumed.settings, whole.settings)
-    assert len(log.read_text().splitlines()) == 31
+    assert len(log.read_text().splitlines()) == 32
 
 
 def test_sigterm_keeps_the_history():
@@ -92,11 +92,14 @@ def test_sigterm_keeps_the_history():
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda text: "\ufeff" + text.upper().replace("\n", "\r\n\r\n").strip(), None),
+        (lambda text: "\ufeff" + text.upper().replace("\n", "\r\n\r\n"), None),
+        (lambda text: text.partition("\n")[2], None),
+        (lambda text: text[:-3], "may have been cut short"),
+        (lambda text: text.replace("seed=0", "seed=1"), "begun with seed 1, and this run has 0"),
         (lambda text: text.replace(",", ";"), "with commas"),
-        (lambda text: "My run\n" + text, "first line must be x0,x1,x2,reading"),
-        (lambda text: text + "0.1,0.", "Line 7 .* must have 4 numbers"),
-        (lambda text: text + "0,0,9,1\n", "Line 7 .* outside the bounds on axis 2"),
+        (lambda text: "My run\n" + text, "header must be x0,x1,x2,reading"),
+        (lambda text: text + "0.1,0.\n", "Line 8 .* must have 4 numbers"),
+        (lambda text: text + "0,0,9,1\n", "Line 8 .* outside the bounds on axis 2"),
     ],
 )
 def test_an_edited_log_resumes_or_is_refused_untouched(tmp_path, edit, cause):
@@ -121,6 +124,26 @@ def test_a_log_is_never_overwritten_and_a_missing_one_is_not_resumed(tmp_path):
     assert log.read_text() == "mine"
     with pytest.raises(InputError, match="no log"):
         tune(failing_at(1, AssertionError()), log=tmp_path / "typo.csv", resume=True)
+
+
+def test_a_log_that_is_in_use_is_refused(tmp_path):
+    def second_run(x):
+        return tune(failing_at(1, AssertionError()), log=tmp_path / "log.csv", resume=True)
+
+    with pytest.raises(InputError, match="still tuning"):
+        tune(second_run, log=tmp_path / "log.csv")
+
+
+def test_it_ends_at_a_readable_setting_if_the_peak_lies_where_nothing_can_be_read():
+    result = tune(lambda x: bowl(x) if x[0] < 0.2 else None, budget=120)
+    assert result.x[0] < 0.2 and result.reading > -0.3 and np.isnan(result.readings).mean() < 0.6
+
+
+@pytest.mark.parametrize("faults", [{0: 9.9e37}, {20: 65535, 21: 65535, 22: 65535}, {59: 1e6}])
+def test_a_meter_s_error_code_is_never_the_result(faults):
+    calls, rng = itertools.count(), np.random.default_rng(0)
+    result = tune(lambda x: faults.get(next(calls), bowl(x) + rng.normal(0, 0.01)), budget=60)
+    assert bowl(result.x) > -0.05 and result.reading < 1
 
 
 def test_it_shows_a_bar_and_plots_the_history(capsys, tmp_path):
@@ -149,12 +172,13 @@ def command(tmp_path, monkeypatch):
 
 def test_the_command_logs_each_reading_and_goes_on_from_its_log(command, tmp_path):
     usual = "--bounds", "-2..2,0..5", "--minimise", "--max-step", "0.5", "--json"
-    first = json.loads(command(*usual, "--start", "-2,1", "--budget", "5").stdout)
+    usual += "--start", "-2,1"
+    first = json.loads(command(*usual, "--budget", "5").stdout)
     lines = (tmp_path / first["log"]).read_text().splitlines()
-    assert lines[:2] == ["x0,x1,reading", "-2.0,1.0,5.0"] and len(lines) == 6
+    assert lines[1:3] == ["x0,x1,reading", "-2.0,1.0,5.0"] and len(lines) == 7
     again = command(*usual, "--budget", "60", "--log", first["log"], "--resume", "--plot", "p.png")
     np.testing.assert_allclose(json.loads(again.stdout)["x"], [-1, 3], atol=0.03)
-    assert (tmp_path / first["log"]).read_text().splitlines()[:6] == lines
+    assert (tmp_path / first["log"]).read_text().splitlines()[:7] == lines
     assert (tmp_path / "p.png").exists()
 
 
@@ -167,7 +191,7 @@ def test_the_command_logs_each_reading_and_goes_on_from_its_log(command, tmp_pat
         (["--bounds", "0..1", "--start", "a"], "--start"),
         (["--bounds", "0..1", "--budget", "0"], "budget"),
         (["--bounds", "0..1", "--resume"], "name the log"),
-        (["--bounds", "0..1", "--plot", "p.txt"], "--plot"),
+        (["--bounds", "0..1", "--plot", "p.txt"], "must end in .png"),
     ],
 )
 def test_the_command_refuses_bad_flags_before_any_reading(command, tmp_path, flags, cause):
