@@ -17,17 +17,21 @@ from rwojax.core.errors import InputError
 from rwojax.core.jax_rules import usual_rules
 from rwojax.envs import independence, step_count
 from rwojax.envs.simulator import Simulator
+from rwojax.evaluation.baselines import Idle
+from rwojax.evaluation.tuner_baseline import TunerBaseline
 from rwojax.profiling import findings, measuring, reconstruction
 from rwojax.profiling.pool_exploring import PoolExplorer
 from rwojax.profiling.report import Finding, Report, Variable, state_finding
 from rwojax.reporting.progress import say
+from rwojax.reporting.statistics import mean_interval
 from rwojax.runtime.devices import prepare_jax
 from rwojax.tasks.custom import is_custom
-from rwojax.tasks.differences import DIFFERENCES
 from rwojax.tasks.registry import get_task
+from rwojax.training.experts import judging_returns
 from rwojax.training.planning import checked_unmeasured, plan
 
 _CONSTANT = 1e-6  # a variable that spreads less is not scored
+_LEAST_LEAD = 0.5  # of the tuner, in standard deviations of the returns for doing nothing
 _FEWEST_STEPS = 300
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
@@ -47,6 +51,18 @@ def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, i
     batches = min(int(0.8 * left) // each, batches)
     batches = batches if batches >= reconstruction.FEWEST_BATCHES else 0
     return min(left - batches * each, measuring_steps), batches
+
+
+def _tried_with_the_tuner(config: Config, doubt: Finding) -> Finding:
+    """A random walk tells little of a narrow peak in many axes, but a policy that climbs it can."""
+    task = config.make_task()
+    controllers = TunerBaseline(task, {"actions_add_up": 1}), Idle(task)
+    tuned, idle = (judging_returns(each, config, "a baseline") for each in controllers)
+    interval = mean_interval(tuned - idle)
+    if not (interval and interval[0] > _LEAST_LEAD * np.std(idle)):
+        return doubt
+    lead = f"the shipped tuner scores {tuned.mean():.4g}, and doing nothing {idle.mean():.4g}"
+    return Finding("state", True, f"{lead}; after random moves, {doubt.text}")
 
 
 @stops.raising()
@@ -122,9 +138,6 @@ def check(
         raise InputError(f"The features {chosen.features} are NaN or infinite for some rewards.")
     decisions = reconstruction.by_decision(episodes, repeat)
     errors, direction = reconstruction.reconstruction(decisions, inputs, profile, chosen.seed)
-    if chosen.features == DIFFERENCES:  # that predictor is too small for an instrument's many axes
-        fitted = reconstruction.foresight(decisions, inputs)
-        direction = max(direction, fitted, key=lambda each: each.known)
     variables = [
         Variable(name, float(both), float(1 - (both / mean) ** 2), float(1 - (blind / mean) ** 2))
         for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=False)
@@ -132,5 +145,8 @@ def check(
     ]
     # Where steps cost, as on the way to a goal, an early end is no loss.
     facts += findings.of_ends(decisions) if profile.reward_centre > 0 else []
-    facts.append(state_finding(variables, direction))
+    state = state_finding(variables, direction)
+    if not state.ok and chosen.network == "shared" and not isinstance(explorer, PoolExplorer):
+        state = _tried_with_the_tuner(chosen, state)
+    facts.append(state)
     return Report(chosen.task, facts, variables, direction if variables else None)

@@ -22,8 +22,6 @@ from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
 from rwojax.networks.actor_critic import ActorCritic, Architecture
 from rwojax.networks.layers import Params
-from rwojax.networks.shared import Inputs
-from rwojax.networks.trust_region import times
 from rwojax.profiling.exploring import BATCH, Episodes
 from rwojax.profiling.pool_exploring import AnyExplorer
 from rwojax.profiling.report import Direction
@@ -122,23 +120,6 @@ def reconstruction(
         Errors(spread * state[held_out][scored].std(axis=0), *(spread * f[0] ** 0.5 for f in fits)),
         Direction(effect, *(float(1 - fit[1].mean() / whole) for fit in fits[::-1])),
     )
-
-
-def foresight(episodes: Episodes, inputs: np.ndarray) -> Direction:
-    """How often the fitted slopes of `features=differences` tell whether the next move will gain.
-
-    It needs no state. Each share runs from 0, for a coin's guesses, to 1.
-    """
-    given = Inputs.of(np, inputs[:-1], episodes.move.shape[-1])
-    length = (given.reach + 1e-7) * np.sqrt(given.move.shape[-1])
-    slopes = given.slopes - times(np, given.hessians, (given.to_anchor / length)[..., None, :])
-    guesses = np.sign(np.sum(slopes * episodes.move[1:, :, None], axis=-1))
-    live, changes = episodes.live, np.sign(np.diff(episodes.reward, axis=0))
-    scored = (live & (np.arange(len(live))[:, None] >= live.sum(axis=0) // 2))[1:]
-    if not scored.any():
-        return Direction(0.0, 0.0, 0.0)
-    known = float(np.mean(guesses[scored] * changes[scored, None], axis=0).max())
-    return Direction(known, known, float(abs(changes[scored].mean())))
 
 
 def _directions(

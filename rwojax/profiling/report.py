@@ -8,6 +8,7 @@ RECOVERED = 0.7  # the R² from which a variable counts as known
 
 # These are held against real training in docs/results.md.
 _ENOUGH_DIRECTION = 0.4
+_ENOUGH_GAIN = 0.2  # or else the rewards' share of what the actions alone leave unknown
 _LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 
 
@@ -45,7 +46,7 @@ def state_finding(variables: list[Variable], direction: Direction) -> Finding:
         return Finding("state", False, f"no direction of moving raises the reward soon; {count}")
     told, blind = (f"{max(share, 0):.0%}" for share in direction[1:])
     text = f"which way to move is {told} known ({blind} without rewards); {count}"
-    return Finding("state", direction.known >= _ENOUGH_DIRECTION, text)
+    return Finding("state", direction.known >= _ENOUGH_DIRECTION or gain >= _ENOUGH_GAIN, text)
 
 
 @dataclasses.dataclass(frozen=True)
