@@ -50,7 +50,7 @@ def step_costs() -> dict[str, float]:
     tracemalloc.start()
     held = []
     for _ in range(2):
-        for _ in range(500):
+        for _ in range(1100):  # in the first, a cache of probes fills anew
             step()
         seconds.clear()
         held.append(tracemalloc.get_traced_memory()[0])

@@ -60,7 +60,7 @@ def _holding(found: Mapping[str, Any]) -> str:
         rows.append([f"Readings to regain 0.9, after {int(spell):,} in darkness", text])
     times = f"{step['first_ms']:.2f} ms at first, and {step['last_ms']:.2f} ms after 9,000 readings"
     rows.append(["A step with 32 axes", times])
-    rows.append(["Memory gained in 500 more steps", f"{step['bytes_gained']:,} bytes"])
+    rows.append(["Memory gained in 1,100 more steps", f"{step['bytes_gained']:,} bytes"])
     return markdown(["Holding a peak", "Result"], rows)
 
 

@@ -50,11 +50,11 @@ ANALYTIC_STATE = Preset(
 # What the shared network changes in those.
 SHARED: dict[str, Settings] = {
     "ppo": {
-        "steps": 3e6,
+        "steps": 5e6,
         "epochs": 1,
         "belief_weight": 1.0,
         "gae_lambda": 0.85,
-        "learning_rate": 2e-3,
+        "learning_rate": 3e-3,
         "discount": 0.95,
         "value_weight": 3.0,
         # An expert heads for the best setting, also where every small step on the way loses.
