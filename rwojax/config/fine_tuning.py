@@ -22,6 +22,8 @@ from rwojax.tasks.task import Task
 _STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
 _NOISE_SHARE = 0.5  # of the recipe's first noise, for an actor that has no learned one
+# A trained shared network's noise is tiny, so a step that changes its moves by more would wreck it.
+_SHARED_RATES = {"learning_rate": 1.5e-4, "belief_weight": 0.0}
 _USUAL_BATCH = 8192  # steps an update, for which the recipes' rates were tuned
 
 # The parts of a profile that a reward policy's inputs are made with.
@@ -126,9 +128,12 @@ def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, An
     dither = float(f"{policy.weights['dither']:.4g}")
     # `analytic` may end with no noise at all, and PPO cannot learn without.
     dither = dither if dither or noise else usual.dither_final
+    rate: dict[str, Any] = {"learning_rate": float(f"{usual.learning_rate * _RATE_SHARE:.4g}")}
+    if shared.is_shared(policy.weights):
+        rate = _SHARED_RATES
     return {
         "steps": usual.steps * _STEPS_SHARE,
-        "learning_rate": float(f"{usual.learning_rate * _RATE_SHARE:.4g}"),
+        **rate,
         **dict.fromkeys(("guidance_weight", "guidance_final"), guidance),
         "learned_noise": noise,
         "dither": dither,
