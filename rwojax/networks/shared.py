@@ -29,6 +29,7 @@ _VECTORS = _TARGETS + _WAYS
 _PAIRS = 12  # learned products of two mixtures of those vectors
 _LEAST_STEP, _LARGEST_STEP = 1e-4, 1.5
 _FAINT_SLOPE = 0.2  # in usual changes of the reading, over one reach
+_FARTHEST_FIT = 4  # in a filter's units: beyond this from its anchor, its slope is taken to stay
 _LONGEST_VISIT = 2.0  # in step sizes
 _LEAST_NOISE = 0.05  # as a share of the probe; PPO learns from the noise
 # What the network decides for each axis, and the biases with which it starts.
@@ -97,6 +98,10 @@ class Hidden(NamedTuple):
     probe: Array  # its planned part
     noise: Array  # the standard deviation of its random part
     step_size: Array  # the unit of both
+
+    @property
+    def next_move(self) -> Gaussian:
+        return Gaussian(self.to_centre + self.probe, self.noise, self.to_centre)
 
     @staticmethod
     def of(flat: Array, axes: int) -> "Hidden":
@@ -167,8 +172,11 @@ class SharedActor(Actor):
         return array
 
     def step(self, memory: Memory, inputs: Array) -> tuple[Memory, Array]:
-        xp, given = self.xp, Inputs.of(self.xp, inputs, self.axes)
-        to_centre = memory.to_centre - given.move
+        memory, hidden = self.decide(memory, Inputs.of(self.xp, inputs, self.axes))
+        return memory, self.xp.concatenate(hidden, axis=-1)
+
+    def decide(self, memory: Memory, given: Inputs) -> tuple[Memory, Hidden]:
+        xp, to_centre = self.xp, memory.to_centre - given.move
         peaks, uphill, promises = self._peaks(given, self.fixed(to_centre), memory.trust)
         known = [given.to_best[..., None], given.to_anchor[..., None]]
         zero = 0 * given.move[..., None]
@@ -193,9 +201,10 @@ class SharedActor(Actor):
         probe = (visit * away + step_size[..., None] * probe * ways).sum(axis=-1)
         noise = 2 * step_size * sigmoid(xp, size[..., 3])
         noise += _LEAST_NOISE * (size_of(xp, probe)[..., None] + step_size)
-        output = xp.concatenate(Hidden(hidden, to_centre, probe, noise, step_size), axis=-1)
         trust = 3 * xp.tanh(self.dense("common_trust", hidden) / 3)
-        return Memory(cells, common, to_centre, trust), output
+        return Memory(cells, common, to_centre, trust), Hidden(
+            hidden, to_centre, probe, noise, step_size
+        )
 
     def _peaks(self, given: Inputs, to_centre: Array, trust: Array) -> tuple[Array, Array, Array]:
         """Where each filter would move the centre to, and its direction uphill from the centre.
@@ -205,9 +214,8 @@ class SharedActor(Actor):
         """
         xp, length = self.xp, (given.reach[..., None] + 1e-7) * math.sqrt(self.axes)
         offset = (to_centre - given.to_anchor)[..., None, :] / length
-        slopes = given.slopes + times(
-            xp, given.hessians, offset / xp.maximum(size_of(xp, offset)[..., None] / 4, 1.0)
-        )
+        offset /= xp.maximum(size_of(xp, offset)[..., None] / _FARTHEST_FIT, 1.0)
+        slopes = given.slopes + times(xp, given.hessians, offset)
         steepness = size_of(xp, slopes)[..., None]
         uphill, bends = slopes / steepness, given.hessians / steepness[..., None]
         steps = best_step(xp, uphill, bends, xp.exp(trust)[..., None])
@@ -258,5 +266,4 @@ class SharedActor(Actor):
         return _LEAST_STEP + size / (1 + size / _LARGEST_STEP)
 
     def distribution(self, hidden: Array) -> Gaussian:
-        parts = Hidden.of(hidden, self.axes)
-        return Gaussian(parts.to_centre + parts.probe, parts.noise, parts.to_centre)
+        return Hidden.of(hidden, self.axes).next_move

@@ -92,7 +92,7 @@ def _most_doubtful(xp: Namespace, earlier: Array, way: Array, covariance: Array)
     return direction(xp, times(xp, covariance, direction(xp, times(xp, covariance, start))))
 
 
-def _step(xp: Namespace, before: Summary, history: History) -> tuple[Summary, Array]:
+def read(xp: Namespace, before: Summary, history: History) -> tuple[Summary, Inputs]:
     steps, axes = history.steps.astype(xp.float32), history.move.shape[-1]
     paired = steps > 1  # whether two readings have come
     change = xp.where(paired, history.reward - history.earlier_reward, 0.0)
@@ -119,7 +119,7 @@ def _step(xp: Namespace, before: Summary, history: History) -> tuple[Summary, Ar
     )
     errors = _running(xp, before.usual_errors, xp.abs(fit.error), steps[..., None] - 1)
     now = Summary(places, levels, reach, errors, filters)
-    return now, _inputs(xp, now, fit, history.move, steps, change).flat(xp)
+    return now, _inputs(xp, now, fit, history.move, steps, change)
 
 
 def _limited(xp: Namespace, value: Array) -> Array:
@@ -177,8 +177,13 @@ def _inputs(
         hessians=hessian,
         axis_clues=xp.concatenate(by_axis, axis=-2),
         reach=xp.where(steps > 1, now.reach, 0.0)[..., None],
-        common_clues=xp.concatenate(common, axis=-1),
+        common_clues=xp.concatenate(common, axis=-1).astype(xp.float32),
     )
+
+
+def _step(xp: Namespace, before: Summary, history: History) -> tuple[Summary, Array]:
+    now, inputs = read(xp, before, history)
+    return now, inputs.flat(xp)
 
 
 FEATURE_MAP = FeatureMap(None, tracker=Tracker(_initial, _step))

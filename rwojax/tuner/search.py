@@ -69,6 +69,6 @@ def _rounded(value: float) -> float:
 
 
 def _thought(actor: SharedActor, memory: Memory, summary: Any, history: History) -> Search:
-    summary, inputs = differences.FEATURE_MAP.step(np, summary, history)
-    memory, hidden = actor.step(memory, inputs.astype(np.float32))
-    return Search(memory, summary, actor.distribution(hidden))
+    summary, inputs = differences.read(np, summary, history)
+    memory, hidden = actor.decide(memory, inputs)
+    return Search(memory, summary, hidden.next_move)
