@@ -86,7 +86,9 @@ def played(
     memory, history = seeker.initial_memory(np, batch), History.initial(np, axes, batch)
 
     def setting_at(position: np.ndarray) -> np.ndarray:
-        return np.clip(instrument.start + unit * position, -instrument.limit, instrument.limit)
+        """Folded into the bounds, as the tuner's are. Clipping would make a plateau to stall on."""
+        from_low = (instrument.start + unit * position + instrument.limit) % (2 * width)
+        return instrument.limit - np.abs(from_low - width)
 
     position, record, settings, readings = np.zeros((*batch, axes)), Played([], {}), [], []
     for step in range(1, steps + 1):

@@ -74,7 +74,7 @@ def _recipe(task: Task, given: Settings, faulty: bool, found: str = "") -> tuple
     usual = (faulty and task.faulty_recipe) or task.default_recipe
     if (wanted := given.get("algorithm", found)) in presets:
         usual = usual if presets[usual].settings.get("algorithm", "ppo") == wanted else wanted
-    name = given.get("recipe", "state" if observe == "state" else usual)
+    name = given.get("recipe", "state" if observe == "state" and "state" in presets else usual)
     if "analytic" in (name, given.get("algorithm")) and not task.differentiable:
         raise InputError(
             f"Analytic gradients need a differentiable task, which {task.name} is not. "

@@ -59,7 +59,7 @@ class Task:
     belief_fields: np.ndarray  # the observed variables that the belief head regresses
     steps_per_second: int  # of simulated time, for videos
     feature_maps: Mapping[str, FeatureMap]  # its own
-    presets: Mapping[str, Preset]  # its recipes by name, among them `state`
+    presets: Mapping[str, Preset]  # its recipes by name, as a rule with `state` among them
 
     note = ""  # for `rwo list`
     default_recipe = "ppo"

@@ -47,7 +47,6 @@ class LandscapesTask(Task):
     env_id = "rwo/Landscapes-v0"
     note = "; landscapes-<A>d has A axes"
     steps_per_second = 10
-    presets = _PRESETS
     feature_maps: ClassVar = {}  # type: ignore[misc]
     belief_fields = np.arange(0)
     drawable = False
@@ -58,6 +57,7 @@ class LandscapesTask(Task):
         self.name = f"landscapes-{axes}d" if axes else "landscapes"
         self.move_size = axes or _SCORED_AXES
         self.state_scale = np.ones(shapes.observation_size(self.move_size), np.float32)
+        self.presets = _PRESETS if axes else {"ppo": _PRESETS["ppo"]}
         self.turns = () if axes else tuple(f"landscapes-{each}d" for each in _TURNS)
 
     @classmethod
@@ -71,6 +71,11 @@ class LandscapesTask(Task):
     @property
     def env_kwargs(self) -> dict[str, Any]:
         return {"axes": self.move_size}
+
+    def state_preset(self, algorithm: str) -> Preset:
+        if self.turns:
+            raise InputError(f"A state-based policy needs one size, such as {self.turns[1]}.")
+        return super().state_preset(algorithm)
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
         return xp.clip(-shapes.offset_in(observation, self.move_size), -1.0, 1.0)

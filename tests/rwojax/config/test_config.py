@@ -29,7 +29,7 @@ def test_every_recipe_is_within_the_limits_and_fits_eight_devices(task, noise):
         assert config.envs % (8 * config.minibatches) == 0
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", sorted(TASKS.keys() - {"landscapes"}))
 def test_the_paper_recipe_has_none_of_our_additions(task):
     config = config_for({"task": task, "recipe": "paper"})
     assert (config.features, config.expert) == ("standardised", "trained")

@@ -26,7 +26,7 @@ def test_the_paper_s_tasks_train_by_ppo(task, accelerator):
     assert (config.algorithm, config.ppo_weight, config.imitation_share) == ("ppo", 1, 0)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.physics])
 @pytest.mark.parametrize(
     "given",
     [

@@ -1,5 +1,7 @@
 """Random instruments, their coach, and a run that takes several sizes in turn."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,13 @@ import pytest
 import rwojax
 from envs_jax import landscape_shape as shapes
 from envs_jax.landscapes import Landscapes
+from rwojax.networks.actor_critic import RUN_ONCE
+from rwojax.rl.types import Layout
 from rwojax.tasks.landscapes import task
+from rwojax.training.assembly import hyperparams
+from rwojax.training.parts import Parts
+from rwojax.training.planning import config_for
+from rwojax.training.turns import make_program
 
 
 @pytest.mark.parametrize("axes", [1, 32])
@@ -37,11 +45,14 @@ def test_quality_runs_from_0_at_the_start_to_1_at_the_peak_as_the_coach_foresees
 
 def test_a_run_takes_its_sizes_in_turn_and_its_policy_tunes_another_size(monkeypatch):
     monkeypatch.setattr(task, "_TURNS", (2, 1, 2))
-    trainer = rwojax.make_trainer("landscapes", envs=8, steps=3 * 8 * 24)
-    first = state = trainer.init(jax.random.key(0))
+    config = config_for({"task": "landscapes", "envs": 8, "window": 6, "steps": 3 * 8 * 6})
+    program = make_program(config, Parts(), None, Layout())
+    quick = functools.partial(jax.jit, compiler_options=RUN_ONCE)
+    first = state = quick(program.init)(program.env_params, jax.random.key(0))
+    update = quick(functools.partial(program.update, program.env_params, hyperparams(config)))
     moved = []
     for _ in range(3):
-        before, (state, metrics) = state, trainer.update(state)
+        before, (state, metrics) = state, update(state)
         pairs = zip(before.rollout, state.rollout, strict=True)
         moved.append(
             [bool((a.env.inner.steps_left != b.env.inner.steps_left).any()) for a, b in pairs]
@@ -50,7 +61,7 @@ def test_a_run_takes_its_sizes_in_turn_and_its_policy_tunes_another_size(monkeyp
     assert moved == [[False, True], [True, False], [False, True]]
     for name in ("common_trust", "common_heads", "axis_gates", "critic_out"):
         assert (first.learner.params[name]["bias"] != state.learner.params[name]["bias"]).any()
-    policy = trainer.policy(state)
+    policy = program.policy(state.learner)
     result = rwojax.tune(lambda x: -np.sum((x - 0.5) ** 2), [(-1, 1)] * 3, policy=policy)
     assert result.reading > -0.1
 
