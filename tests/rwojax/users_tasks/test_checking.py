@@ -8,7 +8,7 @@ import rwojax
 from rwojax.core.conditions import Conditions
 from rwojax.profiling import measuring, reconstruction
 from rwojax.profiling.exploring import Episodes
-from rwojax.profiling.report import Direction
+from rwojax.profiling.report import Direction, Variable, state_finding
 from rwojax.tasks.features import FeatureMap, raw
 
 
@@ -34,6 +34,18 @@ def test_pointmass_passes_thanks_to_its_reward(rwo):
     report = json.loads(done.stdout)
     assert done.returncode == 0 and report["passed"] and len(report["variables"]) == 2
     assert all(each["r2"] > max(0.9, each["r2_from_actions"]) for each in report["variables"])
+
+
+def test_where_random_moves_tell_little_of_an_instrument_the_tuner_is_tried(no_fit, monkeypatch):
+    found = np.ones((3, 3)), Direction(0.3, 0.1, 0.1)
+    monkeypatch.setattr(reconstruction, "reconstruction", lambda *_: found)
+    report = rwojax.check("knobs:make")
+    assert report.promising and "the shipped tuner scores" in str(report)
+
+
+@pytest.mark.parametrize(("known", "blind", "ok"), [(0.3, 0.04, True), (0.3, 0.25, False)])
+def test_a_small_share_suffices_if_the_rewards_give_most_of_it(known, blind, ok):
+    assert state_finding([Variable("x", 1, 0, 0)], Direction(0.0, known, blind)).ok == ok
 
 
 def test_a_sparse_reward_gets_a_warning_though_its_action_cost_changes(rwo, no_fit):
