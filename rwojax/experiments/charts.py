@@ -81,7 +81,7 @@ def bars(results: Results, lab: Lab) -> Figure:
     rows, columns = list(results["table"]), _measured(results)
     figure = titled(results, 8, 1.6 + 0.4 * len(rows))
     _draw_bars(figure.subplots(), rows, columns)
-    figure.legend(loc="outside lower center", ncols=len(columns))
+    figure.legend(loc="outside lower center", ncols=min(len(columns), 4))
     return figure
 
 

@@ -91,4 +91,4 @@ def tuner(at: Scale) -> Experiment:
         specialised, optics.episodes, target=optics.task
     )
     title = "The shipped tuner, as a policy of three tasks"
-    return Experiment(title, "Task", table, charts.curves, rivals=tuple(_ALL_SEEKERS))
+    return Experiment(title, "Task", table, charts.bars, rivals=tuple(_ALL_SEEKERS))
