@@ -21,6 +21,7 @@ CALLS = {
     "load_policy": {"source": "pointmass"},
     "reward_only": {"env": gymnasium.make("Pendulum-v1")},
     "load_student": {"source": "nothing"},
+    "tune": {"measure": sum, "bounds": [(0, 1)]},
 }
 ALWAYS_WRONG = [object(), b"text", [1j], 1j]
 
@@ -34,7 +35,8 @@ def leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_every_public_function_is_tried():
-    assert set(CALLS) == {name for name in rwojax.__all__ if name.islower()}
+    """But for the one that SciPy calls."""
+    assert {*CALLS, "scipy_method"} == {name for name in rwojax.__all__ if name.islower()}
 
 
 @pytest.mark.parametrize("function", CALLS)
