@@ -227,10 +227,10 @@ def _checked_settings(
     task, world = place.world or controller.task, place.world
     if model and world:
         raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
-    looks = model.looks if model and model.target == place.name else {}
-    given = checked(
-        EvaluationConditions, {**{k: v for k, v in looks.items() if k in LOOKS}, **given}
-    )
+    # A student needs the looks that it learned with, on any target that has them.
+    taken = task.targets[place.name].options if place.name in task.targets else ()
+    looks = {key: value for key, value in (model.looks if model else {}).items() if key in taken}
+    given = checked(EvaluationConditions, {k: v for k, v in looks.items() if k in LOOKS} | given)
     given = {key: value for key, value in given.items() if value is not False}
     refuse_foreign(task, given)
     refuse_lone_blur_span(given)

@@ -47,7 +47,7 @@ class HeadCamera(_Stage):
             *scenery.uprights(cells, plan.resolution),
         ]
         if mark_route:
-            surfaces.append(scenery.tape(route - corner, 0.1, insets.ROUTE_COLOUR))
+            surfaces.append(scenery.tape(route - corner, scenery.TAPE_WIDTH, insets.ROUTE_COLOUR))
         _add_surfaces(spec, surfaces, corner)
         super().__init__(spec, size, urdf.CAMERA_FIELD, smooth=False)
 

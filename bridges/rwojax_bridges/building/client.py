@@ -14,10 +14,11 @@ from typing import IO, Any
 from gymnasium.error import DependencyNotInstalled
 
 from rwojax_bridges.building import worker
+from rwojax_bridges.building.survey import SceneError
 
 VARIABLE = "RWO_HABITAT_PYTHON"
 INSTALL = (
-    "Install Habitat-Sim with `conda create -n habitat python=3.9 habitat-sim withbullet headless "
+    "Install Habitat-Sim with `conda create -n habitat python=3.12 habitat-sim withbullet headless "
     f"-c conda-forge -c aihabitat`, and set {VARIABLE} to that environment's bin/python."
 )
 
@@ -27,10 +28,6 @@ _NO_CONTEXT = (
     "Habitat could not start OpenGL. Install the headless build and an EGL driver, and set gpu to "
     "a CUDA device's number, or to -1 for Mesa, which needs Habitat-Sim 0.3.2 or later."
 )
-
-
-class SceneError(ValueError):
-    """The worker cannot use a scene. The message is a clause that says why."""
 
 
 def _find_python() -> str:

@@ -1,5 +1,7 @@
 """Where episodes' routes come from: the floors of a user's building, or generated plans."""
 
+import warnings
+
 import numpy as np
 
 from envs_jax.car.track import Track
@@ -8,28 +10,46 @@ from rwojax_bridges.building.plan import Plan
 from rwojax_bridges.building.routes import RouteFinder
 
 _PLANS = 5  # tries for a generated plan with a route
+_SHORTER = 16, 12, 10, 8, 6, 5, 4, 3, 2  # metres, tried in turn
 
 
-def _no_route(name: str, length: float, clearance: float) -> ValueError:
-    return ValueError(
-        f"{name} has no drivable route of {length:g} m that keeps {clearance:g} m from the walls. "
-        "Lower route_length or clearance, or check the building's scale."
-    )
+class NoRoute(ValueError):
+    def __init__(self, name: str, length: float, clearance: float) -> None:
+        settings = "route_length or clearance" if length > _SHORTER[-1] else "clearance"
+        super().__init__(
+            f"{name} has no drivable route of {length:g} m that keeps {clearance:g} m from the "
+            f"walls. Lower {settings}, or check the building's scale."
+        )
 
 
 class Floors:
-    """Those of `plans` that have routes. Without any, this raises a `ValueError` about `name`."""
+    """Those of `plans` that have routes. Without any, this raises `NoRoute` about `name`.
+
+    With `shorten`, a building that is too small for routes of `length` gets shorter ones.
+    """
 
     def __init__(
-        self, name: str, plans: list[Plan], length: float, clearance: float, inset: float = 0.0
+        self,
+        name: str,
+        plans: list[Plan],
+        length: float,
+        clearance: float,
+        inset: float = 0.0,
+        shorten: bool = False,
     ) -> None:
         self._floors = []
-        for number, plan in enumerate(plans):
-            finder = RouteFinder(plan, length, clearance, inset)
-            if (route := finder.draw(np.random.default_rng(0))) is not None:
-                self._floors.append((number, finder, route))
-        if not self._floors:
-            raise _no_route(name, length, clearance)
+        for self.length in (length, *(each for each in _SHORTER if shorten and each < length)):
+            for number, plan in enumerate(plans):
+                finder = RouteFinder(plan, self.length, clearance, inset)
+                if (route := finder.draw(np.random.default_rng(0))) is not None:
+                    self._floors.append((number, finder, route))
+            if self._floors:
+                break
+        else:
+            raise NoRoute(name, self.length, clearance)
+        if self.length < length:
+            message = f"{name} has no route of {length:g} m, so route_length is {self.length:g} m."
+            warnings.warn(message, stacklevel=2)
 
     def draw(self, rng: np.random.Generator) -> tuple[int, Track]:
         """An index into `plans`, and a route on that floor."""
@@ -44,4 +64,4 @@ def generate_floor(rng: np.random.Generator, length: float, clearance: float) ->
         plan = generate_plan(rng, length)
         if (route := RouteFinder(plan, length, clearance).draw(rng)) is not None:
             return plan, route
-    raise _no_route("A generated plan", length, clearance)
+    raise NoRoute("A generated plan", length, clearance)

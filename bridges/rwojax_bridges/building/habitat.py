@@ -1,7 +1,6 @@
 """The `habitat` target: the same routes and robot in Habitat-Sim, which runs in a worker."""
 
 import math
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +9,32 @@ from gymnasium.error import DependencyNotInstalled
 
 from envs_jax.car import rules
 from envs_jax.car.track import Track
-from rwojax_bridges.building import drive, insets, routes, urdf
-from rwojax_bridges.building.client import INSTALL, SceneError, Worker
-from rwojax_bridges.building.floors import Floors
+from rwojax_bridges.building import drive, insets, routes, survey, urdf
+from rwojax_bridges.building.client import INSTALL
+from rwojax_bridges.building.floors import Floors, NoRoute
 from rwojax_bridges.building.generator import generate_plan
+from rwojax_bridges.building.indoors import Level, indoors, without_furniture
+from rwojax_bridges.building.loader import Loader
 from rwojax_bridges.building.maps import load_map
 from rwojax_bridges.building.plan import Plan, Pose
-from rwojax_bridges.building.scene import to_glb
 from rwojax_bridges.building.target import BuildingTarget, check_range
 
-_LOADING = 10  # starting and loading a scene may take this many times `timeout`
+_PLANS = 5  # tries for a generated plan with a route
 _CENTRE_BEHIND = 0.11  # the middle of the base, which the navmesh checks, is behind the axle
 _BLOCKED = 1e-3  # metres short of a step's end; float32 alone loses less
 _RAMP_PARTS = 10
 _PROBE = 0.2  # metres above the navmesh; from here the camera sees only the floor under the base
 _USUAL_LIFT, _MOST_LIFT = 0.03, 0.1  # of the navmesh above the floor
+_TAPE_LIFT = 0.005  # above the navmesh, which follows rugs and the unevenness of a scan
 _HEAD, _OUTSIDE = 0, 1
 _CHASE_BEHIND, _CHASE_HEIGHT, _CHASE_FIELD = 1.7, 1.75, 85.0
 
 
 class Habitat(BuildingTarget):
     """The building is a `scene` file, a ROS `map`, or else a new generated plan at every reset.
+
+    `up` names the axis of the scene that points up, and `scene_scale` is its unit in metres.
+    Routes keep indoors unless `outdoors` is true.
 
     `scene_dataset` is a scene dataset's config file, as HM3D needs. `gpu` is a CUDA device, or -1
     to let EGL choose; by default it is 0 if there is CUDA. The worker must answer within `timeout`
@@ -45,9 +49,14 @@ class Habitat(BuildingTarget):
         scene: str | Path | None = None,
         scene_dataset: str | Path | None = None,
         map: str | Path | None = None,
-        route_length: float = routes.LENGTH,
+        up: str = "auto",
+        scene_scale: float = 1.0,
+        outdoors: bool = False,
+        route_length: float | None = None,
+        shorten_routes: bool = False,
         clearance: float = routes.CLEARANCE,
         size: int = 64,
+        mark_route: bool = False,
         gpu: int | None = None,
         timeout: float = 30.0,
         pace: float = rules.PACE,
@@ -57,8 +66,10 @@ class Habitat(BuildingTarget):
     ) -> None:
         super().__init__(
             route_length=route_length,
+            shorten_routes=shorten_routes,
             clearance=clearance,
             size=size,
+            mark_route=mark_route,
             pace=pace,
             lap=lap,
             observe=observe,
@@ -68,67 +79,65 @@ class Habitat(BuildingTarget):
             check_range("gpu", gpu, -1, 63, whole=True)
         check_range("timeout", timeout, 0.1, 3600)
         _check_files(scene, scene_dataset, map)
-        self._gpu, self._timeout = gpu, float(timeout)
+        _check_frame(scene, up, scene_scale, outdoors)
         self._generates = scene is None and map is None
         plan = None if map is None else load_map(map)
-        self._worker = Worker(_LOADING * self._timeout)
+        cameras = [(self.size, urdf.CAMERA_FIELD), (insets.FRAME, _CHASE_FIELD)]
+        self._loader = Loader(cameras if render_mode else cameras[:1], gpu, float(timeout))
         try:
-            if render_mode and not self._worker.about["bullet"]:
+            if render_mode and not self._loader.worker.about["bullet"]:
                 raise DependencyNotInstalled(
                     f"A video shows the robot, which needs a Habitat-Sim with Bullet. {INSTALL}"
                 )
             if scene is not None:
-                self._open(str(scene), str(scene), scene_dataset)
+                levels, triangles = self._loader.scene(scene, scene_dataset, up, scene_scale)
+                self._use_scene(str(scene), without_furniture(levels), triangles, outdoors)
             elif plan is not None:
-                self._open_plan(str(map), plan)
+                self._levels = self._loader.plan(str(map), plan)
+                self._floors = self._floors_of(str(map), self._plans, drive.RADIUS)
             else:
-                self._open_generated(np.random.default_rng(0))  # so that faults show now
+                self._generate(np.random.default_rng(0))  # so that faults show now
         except BaseException:
             self.close()
             raise
 
+    @property
+    def _plans(self) -> list[Plan]:
+        return [level.plan for level in self._levels]
+
     def _call(self, name: str, **arguments: Any) -> dict[str, Any]:
-        return self._worker.call(name, self._timeout, **arguments)
+        return self._loader.call(name, **arguments)
 
-    def _open(self, name: str, scene: str, dataset: str | Path | None = None) -> None:
-        """Load a scene, and find the floors of it that have routes."""
-        cameras = [(self.size, urdf.CAMERA_FIELD), (insets.FRAME, _CHASE_FIELD)]
-        seconds = _LOADING * self._timeout
+    def _use_scene(
+        self, name: str, levels: list[Level], triangles: np.ndarray, outdoors: bool
+    ) -> None:
+        rooms = None if outdoors else indoors(levels, triangles)
+        self._levels = rooms or levels
         try:
-            self._heights = self._worker.call(
-                "open",
-                seconds,
-                scene=scene,
-                dataset=None if dataset is None else str(dataset),
-                gpu=self._gpu,
-                cameras=cameras if self.render_mode else cameras[:1],
-                body=(drive.RADIUS, drive.HEIGHT),
-                urdf=urdf.for_habitat() if self.render_mode else None,
-            )["heights"]
-            grids = [self._worker.call("floor", seconds, height=at) for at in self._heights]
-        except SceneError as error:
-            raise ValueError(f"{name}: {error}.") from None
-        self._plans = [
-            Plan.from_free(grid["free"], grid["resolution"], Pose(*grid["corner"]))
-            for grid in grids
-        ]
-        self._floors = Floors(name, self._plans, self.route_length, self.clearance, drive.RADIUS)
+            self._floors = self._floors_of(name, self._plans, drive.RADIUS)
+        except NoRoute as error:
+            if rooms and sum(room.area for room in rooms) < sum(each.area for each in levels) / 2:
+                raise ValueError(f"{error} To drive outside as well, set outdoors=true.") from None
+            raise
 
-    def _open_plan(self, name: str, plan: Plan) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "plan.glb")
-            path.write_bytes(to_glb(plan))
-            self._open(name, str(path))
-
-    def _open_generated(self, rng: np.random.Generator) -> None:
-        self._open_plan("A generated plan", generate_plan(rng, self.route_length))
+    def _generate(self, rng: np.random.Generator) -> None:
+        name, length = "A generated plan", self.route_length
+        for tries_left in reversed(range(_PLANS)):
+            self._levels = self._loader.plan(name, generate_plan(rng, length))
+            try:
+                self._floors = Floors(name, self._plans, length, self.clearance, drive.RADIUS)
+            except NoRoute:
+                if not tries_left:
+                    raise
+            else:
+                return
 
     def _choose_route(self) -> tuple[Plan, Track]:
         if self._generates:
-            self._open_generated(self.np_random)
+            self._generate(self.np_random)
         floor, track = self._floors.draw(self.np_random)
-        self._height = self._heights[floor]
-        return self._plans[floor], track
+        self._height, plan = self._levels[floor]
+        return plan, track
 
     def _in_scene(self, pose: Pose, above: float = 0.0) -> list[float]:
         x, y, _ = self.plan.to_map(pose)
@@ -136,12 +145,17 @@ class Habitat(BuildingTarget):
 
     def _place(self) -> None:
         centre = self._in_scene(self.pose.moved(-_CENTRE_BEHIND))
-        x, y, self._height = self._call("snap", point=centre)["point"]
+        x, y, self._height = self._call("snap", points=[centre])["points"][0].tolist()
         # The navmesh floats a voxel or two above the floor, so look down to see how far.
         eye = [x, y, self._height + _PROBE]
         depth = self._call("look", camera=_HEAD, eye=eye, yaw=0.0, tilt=math.pi / 2)["depth"]
         lift = float(np.median(depth)) - _PROBE
         self._lift = lift if abs(lift) <= _MOST_LIFT else _USUAL_LIFT  # a scan may have a hole
+        if self.mark_route or self.render_mode:
+            route = np.array([self._in_scene(Pose(*point)) for point in self.route])
+            on_navmesh = self._call("snap", points=route.tolist())["points"]
+            route[:, 2] = on_navmesh[:, 2] + _TAPE_LIFT
+            self._loader.lay_tape(route)
 
     def _roll(self, action: np.ndarray) -> tuple[Pose, float, float, bool]:
         """The wheels do not slip here: the robot follows its arc as far as the navmesh allows."""
@@ -159,7 +173,8 @@ class Habitat(BuildingTarget):
 
     def _head_view(self) -> tuple[np.ndarray, np.ndarray]:
         eye = self._in_scene(self.pose.moved(urdf.CAMERA_AHEAD), urdf.CAMERA_HEIGHT - self._lift)
-        seen = self._call("look", camera=_HEAD, eye=eye, yaw=self.pose.yaw, tilt=urdf.CAMERA_TILT)
+        aim = {"eye": eye, "yaw": self.pose.yaw, "tilt": urdf.CAMERA_TILT}
+        seen = self._call("look", camera=_HEAD, tape=bool(self.mark_route), **aim)
         # Habitat gives depth 0 where it sees nothing, as through the holes in a scan.
         return seen["rgb"], np.where(seen["depth"] > 0, seen["depth"], np.float32(urdf.MAX_DEPTH))
 
@@ -176,10 +191,11 @@ class Habitat(BuildingTarget):
             yaw=math.atan2(north, east),
             tilt=math.atan2(_CHASE_HEIGHT - 0.6 * drive.HEIGHT, math.hypot(east, north)),
             robot=[*self._in_scene(self.pose, -self._lift), self.pose.yaw],
+            tape=True,
         )["rgb"]
 
     def close(self) -> None:
-        self._worker.close()
+        self._loader.close()
 
 
 def _check_files(
@@ -195,22 +211,25 @@ def _check_files(
         raise ValueError(f"The scene {scene} is missing. Give a GLB file, or a scene_dataset.")
 
 
+def _check_frame(scene: str | Path | None, up: str, scale: float, outdoors: bool) -> None:
+    if up not in (names := ("auto", *survey.AXES, "config")):
+        raise ValueError(f"up must be one of {', '.join(names)}, not {up!r}.")
+    check_range("scene_scale", scale, 1e-6, 1e6)
+    given = {"up": up != "auto", "scene_scale": scale != 1, "outdoors": outdoors}
+    if scene is None and any(given.values()):
+        raise ValueError(f"{max(given, key=given.__getitem__)} describes a scene, so it needs one.")
+
+
 def check_worker() -> str:
     """Start the worker, draw a small room, and describe it. Errors say how to mend them."""
-    worker = Worker(60.0)
+    loader = Loader([(16, urdf.CAMERA_FIELD)], gpu=None, timeout=6.0)
     try:
-        room = Plan.from_free(np.pad(np.ones((30, 30), bool), 2), 0.1, Pose())
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "room.glb")
-            path.write_bytes(to_glb(room))
-            scene = {"scene": str(path), "dataset": None, "gpu": None, "urdf": None}
-            body = drive.RADIUS, drive.HEIGHT
-            worker.call("open", 60.0, cameras=[(16, urdf.CAMERA_FIELD)], body=body, **scene)
-        worker.call("look", 60.0, camera=_HEAD, eye=[1.7, 1.7, 1.0], yaw=0.0, tilt=0.0)
-    except SceneError as error:
-        raise ChildProcessError(f"The Habitat worker failed on a test room: {error}.") from None
+        loader.plan("A test room", Plan.from_free(np.pad(np.ones((30, 30), bool), 2), 0.1, Pose()))
+        loader.worker.call("look", 60.0, camera=_HEAD, eye=[1.7, 1.7, 1.0], yaw=0.0, tilt=0.0)
+    except ValueError as error:
+        raise ChildProcessError(f"The Habitat worker failed. {error}") from None
     finally:
-        worker.close()
-    about = worker.about
+        loader.close()
+    about = loader.worker.about
     bullet = "with Bullet" if about["bullet"] else "without Bullet, which videos need"
     return f"habitat-sim {about['version']} on Python {about['python']}, {bullet}"

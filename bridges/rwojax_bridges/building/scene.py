@@ -7,9 +7,9 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from rwojax_bridges.building import scenery
+from rwojax_bridges.building import insets, scenery
 from rwojax_bridges.building.maps import load_map
-from rwojax_bridges.building.plan import Plan, Pose
+from rwojax_bridges.building.plan import HEIGHTS, Cell, Plan, Pose
 
 _UNLIT = "KHR_materials_unlit"
 _FARTHEST_ORIGIN = 1000.0  # metres; a GLB's float32 cannot hold surveyors' coordinates
@@ -41,6 +41,27 @@ def to_glb(plan: Plan) -> bytes:
         scenery.ceiling(cells, resolution),
         *scenery.uprights(cells, resolution),
     ]
+    return _glb(surfaces, placement)
+
+
+def is_export(triangles: np.ndarray) -> bool:
+    """Whether `to_glb` made `triangles` [N, 3, 3]: its ceiling is one quad that overhangs."""
+    heights, top = triangles[..., 2], HEIGHTS[Cell.WALL]
+    is_ceiling = (heights == top).all(axis=1)
+    if (heights.min(), heights.max(), is_ceiling.sum()) != (0, top, 2):
+        return False
+    spans = [np.ptp(triangles[part, :, :2], axis=(0, 1)) for part in (is_ceiling, ~is_ceiling)]
+    return bool((spans[0] > spans[1]).all())
+
+
+def tape_glb(route: np.ndarray) -> bytes:
+    """Tape along the z-up `route` [N, 3]. It is y-up, since Habitat takes an object's file so."""
+    tape = scenery.tape(route[:, :2], scenery.TAPE_WIDTH, insets.ROUTE_COLOUR)
+    tape.corners[..., 2] += np.column_stack([route[:-1, 2], route[1:, 2]])[:, [0, 1, 1, 0]]
+    return _glb([tape], trimesh.transformations.rotation_matrix(-math.pi / 2, [1, 0, 0]))
+
+
+def _glb(surfaces: list[scenery.Surface], placement: np.ndarray) -> bytes:
     meshes = [_mesh(surface, placement) for surface in surfaces]
     return trimesh.exchange.gltf.export_glb(trimesh.Scene(meshes), tree_postprocessor=_unlight)
 

@@ -10,6 +10,10 @@ from rwojax_bridges.building.plan import HEIGHTS, Cell, rectangles, runs
 _SHADES, _LEVELS = 32, 128  # an upright texture's columns (facing) and rows (height)
 _CAP_LEVELS = 16  # its top rows, which colour the top faces
 _MAX_TEXTURE = 2048
+# Where the corner of one rectangle meets the side of another, a rasteriser leaves pinholes. So they
+# overlap by this many metres.
+_FLOOR_OVERLAP, _CAP_OVERLAP = 0.02, 0.003
+TAPE_WIDTH = 0.1  # of that which marks a route for the head camera
 WALL_TOP = (74, 80, 92)
 _CEILING = (226, 226, 222)
 _FLOORS = {Cell.TILES: (188, 186, 178), Cell.CARPET: (112, 136, 160), Cell.BOARDS: (190, 150, 104)}
@@ -48,8 +52,10 @@ class Surface(NamedTuple):
 def floor(cells: np.ndarray, resolution: float, *, under_walls: bool) -> Surface:
     """The floor. A navmesh needs it to stop at the walls, but one quad is faster to draw."""
     size = np.array(cells.shape[::-1])
-    boxes = np.array([[0, 0, *size]]) if under_walls else rectangles(cells < Cell.WALL)
-    corners = _level(boxes * resolution, 0.0)
+    if under_walls:
+        corners = _level(np.array([[0, 0, *size]]) * resolution, 0.0)
+    else:
+        corners = _level(rectangles(cells < Cell.WALL) * resolution, 0.0, _FLOOR_OVERLAP)
     return Surface(corners, corners[..., :2] / (size * resolution), _flooring(cells, resolution))
 
 
@@ -72,7 +78,7 @@ def uprights(cells: np.ndarray, resolution: float, cut: float = np.inf) -> list[
         down = 1 - (1 + (_LEVELS - _CAP_LEVELS - 8) * corners[..., 2] / height) / _LEVELS
         uv = np.dstack([across[:, None].repeat(4, axis=1), down])
         if top < HEIGHTS[Cell.WALL]:
-            caps = _level(rectangles(solid) * resolution, top)
+            caps = _level(rectangles(solid) * resolution, top, _CAP_OVERLAP)
             corners = np.concatenate([corners, caps])
             uv = np.concatenate([uv, np.full((len(caps), 4, 2), _CAP_LEVELS / _LEVELS / 2)])
         if len(corners):
@@ -89,8 +95,9 @@ def tape(route: np.ndarray, width: float, colour: tuple[int, int, int]) -> Surfa
     return Surface(corners, np.zeros_like(corners[..., :2]), np.full((4, 4, 3), colour, np.uint8))
 
 
-def _level(boxes: np.ndarray, height: float) -> np.ndarray:
-    """Upward quads [N, 4, 3] from `boxes` [N, 4]."""
+def _level(boxes: np.ndarray, height: float, overlap: float = 0.0) -> np.ndarray:
+    """Upward quads [N, 4, 3] from `boxes` [N, 4], each wider by `overlap` on every side."""
+    boxes = boxes + overlap * np.array([-1, -1, 1, 1])
     corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     return np.dstack([corners, np.full((len(boxes), 4), height)])
 

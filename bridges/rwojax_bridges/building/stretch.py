@@ -17,6 +17,8 @@ class Stretch(BuildingTarget):
     """`map` is a ROS map's YAML file. Without one, every reset generates a new plan.
 
     Routes are at least `route_length` metres long and keep `clearance` metres from the walls.
+    With no `route_length` they have 20 m, or less if the building is too small for that.
+    `shorten_routes` lets a given length be lowered in the same way.
     `mark_route` shows the route to the head camera, as tape on the floor.
     """
 
@@ -24,7 +26,8 @@ class Stretch(BuildingTarget):
         self,
         *,
         map: str | Path | None = None,
-        route_length: float = routes.LENGTH,
+        route_length: float | None = None,
+        shorten_routes: bool = False,
         clearance: float = routes.CLEARANCE,
         size: int = 64,
         mark_route: bool = False,
@@ -35,22 +38,23 @@ class Stretch(BuildingTarget):
     ) -> None:
         super().__init__(
             route_length=route_length,
+            shorten_routes=shorten_routes,
             clearance=clearance,
             size=size,
+            mark_route=mark_route,
             pace=pace,
             lap=lap,
             observe=observe,
             render_mode=render_mode,
         )
-        self._mark_route = mark_route
         self._head: cameras.HeadCamera | None = None
         self._chase: cameras.ChaseCamera | None = None
         self._floors: Floors | None = None
         if map is None:
-            generate_floor(np.random.default_rng(0), route_length, clearance)  # or refuse now
+            generate_floor(np.random.default_rng(0), self.route_length, clearance)  # or refuse now
         else:
             self.plan = load_map(map)
-            self._floors = Floors(str(map), [self.plan], route_length, clearance)
+            self._floors = self._floors_of(str(map), [self.plan])
 
     def _choose_route(self) -> tuple[Plan, Track]:
         if self._floors is None:
@@ -67,7 +71,7 @@ class Stretch(BuildingTarget):
 
     def _head_view(self) -> tuple[np.ndarray, np.ndarray]:
         if self._head is None:
-            self._head = cameras.HeadCamera(self.plan, self.route, self.size, self._mark_route)
+            self._head = cameras.HeadCamera(self.plan, self.route, self.size, self.mark_route)
         return self._head.see(self.pose)
 
     def _outside_view(self, bearing: float) -> np.ndarray:

@@ -10,7 +10,8 @@ import numpy as np
 from envs_jax.car import rules
 from envs_jax.car.dynamics import Car
 from envs_jax.car.track import Track
-from rwojax_bridges.building import drive, insets, urdf
+from rwojax_bridges.building import drive, insets, routes, urdf
+from rwojax_bridges.building.floors import Floors
 from rwojax_bridges.building.plan import Plan, Pose
 from rwojax_bridges.driving import DrivingTarget
 
@@ -33,15 +34,19 @@ class BuildingTarget(DrivingTarget):
     def __init__(
         self,
         *,
-        route_length: float,
+        route_length: float | None,
+        shorten_routes: bool,
         clearance: float,
         size: int,
+        mark_route: bool,
         pace: float,
         lap: bool,
         **settings: Any,
     ) -> None:
         if not lap:
             raise ValueError("lap cannot be false: a route always runs in lap mode.")
+        self._shortens = shorten_routes or route_length is None
+        route_length = routes.LENGTH if route_length is None else route_length
         check_range("route_length", route_length, 2, 200)
         check_range("clearance", clearance, 0.2, 2)
         check_range("size", size, 8, 1024, whole=True)
@@ -50,6 +55,13 @@ class BuildingTarget(DrivingTarget):
         depth = gym.spaces.Box(0, urdf.MAX_DEPTH, (size, size, 1), np.float32)
         super().__init__(gym.spaces.Dict(rgb=rgb, depth=depth), lap=True, pace=pace, **settings)
         self.route_length, self.clearance, self.size = route_length, clearance, int(size)
+        self.mark_route = mark_route
+
+    def _floors_of(self, name: str, plans: list[Plan], inset: float = 0.0) -> Floors:
+        """The floors of a user's building. If that is small, it lowers `route_length`."""
+        floors = Floors(name, plans, self.route_length, self.clearance, inset, self._shortens)
+        self.route_length = floors.length
+        return floors
 
     def _choose_route(self) -> tuple[Plan, Track]:
         """Draw a floor and a route on it from `self.np_random`."""

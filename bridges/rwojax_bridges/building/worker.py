@@ -7,9 +7,11 @@ of ours. Habitat logs to stdout, hence the socket. Messages are in a z-up frame:
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import json
 import math
+import os
 import re
 import signal
 import socket
@@ -17,6 +19,7 @@ import struct
 import sys
 import tempfile
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +27,23 @@ import numpy as np
 
 _MAX_MESSAGE = 1 << 28
 _RESOLUTION = 0.05
-_MAX_SIDE = 250.0
 _STOREY = 0.5  # the reach of `get_topdown_view`, above and below the height that it is given
 _FLOOR_SAMPLES, _LEAST_SHARE = 2000, 0.04
 _HOP = 0.1  # metres; less than the gap that a wall leaves between two islands of the navmesh
 _OUT_OF_SIGHT = (0.0, 0.0, -1000.0)
+_SCENES_A_SIMULATOR = 20  # it keeps every mesh and texture that it has loaded
 
 
 class Refusal(Exception):
     """A fault that the user can mend. Its arguments are "missing" or "scene", and a message."""
+
+
+@contextlib.contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, RuntimeError, ValueError) as error:
+        raise Refusal("scene", f"Habitat cannot load it ({str(error).strip()})") from None
 
 
 def send(channel: socket.socket, fields: dict[str, Any]) -> None:
@@ -85,6 +96,8 @@ class Service:
     def __init__(self) -> None:
         self._sim: Any = None
         self._robot: Any = None
+        self._tape: Any = None
+        self._scenes = 0
 
     def hello(self) -> dict[str, Any]:
         try:
@@ -100,64 +113,97 @@ class Service:
         }
 
     def open(
-        self,
-        scene: str,
-        dataset: str | None,
-        gpu: int | None,
-        cameras: list,
-        body: list,
-        urdf: str | None,
+        self, scene: str, dataset: str | None, gpu: int | None, cameras: list, physics: bool
     ) -> dict[str, Any]:
-        """Load a scene. Each camera is its size and field of view, and `body` radius and height."""
-        self.close()
+        """Load a scene, and tell its stage's file and frame. A camera is its size and its field."""
         habitat = self._habitat
         backend = habitat.SimulatorConfiguration()
         backend.scene_id, backend.gpu_device_id = scene, self._device(gpu)
-        # Only Bullet loads a URDF: the robot's, or that of a dataset's cupboard or door.
-        has_urdfs = urdf is not None or dataset is not None
-        backend.enable_physics = has_urdfs and bool(habitat.built_with_bullet)
+        backend.enable_physics = physics and bool(habitat.built_with_bullet)
         backend.load_semantic_mesh = False
         if dataset is not None:
             backend.scene_dataset_config_file = dataset
         # An agent for each camera lets one be drawn without the others. There is always one,
-        # since 0.2.2 builds no navmesh without a sensor.
+        # since Habitat builds no navmesh without a sensor.
         agents = [habitat.AgentConfiguration() for _ in cameras]
         for index, (size, field) in enumerate(cameras):
             agents[index].sensor_specifications = [
                 self._sensor(f"rgb{index}", habitat.SensorType.COLOR, size, field),
                 self._sensor(f"depth{index}", habitat.SensorType.DEPTH, size, field),
             ]
-        try:
-            self._sim = habitat.Simulator(habitat.Configuration(backend, agents))
-            self._build_navmesh(*body)
-        except (AssertionError, RuntimeError, ValueError) as error:
-            raise Refusal("scene", f"Habitat cannot load it ({str(error).strip()})") from None
-        if urdf is not None:
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "stretch.urdf")
-                path.write_text(urdf, encoding="utf-8")
-                manager = self._sim.get_articulated_object_manager()
-                self._robot = manager.add_articulated_object_from_urdf(str(path))
-            self._robot.motion_type = habitat.physics.MotionType.KINEMATIC
+        self._robot = self._tape = None
+        if self._scenes % _SCENES_A_SIMULATOR == 0:
+            self.close()
+        self._scenes += 1
+        with _as_refusal():
+            if self._sim is None:
+                self._sim = habitat.Simulator(habitat.Configuration(backend, agents))
+            else:
+                self._sim.reconfigure(habitat.Configuration(backend, agents))
+        stage = self._sim.get_stage_initialization_template()
+        return {
+            "stage": getattr(stage, "render_asset_fullpath", stage.render_asset_handle),
+            "up": [float(stage.orient_up[axis]) for axis in range(3)],
+            "front": [float(stage.orient_front[axis]) for axis in range(3)],
+        }
+
+    def skip_lighting(self, folder: str) -> dict[str, Any]:
+        """Spare a bare scene the light maps, which it never uses, and a CPU takes long to filter.
+
+        Habitat looks for their settings under the working folder, so this moves to `folder`.
+        """
+        Path(folder, "data").mkdir()
+        settings = {"enable_ibl": False, "ibl_envmap_filename": ""}
+        Path(folder, "data", "default.pbr_config.json").write_text(json.dumps(settings))
+        os.chdir(folder)
+        return {}
+
+    def navigate(self, radius: float, height: float) -> dict[str, Any]:
+        """Build the navmesh for a body of that size, and tell the heights of its levels."""
+        with _as_refusal():
+            self._build_navmesh(radius, height)
         return {"heights": self._floor_heights()}
+
+    def add_robot(self, urdf: str) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "stretch.urdf")
+            path.write_text(urdf, encoding="utf-8")
+            manager = self._sim.get_articulated_object_manager()
+            self._robot = manager.add_articulated_object_from_urdf(str(path))
+        self._robot.motion_type = self._habitat.physics.MotionType.KINEMATIC
+        return {}
+
+    def lay_tape(self, path: str) -> dict[str, Any]:
+        """Put the mesh at `path` in the scene, in place of the last. Each needs a new path."""
+        templates = self._sim.get_object_template_manager()
+        objects = self._sim.get_rigid_object_manager()
+        if self._tape is not None:
+            objects.remove_object_by_handle(self._tape.handle)
+        template = templates.create_new_template(path)
+        template.render_asset_handle = template.collision_asset_handle = path
+        template.force_flat_shading, template.is_collidable = True, False
+        template.compute_COM_from_shape = False  # or Habitat would move it to the origin
+        self._tape = objects.add_object_by_template_id(templates.register_template(template, path))
+        self._tape.motion_type = self._habitat.physics.MotionType.KINEMATIC
+        return {}
 
     def floor(self, height: float) -> dict[str, Any]:
         """The navmesh near `height` as a grid, with rows along y and columns along x."""
         finder = self._sim.pathfinder
-        low, high = (_ours(corner) for corner in finder.get_bounds())
-        if max(high[0] - low[0], low[1] - high[1]) > _MAX_SIDE:
-            raise Refusal("scene", f"it is over {_MAX_SIDE:.0f} m across. Its unit must be metres")
+        low = _ours(finder.get_bounds()[0])
         free = np.asarray(finder.get_topdown_view(_RESOLUTION, height), bool)[::-1]
         # Habitat samples points from its lower corner on. Those become our cells' centres.
         corner = [low[0] - _RESOLUTION / 2, low[1] - (len(free) - 0.5) * _RESOLUTION]
         return {"free": free, "resolution": _RESOLUTION, "corner": corner}
 
-    def snap(self, point: list) -> dict[str, Any]:
-        """The nearest point of the navmesh."""
-        snapped = _ours(self._sim.pathfinder.snap_point(self._vector(point)))
-        if not all(map(math.isfinite, snapped)):
-            raise Refusal("scene", f"its navmesh has no point near {point}")
-        return {"point": snapped}
+    def snap(self, points: list) -> dict[str, Any]:
+        """The nearest point of the navmesh to each of `points`."""
+        snapped = np.array(
+            [_ours(self._sim.pathfinder.snap_point(self._vector(p))) for p in points]
+        )
+        if not np.isfinite(snapped).all():
+            raise Refusal("scene", f"its navmesh has no point near {points[0]}")
+        return {"points": snapped}
 
     def step(self, start: list, end: list) -> dict[str, Any]:
         """How far towards `end` the navmesh lets the robot go, sliding along its edges."""
@@ -170,9 +216,17 @@ class Service:
         return {"point": point}
 
     def look(
-        self, camera: int, eye: list, yaw: float, tilt: float, robot: list | None = None
+        self,
+        camera: int,
+        eye: list,
+        yaw: float,
+        tilt: float,
+        robot: list | None = None,
+        tape: bool = False,
     ) -> dict[str, Any]:
         """A camera's pictures, with the robot at (x, y, z, yaw) or else out of sight."""
+        if self._tape is not None:
+            self._tape.translation = self._vector([0.0, 0.0, 0.0] if tape else [*_OUT_OF_SIGHT])
         if self._robot is not None:
             *place, heading = robot or (*_OUT_OF_SIGHT, 0.0)
             *axis, scalar = _rotation(heading, -math.pi / 2)  # a URDF is z-up and faces x
@@ -186,7 +240,8 @@ class Service:
         return {"rgb": seen[f"rgb{camera}"][..., :3], "depth": seen[f"depth{camera}"]}
 
     def close(self) -> dict[str, Any]:
-        sim, self._sim, self._robot = self._sim, None, None
+        sim, self._sim = self._sim, None
+        self._robot = self._tape = None
         if sim is not None:
             sim.close()
         return {}
@@ -227,7 +282,7 @@ class Service:
         else:
             built = sim.recompute_navmesh(sim.pathfinder, settings, True)
         if not (built and sim.pathfinder.navigable_area > 0):
-            raise Refusal("scene", "Habitat found no floor in it. A bare GLB must be z-up")
+            raise Refusal("scene", "Habitat found no floor in it that the robot fits on")
 
     def _floor_heights(self) -> list[float]:
         """The heights at which much of the navmesh lies, largest floor first."""

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,25 @@ FIELDS = {
     "occupied_thresh": 0.65,
     "free_thresh": 0.196,
 }
+
+
+STAND_IN = Path(__file__).with_name("habitat_stand_in")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """RWO_STAND_IN_PYTHON runs the stand-in under another Python, such as 3.9 with NumPy."""
+    monkeypatch.setenv("RWO_HABITAT_PYTHON", os.environ.get("RWO_STAND_IN_PYTHON", sys.executable))
+    monkeypatch.setenv("PYTHONPATH", str(STAND_IN))
+    return monkeypatch
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def habitat(request):
+    if request.param != "real":
+        request.getfixturevalue("stand_in")
+    elif not os.environ.get("RWO_HABITAT_PYTHON"):
+        pytest.skip("RWO_HABITAT_PYTHON does not name a Python with the real Habitat-Sim")
 
 
 @pytest.fixture(scope="session")
@@ -51,6 +71,13 @@ def willow():
     if not os.environ.get("RWO_TEST_DATA"):
         pytest.skip("RWO_TEST_DATA does not name the folder that holds the Willow map")
     return Path(os.environ["RWO_TEST_DATA"], "maps", "willow-2010-02-18-0.10.yaml")
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    if not os.environ.get("RWO_TEST_DATA"):
+        pytest.skip("RWO_TEST_DATA does not name the folder that holds the scenes")
+    return Path(os.environ["RWO_TEST_DATA"], "scenes")
 
 
 @pytest.fixture(scope="session")

@@ -20,24 +20,6 @@ from rwojax_bridges.building.habitat import Habitat, check_worker
 from rwojax_bridges.building.plan import Pose
 from rwojax_bridges.building.scene import export_scene
 
-STAND_IN = Path(__file__).with_name("habitat_stand_in")
-
-
-@pytest.fixture
-def stand_in(monkeypatch):
-    """RWO_STAND_IN_PYTHON runs the stand-in under another Python, such as 3.9 with NumPy."""
-    monkeypatch.setenv("RWO_HABITAT_PYTHON", os.environ.get("RWO_STAND_IN_PYTHON", sys.executable))
-    monkeypatch.setenv("PYTHONPATH", str(STAND_IN))
-    return monkeypatch
-
-
-@pytest.fixture(params=["stand-in", "real"])
-def habitat(request):
-    if request.param != "real":
-        request.getfixturevalue("stand_in")
-    elif not os.environ.get("RWO_HABITAT_PYTHON"):
-        pytest.skip("RWO_HABITAT_PYTHON does not name a Python with the real Habitat-Sim")
-
 
 @pytest.fixture(scope="module")
 def scene(corridor):
@@ -47,7 +29,7 @@ def scene(corridor):
 
 def is_gone(env):
     try:
-        os.killpg(env._worker._process.pid, 0)
+        os.killpg(env._loader.worker._process.pid, 0)
     except ProcessLookupError:
         return True
     return False
@@ -183,8 +165,8 @@ def test_a_hung_worker_is_stopped_with_the_script_that_started_it(stand_in, scen
     stand_in.setenv("STAND_IN_FAULT", "hang")
     env = Habitat(scene=scene, route_length=4, observe="state")
     env.reset(seed=0)
-    env._timeout = 0.2
-    with env._worker._channel.dup() as channel:
+    env._loader.timeout = 0.2
+    with env._loader.worker._channel.dup() as channel:
         with pytest.raises(ChildProcessError, match=r"no answer to `step` in 0\.2 s"):
             env.step(np.zeros(3))
         channel.settimeout(4)
@@ -195,7 +177,7 @@ def test_a_hung_worker_is_stopped_with_the_script_that_started_it(stand_in, scen
 
 def test_a_killed_worker_is_reported(stand_in, scene):
     env = Habitat(scene=scene, route_length=4)
-    os.kill(env._worker._process.pid, signal.SIGKILL)
+    os.kill(env._loader.worker._process.pid, signal.SIGKILL)
     with pytest.raises(ChildProcessError, match=r"died.*Killed"):
         env.reset(seed=0)
     assert is_gone(env)
@@ -204,10 +186,14 @@ def test_a_killed_worker_is_reported(stand_in, scene):
 def test_bad_scenes_are_refused(stand_in, scene, corridor):
     for settings, cause in (
         ({"scene": "none.glb"}, "none.glb is missing"),
-        ({"scene": corridor}, "map.yaml: Habitat cannot load it"),
-        ({"scene": scene}, "map.glb has no drivable route of 20 m"),
+        ({"scene": corridor}, "map.yaml: it cannot be read as a mesh"),
+        ({"scene": scene, "route_length": 20}, "map.glb has no drivable route of 20 m"),
         ({"scene": scene, "map": corridor}, "not both"),
         ({"scene": scene, "scene_dataset": "none.json"}, "none.json is missing"),
+        ({"scene": scene, "up": "sideways"}, "up must be one of auto, z, y"),
+        ({"scene": scene, "up": "config"}, "needs a stage config"),
+        ({"scene": scene, "scene_scale": 0}, "scene_scale must be a number"),
+        ({"map": corridor, "up": "y"}, "up describes a scene"),
         ({"scene_dataset": corridor}, "needs a scene"),
     ):
         with pytest.raises(ValueError, match=cause):
@@ -246,4 +232,8 @@ def test_the_worker_is_python_3_9_and_imports_only_what_habitat_brings():
     tree = ast.parse(Path(worker.__file__).read_text(encoding="utf-8"), feature_version=(3, 9))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     names = {getattr(node, "module", node.names[0].name) for node in imports}
-    assert names - sys.stdlib_module_names == {"numpy", "habitat_sim", "magnum"}
+    assert {name.partition(".")[0] for name in names} - sys.stdlib_module_names == {
+        "numpy",
+        "habitat_sim",
+        "magnum",
+    }

@@ -1,10 +1,12 @@
 """A STAND-IN for habitat_sim. It is not Habitat-Sim, and shows nothing about its pictures.
 
-It follows the source of v0.3.4 in what the worker relies on: a y-up world, z-up GLB files, cameras
-that face -z, which objects enter the navmesh, and logging to stdout. Its navmesh is a grid, and its
-cameras cast one ray. STAND_IN_VERSION=0.2.2 picks that version's interface, and STAND_IN_FAULT a
-way to fail. A dataset's config is its own: lists of "objects" and "articulated_objects", each a GLB
-file and a motion type.
+It follows v0.3.4 in what the worker relies on: a y-up world, bare GLB files that are taken as z-up,
+a navmesh on any level surface, cameras that face -z, meshes that are cached by their path, and
+logging to stdout. Its navmesh is a grid, and its cameras cast one ray and dot the objects.
+
+STAND_IN_VERSION=0.2.2 picks that version's interface, and STAND_IN_FAULT a way to fail. What takes
+the real one long is written to the file STAND_IN_COSTS. A dataset's config is its own: lists of
+"objects" and "articulated_objects", each a GLB file and a motion type.
 """
 
 import json
@@ -26,6 +28,12 @@ physics = SimpleNamespace(MotionType=SimpleNamespace(KINEMATIC="kinematic", STAT
 
 _OLD = __version__ < "0.3.1"
 print("stand-in: logging to stdout", flush=True)
+
+
+def _spend(what):
+    if path := os.environ.get("STAND_IN_COSTS"):
+        with Path(path).open("a") as costs:
+            costs.write(f"{what}\n")
 
 
 def _point(*values):
@@ -77,8 +85,8 @@ def Configuration(sim_cfg, agents):
     return SimpleNamespace(sim_cfg=sim_cfg, agents=agents)
 
 
-def _triangles(path):
-    """[N, 3, 3], turned from the file's z-up frame to y-up."""
+def _triangles(path, up=(0, 0, 1), front=(0, 1, 0)):
+    """[N, 3, 3], turned from the file's frame to Habitat's."""
     content = Path(path).read_bytes()
     assert content[:4] == b"glTF", "ESP_CHECK failed: not a GLB file"
     (size,) = struct.unpack_from("<I", content, 12)
@@ -89,11 +97,32 @@ def _triangles(path):
         start = tree["bufferViews"][accessor["bufferView"]].get("byteOffset", 0)
         return np.frombuffer(blob, dtype, accessor["count"] * width, start).reshape(-1, 3)
 
-    parts = [part for mesh in tree["meshes"] for part in mesh["primitives"]]
-    found = [
-        read(p["attributes"]["POSITION"], "<f4", 3)[read(p["indices"], "<u4", 1)] for p in parts
-    ]
-    return np.concatenate(found)[..., [0, 2, 1]] * [1, 1, -1]
+    def under(index):
+        node = tree["nodes"][index]
+        parts = tree["meshes"][node["mesh"]]["primitives"] if "mesh" in node else []
+        found = [
+            read(p["attributes"]["POSITION"], "<f4", 3)[read(p["indices"], "<u4", 1)] for p in parts
+        ]
+        found = np.concatenate([np.zeros((0, 3, 3)), *found, *map(under, node.get("children", []))])
+        matrix = np.reshape(node.get("matrix", np.eye(4)), (4, 4))  # by columns
+        return found @ matrix[:3, :3] + matrix[3, :3]
+
+    found = np.concatenate([under(index) for index in tree["scenes"][tree["scene"]]["nodes"]])
+    return found @ np.transpose([np.cross(front, up), up, np.negative(front)])
+
+
+class _Template(_Record):
+    render_asset_handle = collision_asset_handle = None
+    force_flat_shading, is_collidable, compute_COM_from_shape = False, True, True
+
+
+class _Templates(list):
+    def create_new_template(self, handle):
+        return _Template()
+
+    def register_template(self, template, handle):
+        self.append(template)
+        return len(self) - 1
 
 
 class _Manager(dict):
@@ -105,6 +134,9 @@ class _Manager(dict):
     def get_object_by_handle(self, handle):
         return self[handle]
 
+    def remove_object_by_handle(self, handle):
+        del self[handle]
+
 
 class Simulator:
     def __init__(self, config):
@@ -113,14 +145,53 @@ class Simulator:
             print("WindowlessContext: Unable to create windowless context", flush=True)
             os.abort()
         assert _OLD or built_with_bullet or not backend.enable_physics, "not built with Bullet"
+        lighting = Path("data/default.pbr_config.json")
+        if not lighting.exists() or json.loads(lighting.read_text()).get("ibl_envmap_filename", 1):
+            _spend("light maps")
+        _spend("simulator")
+        self._meshes, self._templates = {}, _Templates()
+        self.reconfigure(config)
+
+    def _cached(self, path, **frame):
+        if str(path) not in self._meshes:
+            self._meshes[str(path)] = _triangles(path, **frame)
+        return self._meshes[str(path)]
+
+    def reconfigure(self, config):
+        backend = config.sim_cfg
         self._config, self._states, self._robot = config, {}, None
         self._rigid, self._articulated = _Manager(), _Manager()
+        self._rigid.add_object_by_template_id = self._add_object
         self._articulated.add_articulated_object_from_urdf = self._add_robot
         scene, dataset = backend.scene_id, Path(backend.scene_dataset_config_file)
         if dataset.name != "default":
             scene = scene if Path(scene).exists() else dataset.with_name(f"{scene}.glb")
             self._furnish(dataset, backend.enable_physics and built_with_bullet)
-        self._triangles, self.pathfinder = _triangles(scene), PathFinder(_point)
+        frame = {"up": (0, 0, 1), "front": (0, 1, 0)}
+        if (beside := Path(scene).with_suffix(".stage_config.json")).exists():
+            frame = {key: json.loads(beside.read_text()).get(key, frame[key]) for key in frame}
+        self._stage = SimpleNamespace(
+            render_asset_handle=str(scene),
+            orient_up=Vector3(*frame["up"]),
+            orient_front=Vector3(*frame["front"]),
+        )
+        self._triangles, self.pathfinder = self._cached(scene, **frame), PathFinder(_point)
+
+    def get_stage_initialization_template(self):
+        return self._stage
+
+    def get_object_template_manager(self):
+        return self._templates
+
+    def _add_object(self, index):
+        """An object's file is taken as y-up, and by default the object is centred."""
+        template = self._templates[index]
+        triangles = self._cached(template.render_asset_handle, up=(0, 1, 0), front=(0, 0, -1))
+        triangles = triangles - template.compute_COM_from_shape * triangles.mean(axis=(0, 1))
+        self._rigid[str(index)] = SimpleNamespace(
+            handle=str(index), triangles=triangles, translation=Vector3(0, 0, 0), motion_type=None
+        )
+        return self._rigid[str(index)]
 
     def _furnish(self, dataset, bullet):
         """Without Bullet, nothing is dynamic, and articulated objects are left out."""
@@ -140,7 +211,8 @@ class Simulator:
             raise TypeError("recompute_navmesh(): incompatible function arguments")
         if _FAULT == "crash":
             os.kill(os.getpid(), signal.SIGSEGV)
-        assert not _OLD or any(agent.sensor_specifications for agent in self._config.agents)
+        _spend("navmesh")
+        assert any(agent.sensor_specifications for agent in self._config.agents)
         wanted = any(include) if _OLD else settings.include_static_objects
         pieces = [*self._rigid.values(), *self._articulated.values()] if wanted else []
         static = [piece.triangles for piece in pieces if piece.motion_type == "static"]
@@ -176,6 +248,7 @@ class Simulator:
                 red, green = 255 * self._sees_robot(eye, forward), round(100 * (eye[1] - level))
                 colour = [red, green, 128 + 127 * forward[1], 255]
                 seen[spec.uuid] = np.full((*shape, 4), colour).astype(np.uint8)
+                self._dot_objects(seen[spec.uuid], eye, state.rotation, spec.hfov)
                 continue
             if forward[1] < -0.999:
                 seen[spec.uuid] = np.full(shape, eye[1] - level, np.float32)
@@ -186,6 +259,16 @@ class Simulator:
             seen[spec.uuid] = np.full(shape, ranges[finder.holds(floor, x, z).argmin()], np.float32)
             seen[spec.uuid][0, 0] = 0  # a hole in the scan
         return seen
+
+    def _dot_objects(self, picture, eye, rotation, field):
+        """Each corner of an added object makes a pixel of the tape's colour."""
+        frame = np.transpose([_rotate(rotation, axis) for axis in np.diag([1, -1, -1])])
+        for piece in (piece for piece in self._rigid.values() if hasattr(piece, "translation")):
+            seen = (piece.triangles.reshape(-1, 3) + xyz(piece.translation) - eye) @ frame
+            seen = seen[(seen[:, 2] > 0) & (seen[:, 2] < 100)]
+            place = seen[:, :2] / seen[:, 2:] / np.tan(np.radians(field / 2))
+            x, y = (len(picture) * (place[abs(place).max(axis=1) < 1] + 1) / 2).astype(int).T
+            picture[y, x, :3] = 255, 168, 20
 
     def _sees_robot(self, eye, forward):
         if self._robot is None:

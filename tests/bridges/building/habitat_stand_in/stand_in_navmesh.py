@@ -27,6 +27,24 @@ def _footprint(triangles, low, shape):
     return grid
 
 
+def _outline(triangles, low, shape):
+    """The cells [z, x] under the edges of upright `triangles` [N, 3, 3]."""
+    grid = np.zeros(shape, bool)
+    # A face that lies right between two cells blocks the one behind it.
+    behind = -1e-3 * np.sign(_normals(triangles).round(9))[:, None]
+    starts = ((triangles + behind - low)[..., [2, 0]] / _CELL).reshape(-1, 3, 2)
+    ways = (np.roll(starts, 1, axis=1) - starts).reshape(-1, 2)
+    counts = 1 + (2 * np.abs(ways).max(axis=1, initial=0)).astype(int)
+    edge = np.repeat(np.arange(len(ways)), counts)
+    share = (np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge] + 0.5) / counts[edge]
+    grid[tuple((starts.reshape(-1, 2)[edge] + share[:, None] * ways[edge]).astype(int).T)] = True
+    return grid
+
+
+def _normals(triangles):
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+
+
 class PathFinder:
     """A grid [z, x] for each height that has upward faces. `point` makes a version's points."""
 
@@ -36,8 +54,8 @@ class PathFinder:
     def build(self, triangles, settings):
         self._low, self._high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         shape = ((self._high - self._low)[[2, 0]] / _CELL).astype(int) + 2
-        normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-        upward = triangles[normals[:, 1] > 1e-9]
+        normals = _normals(triangles)
+        upward, upright = triangles[normals[:, 1] > 1e-9], triangles[abs(normals[:, 1]) <= 1e-9]
         heights = upward[:, 0, 1].round(3)
         self.floors = {
             at: _footprint(upward[heights == at], self._low, shape) for at in np.unique(heights)
@@ -50,6 +68,9 @@ class PathFinder:
             for above, cover in self.floors.items():
                 if settings.agent_max_climb < above - at < settings.agent_height:
                     grid = grid & ~cover
+            bottoms, tops = upright[..., 1].min(axis=1), upright[..., 1].max(axis=1)
+            blocks = (tops > at + settings.agent_max_climb) & (bottoms < at + settings.agent_height)
+            grid = grid & ~_outline(upright[blocks], self._low, shape)
             # Recast puts the navmesh on top of the voxel that holds the floor.
             voxels = max(1, np.ceil((at - self._low[1]) / settings.cell_height))
             mesh = np.all([np.roll(grid, shift, (0, 1)) for shift in disc], axis=0)
