@@ -155,12 +155,16 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="A smoke run, with no real results.")] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/reproduce]")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list them, with their cost.")] = False,
+    scene: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A scene or a ROS map for the experiment habitat. Repeat it."),
+    ] = None,
 ) -> None:
     """Rerun the paper's tables and figures, and ours. It resumes where it was stopped."""
     from rwojax.experiments.runner import reproduce
 
     try:
-        for table in reproduce(experiments or (), out, quick, dry_run):
+        for table in reproduce(experiments or (), out, quick, dry_run, scene or ()):
             print(table, flush=True)
     except Stopped as stop:
         say(f"Saved {stop.folder.name} at step {stop.step}. To go on, repeat the command.")

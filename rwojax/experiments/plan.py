@@ -107,6 +107,7 @@ class Experiment:
     reference: str = ""  # a column, of which the trained cells in each row are given as a share
     # Columns of baselines. If there are any, the table shows each row's best, and worst episodes.
     rivals: Sequence[str] = ()
+    simulator: str = ""  # the version of one that is installed apart from this package
 
     def scores(self) -> Iterator[Score]:
         for row in self.table.values():
@@ -123,6 +124,7 @@ class Scale:
     """Declares runs and scores at full size, or at a tiny one if `quick`."""
 
     quick: bool
+    scenes: tuple[str, ...] = ()  # the user's files, for the experiment in Habitat-Sim
 
     def some(self, items: Sequence) -> Sequence:
         return items[:1] if self.quick else items

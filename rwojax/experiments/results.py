@@ -53,6 +53,7 @@ def collect(experiment: Experiment, lab: Lab, quick: bool) -> dict[str, Any]:
         "corner": experiment.corner,
         "reference": experiment.reference,
         **({"rivals": experiment.rivals} if experiment.rivals else {}),
+        **({"simulator": experiment.simulator} if experiment.simulator else {}),
         "table": {
             name: {column: filled(cell) for column, cell in row.items()}
             for name, row in experiment.table.items()
@@ -175,4 +176,5 @@ def table(results: Results) -> str:
         return _rivals_table(results)
     scores = scores_table(results, columns_of(results))
     tables = scores, _pixel_runs_table(results), _estimators_table(results)
-    return "\n\n".join(filter(None, tables))
+    version = f"Run on {results['simulator']}." if "simulator" in results else ""
+    return "\n\n".join(filter(None, (*tables, version)))

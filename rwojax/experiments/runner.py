@@ -1,5 +1,6 @@
 """Running named experiments, and writing the table, figure and JSON of each."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.files import replacing
 from rwojax.core.json_text import json_text
-from rwojax.experiments import fibre, ours, paper, results, sensors, suite, vision
+from rwojax.experiments import buildings, fibre, ours, paper, results, sensors, suite, vision
 from rwojax.experiments.lab import Lab, in_order
 from rwojax.experiments.plan import Experiment, Scale
 from rwojax.reporting.progress import say
@@ -22,11 +23,13 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(ours.ablations, ours.noise, ours.faults, ours.variants),
         *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
-        *(vision.budgets, vision.students, vision.stretch, vision.estimated_rewards),
+        *(vision.budgets, vision.students, vision.estimated_rewards),
+        *(buildings.stretch, buildings.habitat),
         *(suite.suite, suite.tuner, fibre.fibre),
     )
 }
 
+_HABITAT = "habitat"
 _MARK = "reproduction.json"
 
 
@@ -80,12 +83,26 @@ def _write(name: str, experiment: Experiment, lab: Lab, quick: bool) -> str:
     return page
 
 
-def reproduce(names: Sequence[str], out: Path | None, quick: bool, dry_run: bool) -> Iterator[str]:
+def reproduce(
+    names: Sequence[str], out: Path | None, quick: bool, dry_run: bool, scenes: Sequence[Path] = ()
+) -> Iterator[str]:
     """Run the experiments of those `names`, or all. Yields each one's table as it finishes."""
     for name in names:
         if name not in EXPERIMENTS:
             raise unknown("experiment", name, EXPERIMENTS)
-    experiments = {name: EXPERIMENTS[name](Scale(quick)) for name in names or EXPERIMENTS}
+    scale = Scale(quick, tuple(map(str, scenes)))
+    experiments = {name: EXPERIMENTS[name](scale) for name in names or EXPERIMENTS}
+    if scenes and _HABITAT not in experiments:
+        raise InputError("Only the experiment habitat takes --scene.")
+    if _HABITAT in experiments and not dry_run:
+        planned = experiments.pop(_HABITAT)
+        try:
+            version = buildings.habitat_version(scale.scenes)
+            experiments[_HABITAT] = dataclasses.replace(planned, simulator=version)
+        except InputError as error:
+            if names or scenes:
+                raise
+            say(f"Leaving out the experiment habitat. {error}")
     lab = Lab(out or Path("runs/reproduce-quick" if quick else "runs/reproduce"))
     if quick:
         say(f"{results.QUICK_LABEL}: tiny runs, one seed, one episode, and few rows.")

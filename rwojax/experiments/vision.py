@@ -27,8 +27,8 @@ def budgets(at: Scale) -> Experiment:
     return Experiment("Students against their budget", "Target steps", table, charts.budgets)
 
 
-def _teacher_and_student(at: Scale, task: str, episodes: int, target: str, **looks: Any) -> dict:
-    student = at.runs("distill", task, target=target, **looks)
+def _teacher_and_student(at: Scale, task: str, episodes: int, target: str) -> dict:
+    student = at.runs("distill", task, target=target)
     return {
         "Teacher": at.scores(task, episodes, target=target),
         "Student": at.scores(student, episodes, target=target),
@@ -38,12 +38,6 @@ def _teacher_and_student(at: Scale, task: str, episodes: int, target: str, **loo
 def students(at: Scale) -> Experiment:
     table = {"Cartpole, `pixels`": _teacher_and_student(at, "cartpole", 30, "pixels")}
     return Experiment("Students on other targets", "Target", table, charts.bars, "Teacher")
-
-
-def stretch(at: Scale) -> Experiment:
-    row = _teacher_and_student(at, "car", 30, "stretch", mark_route=True)
-    table = {"`stretch`, RGB-D, the route taped on the floor": row}
-    return Experiment("A student on the Stretch", "Target", table, charts.bars, "Teacher")
 
 
 def estimated_rewards(at: Scale) -> Experiment:

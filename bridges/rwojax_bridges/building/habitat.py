@@ -102,6 +102,10 @@ class Habitat(BuildingTarget):
             raise
 
     @property
+    def version(self) -> str:
+        return self._loader.version
+
+    @property
     def _plans(self) -> list[Plan]:
         return [level.plan for level in self._levels]
 
@@ -230,6 +234,4 @@ def check_worker() -> str:
         raise ChildProcessError(f"The Habitat worker failed. {error}") from None
     finally:
         loader.close()
-    about = loader.worker.about
-    bullet = "with Bullet" if about["bullet"] else "without Bullet, which videos need"
-    return f"habitat-sim {about['version']} on Python {about['python']}, {bullet}"
+    return loader.version

@@ -37,6 +37,12 @@ class Loader:
         self._folder, self._numbers = Path(self._temporary.name), itertools.count()
         self._lit = True
 
+    @property
+    def version(self) -> str:
+        about = self.worker.about
+        bullet = "with Bullet" if about["bullet"] else "without Bullet, which videos need"
+        return f"habitat-sim {about['version']} on Python {about['python']}, {bullet}"
+
     def call(self, name: str, **arguments: Any) -> dict[str, Any]:
         return self.worker.call(name, self.timeout, **arguments)
 
@@ -59,7 +65,7 @@ class Loader:
                     "a config of Habitat's describes it, so up and scene_scale do not apply. "
                     "Change that config, or give the bare file alone"
                 )
-            opened = self._open(str(scene), dataset and str(dataset))
+            opened = self._open(str(scene), None if dataset is None else str(dataset))
             stage, frame = Path(opened["stage"]), (opened["up"], opened["front"])
             triangles = scene_file.check_configured(stage, *frame, trust=up == "config")
             return self._levels(), triangles

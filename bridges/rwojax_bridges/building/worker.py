@@ -153,7 +153,7 @@ class Service:
         Habitat looks for their settings under the working folder, so this moves to `folder`.
         """
         Path(folder, "data").mkdir()
-        settings = {"enable_ibl": False, "ibl_envmap_filename": ""}
+        settings = {"enable_ibl": False, "ibl_envmap_filename": "none"}  # it skips a missing map
         Path(folder, "data", "default.pbr_config.json").write_text(json.dumps(settings))
         os.chdir(folder)
         return {}
@@ -183,7 +183,8 @@ class Service:
         template.render_asset_handle = template.collision_asset_handle = path
         template.force_flat_shading, template.is_collidable = True, False
         template.compute_COM_from_shape = False  # or Habitat would move it to the origin
-        self._tape = objects.add_object_by_template_id(templates.register_template(template, path))
+        number, unlit = templates.register_template(template, path), self._habitat.gfx.NO_LIGHT_KEY
+        self._tape = objects.add_object_by_template_id(number, light_setup_key=unlit)
         self._tape.motion_type = self._habitat.physics.MotionType.KINEMATIC
         return {}
 

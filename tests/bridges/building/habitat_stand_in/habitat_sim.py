@@ -23,6 +23,7 @@ from stand_in_navmesh import PathFinder, xyz
 __version__ = os.environ.get("STAND_IN_VERSION", "0.3.3")  # as v0.3.4 calls itself
 _FAULT = os.environ.get("STAND_IN_FAULT")
 built_with_bullet = _FAULT != "no bullet"
+gfx = SimpleNamespace(NO_LIGHT_KEY="no_lights")
 SensorType = SimpleNamespace(COLOR="color", DEPTH="depth")
 physics = SimpleNamespace(MotionType=SimpleNamespace(KINEMATIC="kinematic", STATIC="static"))
 
@@ -146,7 +147,8 @@ class Simulator:
             os.abort()
         assert _OLD or built_with_bullet or not backend.enable_physics, "not built with Bullet"
         lighting = Path("data/default.pbr_config.json")
-        if not lighting.exists() or json.loads(lighting.read_text()).get("ibl_envmap_filename", 1):
+        named = lighting.exists() and json.loads(lighting.read_text()).get("ibl_envmap_filename")
+        if not named or Path(named).exists():  # even if the settings switch them off
             _spend("light maps")
         _spend("simulator")
         self._meshes, self._templates = {}, _Templates()
@@ -183,14 +185,15 @@ class Simulator:
     def get_object_template_manager(self):
         return self._templates
 
-    def _add_object(self, index):
-        """An object's file is taken as y-up, and by default the object is centred."""
+    def _add_object(self, index, light_setup_key=""):
+        """An object's file is taken as y-up. By default the object is centred, and dimly lit."""
         template = self._templates[index]
         triangles = self._cached(template.render_asset_handle, up=(0, 1, 0), front=(0, 0, -1))
         triangles = triangles - template.compute_COM_from_shape * triangles.mean(axis=(0, 1))
         self._rigid[str(index)] = SimpleNamespace(
             handle=str(index), triangles=triangles, translation=Vector3(0, 0, 0), motion_type=None
         )
+        self._rigid[str(index)].light = 1.0 if light_setup_key == gfx.NO_LIGHT_KEY else 0.4
         return self._rigid[str(index)]
 
     def _furnish(self, dataset, bullet):
@@ -268,7 +271,7 @@ class Simulator:
             seen = seen[(seen[:, 2] > 0) & (seen[:, 2] < 100)]
             place = seen[:, :2] / seen[:, 2:] / np.tan(np.radians(field / 2))
             x, y = (len(picture) * (place[abs(place).max(axis=1) < 1] + 1) / 2).astype(int).T
-            picture[y, x, :3] = 255, 168, 20
+            picture[y, x, :3] = piece.light * np.array([255, 168, 20])
 
     def _sees_robot(self, eye, forward):
         if self._robot is None:
