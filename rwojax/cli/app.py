@@ -1,4 +1,4 @@
-"""`rwo`. Each command imports what it needs as it runs, so that `--help` is quick."""
+"""The `rwo` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
 import functools
 import gc
@@ -25,7 +25,7 @@ app = typer.Typer(
 
 
 def _reporting_stops(command: Callable) -> Callable:
-    """Typer would turn a stop, which is a `KeyboardInterrupt`, into a bare exit."""
+    """Wrap `command` to report a stop. Typer would exit silently on any `KeyboardInterrupt`."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
@@ -74,13 +74,18 @@ def _show_warning(message: Warning | str, *where: Any, **details: Any) -> None:
 
 
 def _show_unraisable(report: Any) -> None:
-    """When one array of a checkpoint fails, TensorStore's other answers outlive Orbax's loop."""
+    """Report an unraisable exception, unless it is "Event loop is closed".
+
+    When one array of a checkpoint fails, TensorStore's other callbacks arrive after Orbax has
+    closed its event loop. Those errors add nothing.
+    """
     if str(report.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(report)
 
 
 def main() -> None:
-    # Importing and tracing make millions of lasting objects, which each collection visits.
+    # Collect garbage rarely. Imports and tracing make millions of long-lived objects, and each
+    # collection visits them.
     gc.set_threshold(100_000)
     warnings.showwarning, sys.unraisablehook = _show_warning, _show_unraisable
     with standard_streams():

@@ -11,25 +11,65 @@ from rwojax.core.user_code import names_function
 
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Any other setting; see docs/configuration.md."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Set any other setting. Repeat --set for more settings. docs/settings.md lists them.",
+    ),
 ]
-ConfigFile = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings from a file.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="[default: new, under runs/]")]
-Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out.")]
-Seed = Annotated[str | None, Option(metavar="N", help="[default: 0]")]
-Steps = Annotated[str | None, Option(metavar="N", help="Rounded up to whole updates.")]
+ConfigFile = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE.toml",
+        help="Read settings from this TOML file. --set and the other options override the file.",
+    ),
+]
+Out = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The run folder to write. [default: a new folder under runs/]"),
+]
+Resume = Annotated[
+    bool, Option("--resume", help="Continue the run in --out from its last checkpoint.")
+]
+Seed = Annotated[str | None, Option(metavar="N", help="The random seed. [default: 0]")]
+Steps = Annotated[
+    str | None,
+    Option(
+        metavar="N",
+        help="The number of environment steps to train for, rounded up to whole updates.",
+    ),
+]
 Features = Annotated[
-    str | None, Option(metavar="MODULE:FUNCTION", help="Your own reward features.")
+    str | None,
+    Option(
+        metavar="MODULE:FUNCTION",
+        help="Your own function that turns past rewards and actions into the policy's "
+        "inputs. A policy that was trained with it needs it again.",
+    ),
 ]
 Memory = Annotated[
-    str | None, Option(metavar="MODULE:FUNCTION", help="Your own memory, a Flax RNN cell.")
+    str | None,
+    Option(
+        metavar="MODULE:FUNCTION",
+        help="Your own recurrent memory, as a Flax RNN cell. A policy that was trained with "
+        "it needs it again.",
+    ),
 ]
-Network = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Your own network.")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Network = Annotated[
+    str | None,
+    Option(
+        metavar="MODULE:FUNCTION",
+        help="Your own network, as a rwojax.rl.Network. A policy that was trained with it "
+        "needs it again.",
+    ),
+]
+AsJson = Annotated[
+    bool, Option("--json", help="Print the result as one JSON object, and nothing else on stdout.")
+]
 
 
 def assigned(assignments: list[str] | None) -> dict[str, str]:
-    """The keys and values of `--set`, as they are spelled."""
+    """Return the keys and values of `--set`, as unparsed text."""
     values = {}
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
@@ -40,7 +80,7 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
 
 
 def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Settings from a file, overridden by `--set`, overridden by the flags that were given."""
+    """Return the merged settings. Flags override `--set`, and `--set` overrides the file."""
     given = {key: each for key, each in flags.items() if each is not None}
     return layered(config, assigned(assignments), given)
 
@@ -48,7 +88,11 @@ def gather(config: Path | None, assignments: list[str] | None, **flags: Any) -> 
 def own_parts(
     assignments: list[str] | None, **flags: str | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The user's code that a policy needs again, from `flags` or `--set`, and the rest."""
+    """Separate the user's features, memory and network from the other `--set` assignments.
+
+    Returns each part's `module:function` name, from `flags` or from `--set`, and the remaining
+    assignments.
+    """
     rest = []
     for assignment in assignments or []:
         key, _, value = map(str.strip, assignment.partition("="))

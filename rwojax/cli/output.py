@@ -26,7 +26,7 @@ def stdout_kept_clean() -> Iterator[None]:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        if os.name == "posix":  # or what C has buffered would follow the result
+        if os.name == "posix":  # flush C's buffers, or their text would follow the result
             ctypes.CDLL(None).fflush(None)
         os.dup2(real_stdout, 1)
         os.close(real_stdout)
@@ -39,7 +39,7 @@ def _table(title: str, rows: Iterable[tuple[str, str]]) -> str:
 
 
 def scores(policy: str, summary: Mapping[str, Any]) -> str:
-    """`summary` is from `Evaluation.to_dict`."""
+    """Format `summary`, from `Evaluation.to_dict`, as the table that `rwo eval` prints."""
     score = figure(summary["mean_return"])
     if interval := summary["return_ci95"]:
         low, high, spread = map(figure, (*interval, summary["std_return"]))
@@ -63,7 +63,7 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
 
 
 def settings(shown: Mapping[str, Mapping[str, Any]]) -> str:
-    """`shown` has each setting's `value` and `origin`."""
+    """Format the table that `rwo config` prints. `shown` has each `value` and `origin`."""
     values = {key: str(each["value"]) or '""' for key, each in shown.items()}
     width = min(max(map(len, values.values())), 24)
     rows = [(key, f"{values[key]:<{width}}  {each['origin']}") for key, each in shown.items()]

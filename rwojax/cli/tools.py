@@ -1,4 +1,4 @@
-"""The commands that train and score nothing."""
+"""The commands `scene`, `list`, `doctor`, `check` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -23,10 +23,12 @@ from rwojax.reporting.progress import say
 
 
 def scene(
-    map_: Annotated[Path, Argument(metavar="MAP.yaml", help="A ROS map.")],
-    out: Annotated[Path, Option(metavar="FILE.glb", help="The scene to write.")],
+    map_: Annotated[
+        Path, Argument(metavar="MAP.yaml", help="The YAML file of a ROS occupancy map.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.glb", help="The 3D scene file to write.")],
 ) -> None:
-    """Export a map as a 3D scene that Habitat-Sim can load."""
+    """Convert a ROS map to a 3D scene for Habitat-Sim."""
     try:
         from rwojax_bridges.building.scene import export_scene
 
@@ -44,22 +46,35 @@ def list_names() -> None:
 
 
 def doctor() -> None:
-    """Check JAX, each extra, OpenGL and the Habitat worker, and say how to mend them."""
+    """Check the installation, and say how to fix what is missing.
+
+    The checks cover JAX, the shipped policies, each optional extra, OpenGL and the Habitat worker.
+    The exit status is 1 only if JAX or the shipped policies are broken.
+    """
     from rwojax.cli.doctor import examine
 
     raise typer.Exit(0 if examine() else 1)
 
 
 def check(
-    task: Annotated[str, Argument(help="Any that `rwo train` takes.")],
+    task: Annotated[str, Argument(help="The task, in any form that `rwo train` takes.")],
     features: Features = None,
     seed: Seed = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
-    budget: Annotated[int | None, Option(help="The most steps of a Gymnasium task.")] = None,
+    budget: Annotated[
+        int | None,
+        Option(
+            help="The most steps that the check may take in a Gymnasium environment, at least 300."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test a task's interface, and measure how much its reward tells about its state."""
+    """Check whether a task suits a reward-only policy.
+
+    The check tests the task's interface, plays random episodes, and measures how well past rewards
+    and actions predict the state.
+    """
     from rwojax.api.check import check
 
     values = gather(config, assignments, task=task, features=features, seed=seed)
@@ -70,13 +85,28 @@ def check(
 
 
 def export(
-    policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
-    out: Annotated[Path, Option(metavar="FILE.npz|FILE.onnx", help="The file to write.")],
+    policy: Annotated[
+        str,
+        Argument(
+            help="What to export: a shipped name from `rwo list`, a run folder, or a policy file."
+        ),
+    ],
+    out: Annotated[
+        Path,
+        Option(
+            metavar="FILE.npz|FILE.onnx",
+            help="The new file to write. A .npz name gives a policy file, and a .onnx name an "
+            "ONNX graph of one step.",
+        ),
+    ],
     features: Features = None,
     memory: Memory = None,
     network: Network = None,
 ) -> None:
-    """Write a policy, a student or an estimator as a policy file, or as one step in ONNX."""
+    """Export a policy to a policy file or to ONNX.
+
+    Students and estimators can also be exported. Baselines cannot.
+    """
     from rwojax.api.export import export
 
     say(f"Wrote {export(policy, out, features=features, memory=memory, network=network)}")

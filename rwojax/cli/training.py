@@ -25,11 +25,26 @@ from rwojax.core.json_text import json_text
 from rwojax.reporting.progress import say
 
 Recipe = Annotated[
-    str | None, Option(help="ppo, paper, or another that `rwo list` shows for the task.")
+    str | None,
+    Option(
+        help="A named set of default settings, such as ppo or paper. `rwo list` shows each "
+        "task's recipes and its default."
+    ),
 ]
-Observe = Annotated[str | None, Option(help="reward or state. [default: reward]")]
+Observe = Annotated[
+    str | None,
+    Option(
+        help="What the policy sees: reward (its past rewards and actions) or state (the true "
+        "state). [default: reward]"
+    ),
+]
 Init = Annotated[
-    str | None, Option(metavar="POLICY", help="Fine-tune this name, run folder or file.")
+    str | None,
+    Option(
+        metavar="POLICY",
+        help="Fine-tune this policy: a shipped name from `rwo list`, a run folder, or a "
+        "policy file.",
+    ),
 ]
 
 
@@ -37,18 +52,22 @@ def train(
     task: Annotated[
         str,
         Argument(
-            help="A name from `rwo list`, or your own: gymnasium:ID, gymnax:ID, brax:NAME, "
-            "playground:NAME or module:function."
+            help="The task to train on: a name from `rwo list`, or your own task as "
+            "gymnasium:ID, gymnax:ID, brax:NAME, playground:NAME or module:function."
         ),
     ],
     recipe: Recipe = None,
     observe: Observe = None,
     target: Annotated[
-        str | None, Option(help="Train the pixel baseline on this target, with no teacher.")
+        str | None,
+        Option(
+            help="Train the pixel baseline instead: a policy that learns from this target's "
+            "pictures by PPO, with no teacher."
+        ),
     ] = None,
     seed: Seed = None,
     seeds: Annotated[
-        str | None, Option(metavar="N", help="Train N seeds at once, from --seed up.")
+        str | None, Option(metavar="N", help="Train N seeds at once, counting up from --seed.")
     ] = None,
     steps: Steps = None,
     init: Init = None,
@@ -61,19 +80,26 @@ def train(
     assignments: Assignments = None,
     sweep: Annotated[
         list[str] | None,
-        Option(metavar="KEY=A,B,C", help="Train with each value at once. It can be repeated."),
+        Option(
+            metavar="KEY=A,B,C",
+            help="Train one run for each listed value of a setting, all at once. Repeat --sweep "
+            "to try every combination of several settings.",
+        ),
     ] = None,
     hosts: Annotated[
         str | None,
         Option(
             metavar="slurm|HOST:PORT,COUNT,ID",
-            help="Train together with other processes; see docs/scaling.md.",
+            help="Train one run across several processes. Give slurm under srun. Otherwise give "
+            "process 0's address, the number of processes, and this process's id. See "
+            "docs/scaling.md.",
         ),
     ] = None,
 ) -> None:
     """Train a policy, and print its run folder.
 
-    `rwo config TASK` lists what --set takes, among it your own optimiser and extra_loss.
+    `rwo config TASK` lists every setting that --set takes. Among them are optimiser and extra_loss,
+    for your own optimiser and loss.
     """
     from rwojax.api.train import training_run
     from rwojax.runs.lifecycle import execute
@@ -97,7 +123,7 @@ def train(
 
 
 def config(
-    task: Annotated[str, Argument(help="Any that `rwo train` takes.")],
+    task: Annotated[str, Argument(help="The task, in any form that `rwo train` takes.")],
     recipe: Recipe = None,
     observe: Observe = None,
     seed: Seed = None,
@@ -110,7 +136,11 @@ def config(
     assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each setting that `rwo train` would have, and where it comes from. It steps nothing."""
+    """Show the settings that `rwo train` would use.
+
+    Each setting is listed with its value and where that value comes from. The command takes no step
+    in the environment.
+    """
     from rwojax.training.parts import separated
     from rwojax.training.planning import this_machine, unmeasured
 
@@ -142,7 +172,10 @@ def _grid(sweeps: list[str]) -> dict[str, list[str]]:
 def bench(
     config: ConfigFile = None, assignments: Assignments = None, as_json: AsJson = False
 ) -> None:
-    """Time the trainer on the reference workload, or on the one in --config."""
+    """Measure the speed of training on this machine.
+
+    The command times a fixed reference workload, or the workload that --config describes.
+    """
     from rwojax.experiments.bench import REFERENCE, bench
 
     say("Compiling, then timing ...")
@@ -151,16 +184,44 @@ def bench(
 
 
 def reproduce(
-    experiments: Annotated[list[str] | None, Argument(help="[default: all]")] = None,
-    quick: Annotated[bool, Option("--quick", help="A smoke run, with no real results.")] = False,
-    out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/reproduce]")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only list them, with their cost.")] = False,
+    experiments: Annotated[
+        list[str] | None,
+        Argument(help="The names of the experiments to run. --dry-run lists them. [default: all]"),
+    ] = None,
+    quick: Annotated[
+        bool,
+        Option(
+            "--quick",
+            help="Make tiny runs, to test that the experiments work. Their scores mean nothing.",
+        ),
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="The folder for the runs, tables and figures. [default: runs/reproduce, or "
+            "runs/reproduce-quick with --quick]",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        Option(
+            "--dry-run", help="List the experiments with their estimated time, and run nothing."
+        ),
+    ] = False,
     scene: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="A scene or a ROS map for the experiment habitat. Repeat it."),
+        Option(
+            metavar="FILE",
+            help="A 3D scene or a ROS map for the `habitat` experiment. Repeat --scene for more "
+            "scenes.",
+        ),
     ] = None,
 ) -> None:
-    """Rerun the paper's tables and figures, and ours. It resumes where it was stopped."""
+    """Rerun the paper's experiments and this project's.
+
+    Each experiment writes a table and a figure. After a stop, repeat the command to continue.
+    """
     from rwojax.experiments.runner import reproduce
 
     try:

@@ -1,4 +1,4 @@
-"""The commands that work on targets."""
+"""The commands that work on targets: `eval`, `compare`, `distill` and `estimate`."""
 
 import itertools
 import os
@@ -29,27 +29,39 @@ from rwojax.core.json_text import json_text
 from rwojax.core.settings import checked
 from rwojax.reporting.progress import say
 
-_TARGET = "A name from `rwo list`, a Gymnasium id or module:function, with any (KEY=VALUE, ...)."
+_TARGET = (
+    "Give a target from `rwo list`, a Gymnasium id or module:function. Keyword arguments may "
+    "follow in brackets, as in 'Pendulum-v1(g=9.0)'."
+)
 _OPTIONS = "policy policies target episodes seed video trace estimator progress out "
 _OPTIONS += "features memory network"
 _ERROR_KEYS = ("rms_error", "spread")
 
+Episodes = Annotated[int, Option(help="The number of episodes to play, from 1 to 10000.")]
+EpisodeSeed = Annotated[int, Option(help="The seed from which the episodes are drawn.")]
 Target = Annotated[
     str | None,
-    Option(help=f"{_TARGET} --set also gives those. Or any task. [default: source]"),
+    Option(
+        help=f"The environment to score in. {_TARGET} --set also gives keyword arguments. "
+        "A task can be a target too. [default: source, the JAX environment of training; for a "
+        "student or an estimator, the target that it learned on]"
+    ),
 ]
 
 
 def _settings_for(
     target: str | None, assignments: list[str] | None, **flags: Any
 ) -> dict[str, Any]:
-    """Another person's target has settings of its own, whose types only their spelling tells."""
+    """Return the settings of an evaluation on `target`.
+
+    A third-party target's settings have no schema, so their types are inferred from their spelling.
+    """
     from rwojax.evaluation.places import takes_kwargs
     from rwojax.evaluation.targets import EvaluationConditions
 
     if not takes_kwargs(target):
         return checked(EvaluationConditions, gather(None, assignments, **flags))
-    values = assigned(assignments)  # its `gamma` is not our `discount`
+    values = assigned(assignments)  # no aliases: a target's `gamma` is not our `discount`
     for key in set(values).intersection(_OPTIONS.split()):
         raise InputError(f"To give the target {key!r}, write --target '{target}({key}=...)'.")
     given = {key: each for key, each in flags.items() if each is not None}
@@ -58,25 +70,64 @@ def _settings_for(
 
 
 def evaluate(
-    policy: Annotated[str, Argument(help="A name from `rwo list`, run folder or policy file.")],
+    policy: Annotated[
+        str,
+        Argument(
+            help="What to score: a shipped name from `rwo list`, a run folder, a policy file, or "
+            "a baseline as TASK:BASELINE."
+        ),
+    ],
     target: Target = None,
-    episodes: int = 50,
-    seed: int = 0,
-    lap: Annotated[bool | None, Option("--lap", help="Drive a lap, with no step limit.")] = None,
-    track: Annotated[Path | None, Option(metavar="CSV", help="Drive your own track.")] = None,
-    map_: Annotated[Path | None, Option("--map", metavar="YAML", help="For stretch.")] = None,
-    scene: Annotated[Path | None, Option(metavar="FILE", help="For habitat.")] = None,
-    palette: Annotated[str | None, Option(help="original or swapped.")] = None,
-    estimator: Annotated[Path | None, Option(metavar="DIR", help="Feed it estimates.")] = None,
+    episodes: Episodes = 50,
+    seed: EpisodeSeed = 0,
+    lap: Annotated[
+        bool | None,
+        Option("--lap", help="Let the car drive a whole lap in each episode, with no step limit."),
+    ] = None,
+    track: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="Drive on your own track: a CSV file of points along the middle of the road.",
+        ),
+    ] = None,
+    map_: Annotated[
+        Path | None,
+        Option(
+            "--map",
+            metavar="YAML",
+            help="The ROS map of the building to drive in, for --target stretch.",
+        ),
+    ] = None,
+    scene: Annotated[
+        Path | None, Option(metavar="FILE", help="The 3D scene to drive in, for --target habitat.")
+    ] = None,
+    palette: Annotated[
+        str | None,
+        Option(help="The colours in which the environment is drawn: original or swapped."),
+    ] = None,
+    estimator: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="A folder that `rwo estimate` made. The policy then reads the estimated reward "
+            "or state in place of the true values.",
+        ),
+    ] = None,
     features: Features = None,
     memory: Memory = None,
     network: Network = None,
     assignments: Assignments = None,
-    video: Annotated[Path | None, Option(metavar="FILE", help="Film the first episode.")] = None,
+    video: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Record the first episode in this new .mp4 or .gif file."),
+    ] = None,
     trace: Annotated[
         Path | None,
         Option(
-            metavar="FILE.csv|FILE.npz", help="Save the first episode, and plot it as FILE.png."
+            metavar="FILE.csv|FILE.npz",
+            help="Save each step of the first episode in this new file, and plot the steps in "
+            "FILE.png.",
         ),
     ] = None,
     as_json: AsJson = False,
@@ -99,21 +150,35 @@ def evaluate(
 
 def compare(
     policies: Annotated[
-        list[str], Argument(help="Runs, sweeps, policies, and baselines such as spsa or TASK:idle.")
+        list[str],
+        Argument(
+            help="What to compare: shipped names, run folders, sweep folders, policy files, or "
+            "baselines such as spsa or TASK:idle. The first is tested against each of the "
+            "others."
+        ),
     ],
     target: Target = None,
-    episodes: int = 50,
-    seed: int = 0,
+    episodes: Episodes = 50,
+    seed: EpisodeSeed = 0,
     features: Features = None,
     memory: Memory = None,
     network: Network = None,
     assignments: Assignments = None,
     out: Annotated[
-        Path | None, Option(metavar="FILE.png", help="The figure. [default: new, under runs/]")
+        Path | None,
+        Option(
+            metavar="FILE.png",
+            help="The new .png, .pdf or .svg file for the figure. [default: a new file under "
+            "runs/]",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score several policies in the same episodes, show how they differ, and draw their curves."""
+    """Compare several policies on the same episodes.
+
+    The command prints each score, tests whether the differences are significant, and lists the
+    settings that differ. It also plots the scores and the learning curves.
+    """
     from rwojax.api.compare import compare
 
     own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
@@ -128,8 +193,14 @@ def compare(
 
 
 def distill(
-    policy: Annotated[str, Argument(help="The teacher: a name, run folder or policy file.")],
-    target: Annotated[str, Option(help=_TARGET)],
+    policy: Annotated[
+        str,
+        Argument(
+            help="The teacher, which must be a reward policy: a shipped name from `rwo list`, a "
+            "run folder, or a policy file."
+        ),
+    ],
+    target: Annotated[str, Option(help=f"The environment to learn in. {_TARGET}")],
     features: Features = None,
     memory: Memory = None,
     network: Network = None,
@@ -140,7 +211,11 @@ def distill(
     config: ConfigFile = None,
     assignments: Assignments = None,
 ) -> None:
-    """Teach a student to act from a target's observations, and print its run folder."""
+    """Train a student that acts from a target's observations.
+
+    A reward policy teaches the student by DAgger. The trained student needs no reward. The command
+    prints the run folder.
+    """
     from rwojax.api.distill import distill
     from rwojax.students.config import DistillConfig
 
@@ -155,12 +230,21 @@ def distill(
 
 def estimate(
     task: Annotated[str, Argument(help="The task whose reward and state are estimated.")],
-    target: Annotated[str, Option(help=_TARGET)],
-    predict: Annotated[str | None, Option(help="reward or state. [default: both]")] = None,
-    samples: Annotated[str | None, Option(metavar="N", help="[default: 100000]")] = None,
+    target: Annotated[str, Option(help=f"The environment to learn in. {_TARGET}")],
+    predict: Annotated[
+        str | None, Option(help="Train only one estimator: reward or state. [default: both]")
+    ] = None,
+    samples: Annotated[
+        str | None,
+        Option(metavar="N", help="The number of steps to take on the target. [default: 100000]"),
+    ] = None,
     driver: Annotated[
         list[str] | None,
-        Option(metavar="POLICY", help="Gathers samples; repeatable. [default: shipped ones]"),
+        Option(
+            metavar="POLICY",
+            help="A policy that acts while the samples are gathered. Repeat --driver for more "
+            "policies. [default: the task's shipped policies]",
+        ),
     ] = None,
     features: Features = None,
     memory: Memory = None,
@@ -171,7 +255,11 @@ def estimate(
     config: ConfigFile = None,
     assignments: Assignments = None,
 ) -> None:
-    """Learn to read the reward and the state from a target's pictures, and print the folder."""
+    """Train estimators of the reward and the state from pictures.
+
+    An estimator lets a policy run on a target that gives no reward at run time. The command prints
+    the run folder, which `rwo eval` takes as --estimator.
+    """
     from rwojax.api.distill import estimate
     from rwojax.evaluation.estimator_errors import matching_sensor
     from rwojax.policies.vision_file import held_out_errors

@@ -33,7 +33,10 @@ def _bounds(texts: list[str]) -> list[list[float]]:
 
 
 def _measure(name: str, setting: Any) -> Any:
-    """Importing it may open the instrument, so that waits until all input has been accepted."""
+    """Call the user's function `name` at `setting`, and return its reading.
+
+    Importing the function may open the instrument, so the import waits until all input is checked.
+    """
     measure = user_code.admit("function", name)
     with user_code.blamed(name):
         return measure(setting)
@@ -41,30 +44,87 @@ def _measure(name: str, setting: Any) -> Any:
 
 def tune(
     function: Annotated[
-        str, Argument(metavar="MODULE:FUNCTION", help="It sets the knobs, and returns a reading.")
+        str,
+        Argument(
+            metavar="MODULE:FUNCTION",
+            help="Your Python function, such as rig:measure for `measure` in rig.py. It takes an "
+            "array of knob values, sets the knobs, and returns the meter's reading.",
+        ),
     ],
-    bounds: Annotated[list[str], Option(metavar="LOW..HIGH,...", help="Each knob's range.")],
+    bounds: Annotated[
+        list[str],
+        Option(
+            metavar="LOW..HIGH,...",
+            help="The range of each knob, such as 0..5,-1..1 for two knobs.",
+        ),
+    ],
     start: Annotated[
-        str | None, Option(metavar="X,...", help="Where the knobs are now. Default: the middle.")
+        str | None,
+        Option(
+            metavar="X,...",
+            help="The first value of each knob, which should be where the knob is now. [default: "
+            "the middle of the bounds]",
+        ),
     ] = None,
-    budget: Annotated[int, Option(help="The most readings, with those in a resumed log.")] = 100,
+    budget: Annotated[
+        int,
+        Option(
+            help="The number of readings to take. Readings in a resumed log count towards the "
+            "budget."
+        ),
+    ] = 100,
     max_step: Annotated[
         str | None,
-        Option(metavar="X,...", help="A knob's largest step: one number, or one a knob."),
+        Option(
+            metavar="X,...",
+            help="The most that a knob may change between two readings. Give one number for all "
+            "knobs, or a number for each knob.",
+        ),
     ] = None,
     minimise: Annotated[
-        bool, Option("--minimise", "--minimize", help="Lower readings are better.")
+        bool,
+        Option(
+            "--minimise", "--minimize", help="Look for the lowest reading, and not the highest."
+        ),
     ] = False,
-    seed: Annotated[int, Option(help="Of the probes.")] = 0,
+    seed: Annotated[int, Option(help="The seed of the tuner's random probes.")] = 0,
     log: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Default: a new tune-DATE-TIME.csv.")
+        Path | None,
+        Option(
+            metavar="FILE.csv",
+            help="The CSV file to which each reading is appended. [default: a new "
+            "tune-DATE-TIME.csv]",
+        ),
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the readings in --log.")] = False,
-    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the history.")] = None,
-    policy: Annotated[str | None, Option(help="Your own, in place of the shipped tuner.")] = None,
+    resume: Annotated[
+        bool,
+        Option(
+            "--resume",
+            help="Continue from the readings in --log. The bounds, start, max step, --minimise "
+            "and seed must be the same as in the logged run.",
+        ),
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.png",
+            help="Plot the readings and the settings in this new .png, .pdf or .svg file.",
+        ),
+    ] = None,
+    policy: Annotated[
+        str | None,
+        Option(
+            help="A run folder or policy file to use in place of the shipped tuner, as `rwo "
+            "train TASK --init tuner` makes."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find an instrument's best setting, with no simulator and no training."""
+    """Find the best setting of an instrument's knobs.
+
+    The shipped tuner calls your function once for each reading, and looks for the highest reading.
+    It needs no simulator and no training.
+    """
     from rwojax.api.tune import tune
     from rwojax.tuner.result import check_picture
 
