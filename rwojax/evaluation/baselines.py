@@ -49,7 +49,7 @@ class Scripted(_Baseline):
 
 @dataclasses.dataclass(frozen=True)
 class HandDesigned(_Baseline):
-    """One of the task's `reward_baselines`."""
+    """A hand-designed reward-only controller, from the task's `reward_baselines`."""
 
     name: str
 
@@ -68,13 +68,13 @@ def baselines_of(task: Task) -> dict[str, Controller]:
     found: dict[str, Controller] = {"idle": Idle(task), "random": Random(task)}
     if not isinstance(task, CustomTask):
         found["scripted"] = Scripted(task)
-    if not task.choices:  # they search over set points, and `tuning.py` must tune them
+    if not task.choices:  # seekers need continuous actions; `tuning.py` finds their gains
         found |= {name: kind(task) for name, kind in SEEKERS.items()}
     return found | {name: HandDesigned(task, name) for name in task.reward_baselines}
 
 
 def get_baseline(task: Task, name: str) -> Controller:
-    """`name` may have arguments, as in `spsa(copies=4)`."""
+    """Return the baseline `name` of `task`. The name may have arguments: `spsa(copies=4)`."""
     found, (name, options) = baselines_of(task), Call.of(name)
     if name not in found:
         raise unknown(f"{task.name} baseline", name, found)

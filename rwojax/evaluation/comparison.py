@@ -19,29 +19,47 @@ _LONGEST_NAME = 40  # characters, in a figure
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Row:
-    """One contender. The runs of a sweep that differ only in their seeds are one."""
+    """One policy's row in a comparison. Runs that differ only in their seeds share a row.
+
+    Attributes:
+        name: The row's label.
+        evaluations: An `Evaluation` for each training seed.
+        config: The settings of training. It is empty for a baseline.
+        curves: A learning curve [2, K], of steps and returns, for each run that logged a curve.
+    """
 
     name: str
     evaluations: Sequence[Evaluation]
-    config: Mapping[str, Any]  # of its training, if it had any
-    curves: Sequence[np.ndarray]  # each [2, K]: steps and returns
+    config: Mapping[str, Any]
+    curves: Sequence[np.ndarray]
 
     @property
     def mean_return(self) -> float:
+        """The mean return over all seeds and episodes."""
         return statistics.fmean(each.mean_return for each in self.evaluations)
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Of 95%: over the seeds, or over the episodes of a single one."""
+        """The 95% confidence interval of `mean_return`, as `(low, high)`.
+
+        The interval is over the training seeds. With a single seed, it is over the episodes. With a
+        single seed and a single episode, it is None.
+        """
         means = np.array([each.mean_return for each in self.evaluations])
         return mean_interval(means if len(means) > 1 else self.evaluations[0].returns)
 
     @property
     def returns(self) -> np.ndarray:
-        """[seeds, episodes]"""
+        """The return of each episode for each training seed [seeds, episodes]."""
         return np.stack([each.returns for each in self.evaluations])
 
     def to_dict(self) -> dict[str, Any]:
+        """Summarise the row in plain Python types.
+
+        Returns:
+            A dict with `name`, `task`, `target`, `settings`, `seeds`, `mean_return`, `return_ci95`,
+            `worst_return`, `seed_returns`, and the means of the target's other results.
+        """
         summaries = [each.to_dict() for each in self.evaluations]
         shared = [key for key in (*MEANS, *SHARES) if all(key in each for each in summaries)]
         return {
@@ -59,12 +77,23 @@ class Row:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`print` it for the tables. `rows` are in the order given."""
+    """The scores of several policies on the same episodes, as `compare` returns them.
+
+    Print a comparison to see its tables.
+
+    Attributes:
+        rows: A `Row` for each policy, in the order given.
+    """
 
     rows: Sequence[Row]
 
     def differences(self) -> dict[str, dict[str, Any]]:
-        """For each setting in which the trained rows differ, its value in each that has it."""
+        """Find the training settings in which the rows differ.
+
+        Returns:
+            A dict from each such setting to `{row name: value}`. A row without that setting, such
+            as a baseline, is left out.
+        """
         keys = dict.fromkeys(key for row in self.rows for key in row.config)
         values = {
             key: {row.name: row.config[key] for row in self.rows if key in row.config}
@@ -78,14 +107,22 @@ class Comparison:
         }
 
     def pairs(self) -> list[Pair]:
-        """The first row against each of the others."""
+        """Test the first row against each other row.
+
+        Returns:
+            A `Pair` for each row after the first.
+        """
         first, *others = self.rows
         return [
             Pair.of(first.name, first.returns, row.name, row.returns, len(others)) for row in others
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `rwo compare --json` prints."""
+        """Summarise the comparison in plain Python types, as `rwo compare --json` does.
+
+        Returns:
+            A dict with `episodes`, `seed`, `rows`, `pairs` and `differences`.
+        """
         first = self.rows[0].evaluations[0]
         rows = [row.to_dict() for row in self.rows]
         played = {"episodes": first.episodes, "seed": first.seed}
@@ -116,7 +153,11 @@ class Comparison:
         return "\n\n".join(parts)
 
     def figure(self) -> Any:
-        """A Matplotlib figure of the scores, under the learning curves if any row has one."""
+        """Plot the scores, with the learning curves above them if any row has a curve.
+
+        Returns:
+            The Matplotlib `Figure`.
+        """
         from matplotlib.figure import Figure  # slow, and a table does not need it
 
         heights = [3.4] * any(row.curves for row in self.rows) + [0.7 + 0.26 * len(self.rows)]
@@ -135,7 +176,10 @@ class Comparison:
         return figure
 
     def _draw_curves(self, axes: Any) -> None:
-        """In the colours of the scores. A band spans the seeds, and the untrained are level."""
+        """Draw each row's learning curve in the colour of its score.
+
+        A band spans the seeds. A row with no curve is a horizontal line at its score.
+        """
         from matplotlib.ticker import EngFormatter
 
         for index, row in enumerate(self.rows):

@@ -1,4 +1,4 @@
-"""Measuring an estimator's error, and the sensor with errors of that kind."""
+"""Measuring an estimator's error, and finding the sensor settings that imitate that error."""
 
 from collections.abc import Mapping
 
@@ -7,9 +7,9 @@ import numpy as np
 from rwojax.core.ranges import Range
 
 _PLAIN_SUMS, SUMS = 9, 14  # the rest are for `blur_summary`
-_SD_OVER_GEOMETRIC_MEAN = 1.887  # of the size of a normal variable
-_WIDEST_RANGE = 4  # one lost episode can make the rms error many times larger
-_WIDEST_WITH_BLUR = 1.5  # the blur itself makes the large errors
+_SD_OVER_GEOMETRIC_MEAN = 1.887  # for the absolute value of a normal variable
+_WIDEST_RANGE = 4  # caps the noise range, since one lost episode can inflate the rms error
+_WIDEST_WITH_BLUR = 1.5  # a lower cap, since the blur already explains the large errors
 _TINY = 1e-12
 _LEAST_SLOPE = 0.01
 
@@ -17,7 +17,10 @@ Errors = Mapping[str, list[float]]  # each measure, for each output
 
 
 def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """Sums [SUMS, K] of windows [N, T, K] for `error_summary`. `first` steps do not count."""
+    """Return the sums [SUMS, K] that `error_summary` needs, from windows [N, T, K].
+
+    Steps that `first` [N, T] marks as an episode's first are left out.
+    """
     error, counted = np.nan_to_num(estimate - truth), ~first[..., None]
     truth, pairs = np.nan_to_num(truth).astype(np.float64), counted[:, 1:] & counted[:, :-1]
     now, before = error[:, 1:], error[:, :-1]
@@ -32,9 +35,10 @@ def error_sums(estimate: np.ndarray, truth: np.ndarray, first: np.ndarray) -> np
 
 
 def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
-    """The rms error and its lag-1 correlation, and the truth's own spread.
+    """Return the rms error, its lag-1 correlation, and the spread of the true values.
 
-    The `typical` measures are the same for a normal error, but rare large ones hardly move them.
+    The `typical_` measures use geometric means. They equal the plain measures for a normal error,
+    but rare large errors hardly move them.
     """
     plain = sums[:_PLAIN_SUMS]
     count, truth, truth_squared, error_squared, lagged, paired, pairs, log_size, log_change = plain
@@ -51,9 +55,10 @@ def error_summary(sums: np.ndarray) -> dict[str, list[float]]:
 
 
 def blur_summary(sums: np.ndarray) -> dict[str, list[float]]:
-    """The share of a reward's change that is missed, fitted as a line in its window's mean.
+    """Fit the sensor's blur, and return `blur_below` and `blur_span`.
 
-    It is empty unless more is missed where the reward is lower.
+    The share of a reward's change that the estimator misses is fitted as a linear function of the
+    window's mean reward. The result is empty unless more is missed at lower rewards.
     """
     *squares, missed, missed_by_level = sums[_PLAIN_SUMS:, 0]
     fit = np.linalg.lstsq([squares[:2], squares[1:]], [missed, missed_by_level])

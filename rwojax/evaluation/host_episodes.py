@@ -18,7 +18,8 @@ from rwojax.policies.controller import Controller, RewardAgent
 from rwojax.policies.vision_model import Estimator, ModelStream
 from rwojax.tasks.custom import CustomTask
 
-# What our targets put in the last `info` of an episode. Others mean other things by these.
+# The keys that our targets put in an episode's last `info`. Third-party targets may use the same
+# keys with other meanings.
 _REPORTED = ("distance", "laps", "completed", "collided", "route_metres", "route_error_metres")
 
 
@@ -33,10 +34,11 @@ def play(
     trace: Trace | None = None,
     at_home: bool = False,
 ) -> dict[str, float]:
-    """One episode's return, length and task-specific results. `on_step` gets the step count.
+    """Play one episode, and return its return, length and task-specific results.
 
-    With an `estimator`, the controller gets its estimates, and the true reward is only scored.
-    `episode` is its number, for messages. `at_home`, `env` is what the controller was trained on.
+    `on_step` is called with the step count before each step. With an `estimator`, the controller
+    reads the estimates, and the true reward is used only for the score. `episode` is the episode's
+    number, for messages. `at_home` says that the controller was trained on `env`.
     """
     task, from_reward = controller.task, controller.observe == "reward"
     stream, ours = estimator and ModelStream(estimator), stepping.is_ours(env)
@@ -78,7 +80,7 @@ def play(
 
 
 def _as_numbers(action: Any, env: gym.Env) -> np.ndarray:
-    """The user's own controller may act in a `Dict` or a `Tuple`."""
+    """Return `action` as an array. The user's controller may act in a `Dict` or `Tuple` space."""
     if env.action_space.shape is None:
         with contextlib.suppress(InputError):
             return FlatState("The target", env.action_space).flat(action)
@@ -99,10 +101,10 @@ def _agent(
 
 
 def _true_state(env: gym.Env, now: stepping.Step, controller: Controller) -> np.ndarray | None:
-    """The task's state [O], if the target tells it. Of a user's task, that is its observation."""
+    """Return the state [O] that the target reports, or None. A user's task observes its state."""
     task, size = controller.task, controller.task.state_scale.size
     if (state := stepping.told_state(now.info, size)) is None and isinstance(task, CustomTask):
-        with contextlib.suppress(InputError):  # an instrument may observe nothing that it declares
+        with contextlib.suppress(InputError):  # an instrument's observation may not match its space
             flat = FlatState("The target", getattr(env, "observation_space", None))
             if flat.variables and (flat.size == size or isinstance(controller, OwnController)):
                 return flat.flat(now.observation)

@@ -29,10 +29,10 @@ def _block_draws(steps: int, move_size: int, block: jax.Array, key: jax.Array) -
 def lockstep_returns(
     source: SourceEpisodes, controller: Controller, packed: bool = False
 ) -> jax.Array:
-    """The return [episodes] of each of `source`'s episodes. `packed` suits an accelerator.
+    """Return the return [episodes] of each of `source`'s episodes. `packed` suits an accelerator.
 
-    They start as those of `source.outcomes` do, and then meet other noise. It is not for lap mode,
-    which has no step limit.
+    The episodes start from the same states as in `source.outcomes`, but then draw different noise.
+    Lap mode is not supported, because it has no step limit.
     """
     indices = jnp.arange(source.count)
     blocks = math.ceil(source.step_limit / _LONGEST_BLOCK)
@@ -41,7 +41,7 @@ def lockstep_returns(
     scan: Callable = packed_scan if packed else jax.lax.scan
 
     def carried(episode: Episode, total: jax.Array, done: jax.Array) -> tuple:
-        """What a later step reads. XLA then drops all that only fills the rest."""
+        """Keep only what a later step reads, so that XLA can drop the other computations."""
         observation = episode.observation if controller.observe == "state" else None
         return episode.env_state, observation, episode.feedback, episode.memory, total, done
 

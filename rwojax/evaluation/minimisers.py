@@ -1,7 +1,8 @@
 """SciPy's Nelder-Mead and COBYQA, as controllers that take one reading a step.
 
-Each searches over set points, as the other seekers do. When it has converged it starts again from
-its best point, so that it follows a drift and outgrows a lucky reading. They run only on the host.
+Each searches over set points, as the other seekers do. A search that has converged restarts from
+its best point, so that it follows a drift and recovers from a lucky reading. These controllers run
+only on the host.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ _ARRIVED = 1e-4  # the gap to a set point, in moves
 
 @dataclasses.dataclass
 class _Walk:
-    """One episode's search, and the way to the set point that it has asked for."""
+    """One episode's search, and the progress towards the set point that the search asked for."""
 
     gains: Mapping[str, float]
     search: Conversation
@@ -33,11 +34,14 @@ class _Walk:
     held: int = 0  # the readings that have been taken at this set point
 
     def next_move(self, reading: float | None, move: np.ndarray, rest: np.ndarray) -> np.ndarray:
-        """`reading` is what `move` earned, or None at the start. `rest` is the move that idles."""
+        """Return the next move [A].
+
+        `reading` is what `move` earned, or None at the start. `rest` is the move that does nothing.
+        """
         adds_up = self.gains["actions_add_up"] > 0
         if reading is not None:
             self.position = self.position + adds_up * (move - rest)
-            # A far set point takes several moves. It may wait for them, or read on the way.
+            # A far set point takes several moves. `waits` skips the readings on the way there.
             arrived = not adds_up or np.abs(self.search.point - self.position).max() < _ARRIVED
             self.held += bool(arrived or not self.gains["waits"])
             if self.held >= self.gains["hold"]:
@@ -47,7 +51,7 @@ class _Walk:
 
 
 class Minimiser(Seeker):
-    """Its memory is a list, which each step changes in place."""
+    """A SciPy method as a seeker. Its memory is a list, which each step changes in place."""
 
     on_host = True
     spans: ClassVar = {
@@ -113,7 +117,7 @@ class NelderMead(Minimiser):
 
 
 class Cobyqa(Minimiser):
-    """Each of its steps fits a quadratic, which takes milliseconds, so its tuning is shorter."""
+    """COBYQA. Each step takes milliseconds to fit a quadratic, so its tuning has fewer steps."""
 
     name = "cobyqa"
     most_steps, rounds = 40_000, 8
@@ -129,7 +133,10 @@ class Cobyqa(Minimiser):
 
 @contextlib.contextmanager
 def _others_let_in() -> Iterator[None]:
-    """Before 1.18, SciPy holds one lock through all of a COBYQA search, even while it waits."""
+    """Release SciPy's COBYQA lock during the block, so that other searches can run.
+
+    Before 1.18, SciPy holds one global lock for a whole search, even while waiting for a value.
+    """
     lock = getattr(sys.modules["scipy.optimize._cobyqa_py"], "COBYQA_LOCK", None)
     if lock:
         lock.release()

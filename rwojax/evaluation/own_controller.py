@@ -18,7 +18,7 @@ from rwojax.tasks.task import Task
 
 @runtime_checkable
 class Steppable(Protocol):
-    """A controller, whose two methods each return an action, or else an environment."""
+    """Anything with `reset` and `step`: the user's controller, or an environment."""
 
     def reset(self, *arguments: Any, **options: Any) -> Any: ...
 
@@ -27,7 +27,11 @@ class Steppable(Protocol):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class OwnController(Controller):
-    """`theirs` cannot be compiled, so on a JAX task the host puts each move in the memory."""
+    """Wraps the user's controller, `theirs`, as a `Controller`.
+
+    The user's code cannot be compiled. On a JAX task, the host therefore writes each move into the
+    memory, and `act` returns that move.
+    """
 
     task: Task
     theirs: Steppable
@@ -40,7 +44,10 @@ class OwnController(Controller):
         return memory, memory
 
     def action(self, reading: float | None, space: gym.Space) -> Any:
-        """What it answers to a `reading`, or to None at a reset. A Box's action is clipped."""
+        """Return the user's action for `reading`, which is None at a reset.
+
+        An action for a Box space is clipped to the bounds.
+        """
         called = "reset()" if reading is None else "step(reward)"
         with blamed(f"The controller's {called}"):
             action = self.theirs.reset() if reading is None else self.theirs.step(reading)
@@ -73,7 +80,7 @@ class OwnAgent:
         return self._controller.action(None, self._space)
 
     def step(self, reward: float) -> Any:
-        self.reading = reward  # which a perfect sensor does not even round to float32
+        self.reading = reward  # with no faults, the reward is not even rounded to float32
         if self._sensor.faults:
             draws = self._rng.standard_normal(), self._rng.random()
             self._feedback = self._feedback.after(np, self._sensor, None, reward, draws)

@@ -1,4 +1,4 @@
-"""Whether two contenders really differ, judged by their differences in the same episodes."""
+"""A paired test of whether two policies differ, from their returns on the same episodes."""
 
 import math
 from typing import NamedTuple
@@ -11,20 +11,43 @@ _FALSE_ALARMS = 0.05  # the chance that any of a comparison's differences is wro
 
 
 class Pair(NamedTuple):
+    """The difference between two rows of a comparison. Print a pair to read its verdict.
+
+    Attributes:
+        first: The first row's name.
+        second: The second row's name.
+        difference: The first row's mean return, minus the second row's mean return.
+        interval: The confidence interval of `difference`, or None for a single episode. The
+            intervals of all the pairs in a comparison hold together with 95% confidence.
+        wins: The number of episodes in which the first row earned more.
+        episodes: The number of episodes.
+        real: Whether the difference is statistically significant.
+    """
+
     first: str
     second: str
-    difference: float  # the first's mean return, less the second's
-    interval: tuple[float, float] | None  # None for a single episode
-    wins: int  # the episodes in which the first earned more
+    difference: float
+    interval: tuple[float, float] | None
+    wins: int
     episodes: int
     real: bool
 
     @staticmethod
     def of(first: str, ours: np.ndarray, second: str, theirs: np.ndarray, pairs: int) -> "Pair":
-        """From each one's returns [seeds, episodes]. This is one of so many `pairs`.
+        """Test two rows against each other.
 
-        Pairing takes out what makes an episode hard for both. Training's seeds vary too, so their
-        variance is added, with Welch's degrees of freedom. Bonferroni's rule widens the interval.
+        Pairing the episodes removes the variation that both rows share. The variance over training
+        seeds is added, with Welch's degrees of freedom.
+
+        Args:
+            first: The first row's name.
+            ours: The first row's returns [seeds, episodes].
+            second: The second row's name.
+            theirs: The second row's returns [seeds, episodes].
+            pairs: The number of pairs in the comparison, for Bonferroni's correction.
+
+        Returns:
+            The result of the test.
         """
         from scipy.special import stdtrit  # slow, and every command imports this module
 
@@ -38,7 +61,7 @@ class Pair(NamedTuple):
                 freedom = 1 / np.sum((variances / total) ** 2 / [len(each) - 1 for each in samples])
                 half = float(stdtrit(freedom, 1 - _FALSE_ALARMS / 2 / pairs)) * math.sqrt(total)
             interval = mean - half, mean + half
-        # However alike the gaps are, so few might all have one sign by chance.
+        # A sign test: with too few gaps, all could have the same sign by chance.
         enough = 2 * 0.5 ** np.count_nonzero(gaps) <= _FALSE_ALARMS / pairs
         real = bool(enough and interval and not interval[0] <= 0 <= interval[1])
         return Pair(first, second, mean, interval, int(np.sum(gaps > 0)), len(gaps), real)

@@ -15,12 +15,12 @@ from rwojax.tasks.custom import UNBOUNDED
 from rwojax.tasks.task import Task
 
 EPISODES, STEPS = 8, 16  # of random moves
-_LEAST_USED = 1 / 8  # of its bounds; a channel that uses less gets a range of its own
-_MARGIN = 0.25  # of what was seen, on each side, for what was not
+_LEAST_USED = 1 / 8  # a channel that uses less of its bounds than this gets a measured range
+_MARGIN = 0.25  # added on each side for unseen values, as a share of the range seen
 
 
 def measured_spec(env: gym.Env, task: Task) -> ObservationSpec:
-    """How to read `env`. It is stepped only if its first pictures show that to be needed."""
+    """Return `env`'s observation spec. `env` is stepped only if its first pictures need it."""
     spec, space = ObservationSpec.of(env.observation_space), env.observation_space
     doubtful = [
         index
@@ -50,7 +50,7 @@ def _plain_bytes(part: Part, space: gym.Space) -> bool:
 
 
 def _frames(env: gym.Env, task: Task, spec: ObservationSpec, steps: int) -> list[tuple]:
-    """For each part, its values in episodes of up to so many `steps`. The seeds are fixed."""
+    """Return each part's values from a few episodes of up to `steps` steps, with fixed seeds."""
     rng, seen = np.random.default_rng(0), []
     for seed in range(EPISODES):
         with blamed("The target's reset"):
@@ -75,7 +75,7 @@ def _span(part: Part, frames: tuple[np.ndarray, ...]) -> pictures.Span | None:
     (low, high), spans = part.bounds, []
     usable = 0 < high - low < UNBOUNDED
     for extent in channels:
-        # A channel that was blank borrows from the rest, if its bounds are no use.
+        # A blank channel with unusable bounds borrows another channel's range.
         extent = extent or (None if usable else next(filter(None, channels), None))
         if extent is None:
             spans.append((low, high) if usable else (-np.inf, np.inf))
@@ -89,9 +89,10 @@ def _span(part: Part, frames: tuple[np.ndarray, ...]) -> pictures.Span | None:
 
 
 def _extent(values: np.ndarray) -> tuple[float, float] | None:
-    """The least and greatest of `values`, or None if they are all alike.
+    """Return the least and greatest of `values`, or None if all values are equal.
 
-    One value far from all the rest, such as 0 or 65,535 or the far plane, marks no reading.
+    One value far from all the others, such as 0, 65,535 or the far plane, means "no reading" and is
+    ignored.
     """
     levels = np.unique(values).astype(float)
     levels = levels[np.abs(levels) < UNBOUNDED]

@@ -1,4 +1,4 @@
-"""Where an evaluation is played, from a target in any form that a user may have it."""
+"""Resolving a target, in any form that a user may give, to the environment to evaluate in."""
 
 import contextlib
 import dataclasses
@@ -25,7 +25,10 @@ from rwojax.tasks.task import Task
 
 
 class Place(NamedTuple):
-    """A JAX task, or a Gymnasium environment. With neither, it is one of our targets."""
+    """Where an evaluation is played: the JAX task `world`, or the Gymnasium environment `env`.
+
+    If both are None, `name` is a built-in target that is not yet open.
+    """
 
     name: str
     world: Task | None = None
@@ -34,7 +37,7 @@ class Place(NamedTuple):
 
 
 def takes_kwargs(target: Any) -> bool:
-    """Whether `target` is another person's, so that we do not know what settings it has."""
+    """Whether `target` is a third-party environment, whose settings rwojax does not know."""
     if not isinstance(target, str):
         return target is not None
     name = targets.canonical_name(Call.of(target).name)
@@ -42,14 +45,17 @@ def takes_kwargs(target: Any) -> bool:
 
 
 def unmeasured_task(name: str, like: Task | None = None, maker: Any = None) -> CustomTask:
-    """A task of which only the actions are known: they are `like` that one's."""
+    """Return a task of which only the action space is known. It is copied from `like`."""
     actions = (*like.action_bounds, like.choices) if like else (-1, 1)
     return CustomTask(name, Profile.unmeasured(*actions), maker)
 
 
 @dataclasses.dataclass(frozen=True)
 class Finder:
-    """For a controller of `task`, which is None for the user's own. `stack` closes what is made."""
+    """Finds the `Place` of a target, for a controller of `task`.
+
+    `task` is None for the user's own controller. `stack` closes the environments that are opened.
+    """
 
     task: Task | None
     film: bool
@@ -66,7 +72,7 @@ class Finder:
         if kwargs:
             raise InputError(
                 f"The setting {next(iter(kwargs))!r} does not apply to an environment that is "
-                "already made. Give the function that makes it, or set that yourself."
+                "already made. Give the function that makes it, or apply the setting yourself."
             )
         made = getattr(target, "unwrapped", target)
         name = getattr(getattr(made, "spec", None), "id", None) or type(made).__name__
@@ -147,7 +153,7 @@ class Finder:
                 raise InputError(f"To be filmed, {name} needs render_mode='rgb_array'.")
             return Place(name, env=targets.limited(made))
         maker = functools.partial(_itself, made)
-        if self.task is None:  # only opening it tells its actions
+        if self.task is None:  # only opening the environment reveals its action space
             known_as = user_code.with_names({"task": maker})["task"]
             try:
                 world = named_task(known_as)
@@ -163,7 +169,7 @@ def _itself(made: Any) -> Any:
 
 
 def flattened(env: gym.Env, name: str) -> gym.Env:
-    """`env`, observing the numbers that training takes for its state."""
+    """Wrap `env` so that it observes the flat state that training uses."""
     state = FlatState(name, getattr(env, "observation_space", None))
     space = gym.spaces.Box(-np.inf, np.inf, (state.size,), np.float32)
     return gym.wrappers.TransformObservation(env, state.flat, space)

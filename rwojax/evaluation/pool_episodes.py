@@ -18,9 +18,10 @@ from rwojax.rl.wrappers import draw_lots
 
 
 class PoolEpisodes:
-    """Plays in the copies `free` [N] of `pool`, and leaves the others as they are.
+    """Plays in the copies of `pool` that `free` [N] marks, and leaves the other copies alone.
 
-    `controller_of` makes a controller from weights. They are traced, so this compiles only once.
+    `controller_of` makes a controller from weights. The weights are traced, so new weights need no
+    recompilation.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class PoolEpisodes:
         self._later = jax.jit(jax.vmap(later, (None, 0, 0, 0)), compiler_options=LIGHT_USE)
 
     def returns(self, weights: Any, seeds: np.ndarray) -> np.ndarray:
-        """One for each of `seeds`. They do not depend on how many copies there are."""
+        """Return an episode's return for each of `seeds`, whatever the number of copies."""
         weights, copies = jax.device_put(weights), self._free.sum()
         waves = np.split(seeds, range(copies, len(seeds), copies))
         return np.concatenate([self._wave(weights, wave)[: len(wave)] for wave in waves])

@@ -1,8 +1,8 @@
-"""SPSA and extremum seeking: what laboratories steer a scalar signal with today.
+"""SPSA and extremum seeking: the usual laboratory methods for maximising a scalar signal.
 
-Both probe around a set point, and move it up the reward's estimated gradient. Where actions add
-up, as a motor's steps do, a move is the way to the next probe; elsewhere it is the probe itself.
-`tuning.py` finds which, along with the gains.
+Both probe around a set point, and move the set point up the reward's estimated gradient. Where
+actions add up, as a motor's steps do, a move is the displacement to the next probe. Otherwise a
+move is the probe's position itself. `tuning.py` finds which case applies, along with the gains.
 """
 
 import dataclasses
@@ -46,7 +46,7 @@ _SHARED = {
     "stability": Span(1, 300),
     "largest_step": Span(0.003, 3),
 }
-# Of gains that are given by hand. Nothing then decays.
+# The defaults when the user gives the gains by hand. With these defaults, nothing decays.
 _USUAL_GAINS = {"probe_decay": 0.0, "gain_decay": 0.0, "stability": 1.0, "largest_step": 1.0}
 _USUAL_GAINS |= {"hold": 1, "frequency": 2, "frequency_spread": 0.5, "phase_lag": 0}
 _USUAL_GAINS |= {"high_pass": 0.3, "low_pass": 1}
@@ -63,22 +63,25 @@ class Search(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Seeker(Controller):
-    """`gains` holds a number for each of `spans`, or an array [N] to run N at once."""
+    """A baseline that searches for the set point with the highest reward.
+
+    `gains` holds a number for each key of `spans`, or an array [N] to run N candidates at once.
+    """
 
     task: Task
-    gains: Mapping[str, Any] | None = None  # until it is tuned
-    copies: int = 0  # of a Gymnasium task, on which it may be tuned; 0 chooses
-    budget: int = 0  # of steps, for that; 0 chooses
+    gains: Mapping[str, Any] | None = None  # None until the seeker is tuned
+    copies: int = 0  # the copies of a Gymnasium task that tuning may open; 0 is automatic
+    budget: int = 0  # the steps that tuning may take; 0 is automatic
     observe = "reward"
     name: ClassVar[str]
     spans: ClassVar[Mapping[str, Span]]
     usual_gains: ClassVar[Mapping[str, float]] = _USUAL_GAINS  # the others must be given
-    on_host: ClassVar = False  # whether it cannot be compiled
-    most_steps: ClassVar = 4_000_000  # of a JAX task, in all of its tuning
-    rounds: ClassVar = 16  # of that
+    on_host: ClassVar = False  # whether the seeker runs on the host, because it cannot be compiled
+    most_steps: ClassVar = 4_000_000  # the most steps that tuning takes on a JAX task
+    rounds: ClassVar = 16  # the rounds of tuning
 
     def configured(self, options: Mapping[str, Any]) -> "Seeker":
-        """With the `copies` and the `budget` for its tuning, or with gains in place of that."""
+        """Return a copy with `options`: `copies` and `budget` for tuning, or explicit gains."""
         gains, tuning = dict(options), {}
         for key, most in (("copies", MOST_COPIES), ("budget", 10**11)):
             if key in gains:
@@ -107,7 +110,8 @@ class Seeker(Controller):
         gains = {name: xp.asarray(each, xp.float32)[..., None] for name, each in self.gains.items()}
         steps = xp.asarray(seen.steps, xp.float32)[..., None]
         reading = xp.asarray(seen.reward, xp.float32)[..., None]
-        decaying = xp.minimum(steps, gains.get("decay_steps", np.inf))  # or it would stop tracking
+        # Stop decaying, to keep tracking a drift.
+        decaying = xp.minimum(steps, gains.get("decay_steps", np.inf))
         slowing = 1 + self._iteration(xp, gains, decaying) / gains["stability"]
         probe = gains["probe"] / slowing ** gains["probe_decay"]
         memory, rise, offset = self._probed(xp, gains, memory, steps, reading, noise)
@@ -122,7 +126,7 @@ class Seeker(Controller):
         return memory._replace(set_point=set_point, position=position), move
 
     def without_ended(self, memory: Any, live: np.ndarray) -> Any:
-        """`memory`, of which only the `live` [N] episodes need go on."""
+        """Return `memory`, less anything that only episodes outside `live` [N] need."""
         return memory
 
     def _iteration(self, xp: Namespace, gains: Mapping, steps: Array) -> Array:
@@ -177,7 +181,8 @@ class ExtremumSeeking(Seeker):
     name = "extremum-seeking"
     spans: ClassVar = _SHARED | {
         "frequency": Span(0.05, 3.1),  # of the first pair, in radians a step
-        "frequency_spread": Span(0.1, 1, logarithmic=False),  # by which the others lie below it
+        # How far the other pairs' frequencies lie below the first, as a share.
+        "frequency_spread": Span(0.1, 1, logarithmic=False),
         "phase_lag": Span(-np.pi / 2, 3 * np.pi / 2, logarithmic=False),
         "high_pass": Span(0.02, 1),  # the share of a new value that each filter takes
         "low_pass": Span(0.02, 1),

@@ -61,7 +61,7 @@ def _next_draws(key: jax.Array, move_size: int) -> tuple[jax.Array, StepDraws]:
 
 
 class SourceEpisodes:
-    """One episode for each of `seeds`, for a controller of `task` or of one with its actions."""
+    """One episode of `task` for each of `seeds`, for any controller with that task's actions."""
 
     def __init__(self, task: Task, conditions: Conditions, seeds: np.ndarray) -> None:
         self._task, self._conditions, self._seeds = task, conditions, seeds
@@ -152,7 +152,10 @@ class SourceEpisodes:
         return jax.vmap(functools.partial(self.outcome, controller))(jnp.arange(self.count))
 
     def stepper(self, controller: Controller) -> Callable[[int, Trace | None], Iterator[Episode]]:
-        """What yields the episode of an index before each step and at its end, from the host."""
+        """Return a generator function `(index, trace)` that plays one episode from the host.
+
+        The generator yields the `Episode` before each step, and at the end.
+        """
         hosted = _hosted(controller)
         compiled = OwnController(controller.task, hosted) if hosted else controller
         start = jax.jit(functools.partial(self.start, compiled), compiler_options=LIGHT_USE)
@@ -184,14 +187,14 @@ class SourceEpisodes:
 
 
 def _hosted(controller: Controller) -> Any:
-    """`controller`, if it is a seeker that cannot be compiled."""
+    """Return `controller` if it is a seeker that cannot be compiled, or else None."""
     return controller if isinstance(controller, Seeker) and controller.on_host else None
 
 
 def candidate_returns(
     seeker: Seeker, conditions: Conditions, seeds: np.ndarray, horizon: int
 ) -> tuple[Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray], int]:
-    """`tuning.Returns` for `seeker`'s source, and the most steps of an episode."""
+    """Return the `tuning.Returns` function for `seeker`'s source, and an episode's step limit."""
     prepare_jax()
     source = SourceEpisodes(seeker.task, conditions, seeds)
 
@@ -207,7 +210,7 @@ def candidate_returns(
 
 
 def _compiled_outcomes(source: SourceEpisodes, controller: Controller) -> dict[str, np.ndarray]:
-    """Weights are arguments, so that policies of one shape share a compiled program."""
+    """Play all episodes. The weights are arguments, so policies of one shape share a program."""
     if not isinstance(controller, Policy):
         return jax.device_get(jax.jit(functools.partial(source.outcomes, controller))())
     play = jax.jit(lambda each: source.outcomes(dataclasses.replace(controller, weights=each)))
@@ -217,7 +220,7 @@ def _compiled_outcomes(source: SourceEpisodes, controller: Controller) -> dict[s
 def _film(
     source: SourceEpisodes, episodes: Iterator[Episode], rate: int, palette: str, path: Path
 ) -> Iterator[Episode]:
-    """The `episodes` that pass through, as pictures [size, size, 3] in a video."""
+    """Yield `episodes` unchanged, and write their frames [size, size, 3] to a video."""
     picture = jax.jit(lambda state: draw(state, source.params_of(0), palette, _VIDEO_SIZE))
     with video_writer(path, rate) as append:
         for episode in episodes:
@@ -235,7 +238,10 @@ def play(
     film: Path | None,
     trace: Trace | None,
 ) -> dict[str, np.ndarray]:
-    """The `outcomes` in `world`, on the host. The first episode goes on `film` and in `trace`."""
+    """Play an episode in `world` for each of `seeds`, and return the outcomes as NumPy arrays.
+
+    The first episode is also recorded in the video `film` and in `trace`, if they are given.
+    """
     prepare_jax()  # for any training that follows in this process
     source, own = SourceEpisodes(world, settings, seeds), isinstance(controller, OwnController)
     episode_at, rows = source.stepper(controller), []
@@ -250,7 +256,7 @@ def play(
         outcomes = stepped_outcomes(source, seeker)(seeker.gains, np.arange(len(seeds)))
     else:
         outcomes = _compiled_outcomes(source, controller)
-    # Such a reward ends its episode, so the length tells the step.
+    # A non-finite reward ends its episode, so the length gives the step of that reward.
     for index in np.flatnonzero(~np.isfinite(outcomes["return"])).tolist():
         with during(index + 1, outcomes["length"][index]):
             checked_reward(outcomes["return"][index].item())

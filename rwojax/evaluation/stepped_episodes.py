@@ -15,9 +15,10 @@ _WAVE = 128  # episodes at once, each of which may hold a thread
 
 
 def stepped_outcomes(source: Any, seeker: Any, horizon: int = 0) -> Callable:
-    """What plays the episodes of `source` with some `indices` [N], and gives their outcomes.
+    """Return a function of `(gains, indices)` that plays episodes and returns their outcomes.
 
-    It takes the seeker's gains first: each is a number, or an array [N]. A `horizon` cuts it short.
+    `indices` [N] chooses among `source`'s episodes. Each gain is a number, or an array [N]. A
+    nonzero `horizon` cuts the episodes at that many steps.
     """
     puppet = OwnController(seeker.task, seeker)  # whose move is whatever is put in its memory
     start, step = (

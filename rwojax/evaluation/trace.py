@@ -22,7 +22,7 @@ def named_files(path: Path) -> tuple[Path, Path]:
 
 
 def trace_files(path: Path) -> tuple[Path, Path]:
-    """`named_files`, which are refused now if they could not be written."""
+    """Return `named_files(path)`, after checking that both files can be written."""
     if path.is_dir() or path.suffix.lower() not in ("", ".csv", ".npz", ".png"):
         raise InputError(f"A trace must be a file whose name ends in .csv or .npz, unlike {path}.")
     for each in named_files(path):
@@ -31,13 +31,13 @@ def trace_files(path: Path) -> tuple[Path, Path]:
 
 
 class Trace:
-    """Row t has the state and the belief in which action t was chosen, and what it earned."""
+    """One episode's steps. Row t has the state before action t, the action, and its reward."""
 
     def __init__(self) -> None:
         self._rows: list[dict[str, Any]] = []
 
     def add(self, state: Any, action: Any, reward: float, reading: float | None) -> None:
-        """The `state` is None if the target does not tell it, and the `reading` with no sensor."""
+        """Add a step. `state` is None if the target reports none, and `reading` with no sensor."""
         row = {"reward": reward, "reading": reading, "action": action, "state": state}
         self._rows.append({k: np.array(each) for k, each in row.items() if each is not None})
 
@@ -49,9 +49,10 @@ class Trace:
 
 
 def beliefs(policy: Policy, head: Head, readings: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """What `head` makes [T, B] of the policy's memory, in the state's own units.
+    """Return the states [T, B] that `head` estimates from the policy's memory.
 
-    The memory is a function of the `readings` [T] and `actions` [T, ...], so it is replayed.
+    The estimates are in the state's own units. The memory depends only on `readings` [T] and
+    `actions` [T, ...], so it is rebuilt by replaying them.
     """
     task, actor, repeat = policy.task, policy.actor(np), policy.action_repeat
     features, history = task.feature_map(policy.features), History.initial(np, task.move_size)

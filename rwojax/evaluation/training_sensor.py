@@ -1,4 +1,4 @@
-"""Telling the user when a policy meets another sensor than it was trained for."""
+"""Warnings for a policy that is evaluated with a different sensor than it was trained for."""
 
 import warnings
 from collections.abc import Iterable
@@ -18,18 +18,19 @@ _NEAR = 1.5  # the ratio within which two sizes of noise count as the same
 def warn_if_untrained_for(
     controller: Controller, sensor: Conditions, known: Iterable[str] = SENSOR_SETTINGS
 ) -> None:
-    """A value within a range that training drew from is one that it was trained for.
+    """Warn if a setting of `sensor` lies outside the value or range that training used.
 
-    Only the `known` settings are compared, since another person's target has faults of its own.
+    Only the `known` settings are compared, because a third-party target has its own faults.
     """
     if not isinstance(controller, Policy) or controller.observe != "reward":
         return
     if (trained := trained_sensor(controller.provenance)) is None:
         return
     pairs = {name: (getattr(trained, name), getattr(sensor, name)) for name in known}
-    if controller.readings is None:  # it reads only differences
+    # The policy reads only differences, so gain and offset are moot.
+    if controller.readings is None:
         pairs = {key: pairs[key] for key in pairs if key not in ("reward_gain", "reward_offset")}
-    if trained.reward_outage:  # most of its episodes had none
+    if trained.reward_outage:  # most training episodes had no outage
         pairs.pop("reward_outage", None)
     other = {
         name: (then, now)
@@ -43,7 +44,7 @@ def warn_if_untrained_for(
 
 
 def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionModel) -> None:
-    """An estimator of the reward is a sensor, whose noise is its held-out error."""
+    """Warn if the policy was trained for noise unlike the reward estimator's held-out error."""
     errors = estimator.provenance.get("held_out")
     if not (errors and isinstance(controller, Policy) and controller.observe == "reward"):
         return

@@ -12,11 +12,11 @@ from rwojax.evaluation.seekers import Seeker, Span
 from rwojax.policies.policy import Policy
 from rwojax.tuner.tuner import TUNER, shipped_tuner
 
-_FULL_MOVE = 0.5  # where an action is a setting from -1 to 1, as `Tuner` has it
+_FULL_MOVE = 0.5  # a quarter of the range from -1 to 1, as in `Tuner`, when actions are settings
 
 
 class TunerBaseline(Seeker):
-    """It has no gains. All that it must be told is whether actions add up, or are settings."""
+    """The tuner as a seeker. Its only option is whether actions add up or are absolute settings."""
 
     name = TUNER
     spans: ClassVar = {"actions_add_up": Span(0, 1, logarithmic=False, whole=True)}

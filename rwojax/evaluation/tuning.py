@@ -1,7 +1,8 @@
-"""The small search that tunes each seeker on a task's source.
+"""The search that tunes the gains of each seeker on a task's source.
 
-It is an evolution strategy: each round plays some candidates in the same few episodes, keeps the
-best, and draws the next ones near those. Its seeds are neither evaluation's nor validation's.
+The search is an evolution strategy. Each round plays candidate gains on the same few episodes,
+keeps the best candidates, and draws new candidates near them. The episodes' seeds are separate from
+those of evaluation and validation.
 """
 
 import contextlib
@@ -36,15 +37,15 @@ _FEWEST, _MOST = 32, 1024  # episodes in a round
 _SHORTEST_HORIZON, _MEASURING_SHARE = 10, 0.1  # under a budget
 _FIRST_SPREAD, _LAST_SPREAD = 0.25, 0.04  # of a mutation, as a share of each gain's span
 
-# From each gain [N], and the index [N] of a seed, to the returns [N].
+# Maps each gain's values [N], and the index [N] of each episode's seed, to the returns [N].
 Returns = Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]
 
 
 @usual_rules()
 def tuned(seeker: Seeker, conditions: Conditions) -> Seeker:
-    """`seeker` with the gains that earn most on its source, under `conditions`."""
+    """Return `seeker` with the gains that earn most on its source, under `conditions`."""
     task = seeker.task
-    if isinstance(task, CustomTask):  # whose code may have changed since the last search
+    if isinstance(task, CustomTask):  # not cached, since the user's code may have changed
         return dataclasses.replace(seeker, gains=_best_gains(seeker, conditions))
     kind: type = type(seeker)
     return dataclasses.replace(seeker, gains=_built_in_gains(kind, task.name, conditions))
@@ -62,14 +63,14 @@ def _best_gains(seeker: Seeker, conditions: Conditions) -> dict[str, float]:
 
 
 def _round_size(seeker: Seeker, affordable: float) -> int:
-    """The episodes of a round, if the search can afford so many in all."""
+    """Return the episodes in each round, if the whole search can afford `affordable` episodes."""
     return int(np.clip(2 ** int(np.log2(max(affordable / seeker.rounds, 1))), _FEWEST, _MOST))
 
 
 def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> dict[str, float]:
-    """The best gains after the seeker's rounds of `size` episodes, which is a power of two.
+    """Return the best gains after `seeker.rounds` rounds of `size` episodes each.
 
-    `unit` is the reward's spread, to which the span of `gain` is scaled.
+    `size` is a power of two. `unit` is the reward's spread, which scales the range of `gain`.
     """
     rng, spans = tuning_generator(), seeker.spans
 
@@ -87,14 +88,14 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
     if seeker.rounds == 1:  # it has one switch, and nothing else to tune
         return {name: float(each) for name, each in gains_at(ranked(np.eye(2, 1))[0]).items()}
     # Many candidates in few episodes come first, and a run-off between a few comes last.
-    # The first of all has the least probe and gain, which is nearly to stay idle.
+    # The first candidate has the smallest probe and gain, so it is nearly idle.
     best = ranked(np.vstack([np.zeros(len(spans)), rng.random((min(size, 256) - 1, len(spans)))]))
     for spread in np.geomspace(_FIRST_SPREAD, _LAST_SPREAD, seeker.rounds - 2):
         count = min(size // 2, 128 if spread > 0.1 else 64)
         best = best[: max(count // 8, 4)]
         parents = best[rng.integers(len(best), size=count - len(best))]
         children = np.clip(parents + spread * rng.standard_normal(parents.shape), 0, 1)
-        if spread > _FIRST_SPREAD / 2:  # lest it settle on the first hill
+        if spread > _FIRST_SPREAD / 2:  # add random candidates, to escape a local optimum
             children[::3] = rng.random(children[::3].shape)
         best = ranked(np.vstack([best, children]))
     winner = gains_at(ranked(best[: 4 if size < 256 else 8])[0])
@@ -103,7 +104,11 @@ def search(seeker: Seeker, returns: Returns, size: int, unit: float = 1.0) -> di
 
 @contextlib.contextmanager
 def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns, int, int, float]]:
-    """What plays the candidates, a round's episodes, their most steps, and the reward's spread."""
+    """Open the episodes that the search plays.
+
+    Yields the function that scores candidates, the number of episodes in a round, the most steps in
+    an episode, and the reward's spread.
+    """
     seeds, task, unit = tuning_seeds(SEEDS), seeker.task, 1.0
     play: Returns
     has_gain = "gain" in seeker.spans  # which is in the reward's units

@@ -12,7 +12,7 @@ from rwojax.tasks.task import Task
 
 
 class Outcome(NamedTuple):
-    """Of one step, before any restart. Shapes start with [N]."""
+    """The result of one step, before any restart. Shapes start with [N]."""
 
     reward: np.ndarray
     done: np.ndarray
@@ -22,9 +22,10 @@ class Outcome(NamedTuple):
 
 
 class VectorEnv:
-    """`vision_input`, `state` and `first` [N, ...] say where each episode is now.
+    """N episodes on a pool of targets. Each episode restarts when it ends.
 
-    With a `cutoff`, an episode also ends when it strays further, if the target tells its state.
+    `vision_input`, `state` and `first` [N, ...] say where each episode is now. With a `cutoff`, an
+    episode also ends when its tracking error exceeds the cutoff, if the target reports its state.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class VectorEnv:
         return outcome
 
     def summary(self) -> dict[str, float]:
-        """Of the episodes that have ended since the last summary."""
+        """Return the mean return and length of the episodes that ended since the last call."""
         ended, self._ended = self._ended, []
         if not ended:
             return {}

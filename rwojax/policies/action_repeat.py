@@ -1,7 +1,8 @@
 """Holding each move for several steps, inside a policy that is still called at every step.
 
-So such a policy runs in any target, and in ONNX, as others do. `rl/wrappers.py` does the
-same in training, where it spares the forward passes between two decisions.
+Because the policy does the holding, it runs in any target and in ONNX like any other policy. In
+training, `rl/wrappers.py` holds the moves instead, which saves the forward passes between two
+decisions.
 """
 
 from collections.abc import Callable
@@ -16,10 +17,10 @@ MAX_REPEAT = 100
 
 class Held(NamedTuple):
     phase: Array  # [...]: the steps since the last decision, and 0 when one is due
-    readings: Array  # [...]: their sum since then
-    decisions: History  # an entry a decision, with the mean of its readings
+    readings: Array  # [...]: the sum of the readings since the last decision
+    decisions: History  # one entry for each decision, with the mean of its readings
     move: Array  # [..., A]
-    actor: Any  # its own memory
+    actor: Any  # the actor's memory
 
     @staticmethod
     def initial(xp: Namespace, move_size: int, actor: Any, batch: tuple[int, ...]) -> "Held":
@@ -29,7 +30,7 @@ class Held(NamedTuple):
     def after(
         self, xp: Namespace, repeat: int, seen: Any, decide: Callable[[Any, Any], tuple]
     ) -> "Held":
-        """One step on. `decide` maps the actor's memory and input to its next memory and move."""
+        """Advance one step. `decide(memory, inputs)` returns the actor's next memory and move."""
         phase, decisions, readings = (self.phase + 1) % repeat, self.decisions, self.readings
         if isinstance(seen, History):
             readings = readings + seen.reward

@@ -19,21 +19,59 @@ _PERFECT = Conditions()
 
 
 class Controller:
-    """A pure function from what it has seen to a move, on NumPy or JAX arrays."""
+    """The base class of policies and baselines. Call `agent()` to run a controller.
+
+    A controller is a pure function from what it has seen to a move, on NumPy or JAX arrays. A move
+    is an action with each of its A axes scaled to [-1, 1].
+
+    Attributes:
+        task: The task that the controller acts in.
+        observe: `"reward"` if the controller sees only rewards and actions, or `"state"` if it sees
+            the true observation.
+        readings: The range of readings seen in training, or None if any reading is accepted.
+    """
 
     task: Task
-    observe: str  # "reward": it is given a `History`. "state": the true observation [..., O].
-    readings: Readings | None = None  # that it was trained on
+    observe: str
+    readings: Readings | None = None
 
     def initial_memory(self, xp: Namespace) -> Any:
+        """Create the memory for the start of an episode.
+
+        Args:
+            xp: The array module, `numpy` or `jax.numpy`.
+
+        Returns:
+            A tree of arrays, which is empty for a controller with no memory.
+        """
         return ()
 
     def act(self, xp: Namespace, memory: Any, seen: Any, noise: Array) -> tuple[Any, Array]:
-        """The next memory, and a move [A] in [-1, 1]. `noise` [A] is standard normal."""
+        """Choose one move, as a pure function.
+
+        Args:
+            xp: The array module, `numpy` or `jax.numpy`.
+            memory: The memory from `initial_memory`, or from the previous call.
+            seen: A `History` of rewards and moves if `observe` is `"reward"`. Otherwise, the true
+                observation [..., O].
+            noise: Standard normal noise [A].
+
+        Returns:
+            The next memory, and a move [A] in [-1, 1].
+        """
         raise NotImplementedError
 
     def agent(self, seed: int = 0, check_units: bool = True) -> Any:
-        """A `RewardAgent`, or a `StateAgent` if this controller observes the state."""
+        """Create an agent, which runs this controller step by step and keeps its memory.
+
+        Args:
+            seed: The seed of the agent's probing noise.
+            check_units: Whether the agent refuses rewards that seem to be in other units than those
+                of training, because they are far too large or too small.
+
+        Returns:
+            A `RewardAgent`, or a `StateAgent` if this controller observes the state.
+        """
         if self.observe == "reward":
             return RewardAgent(self, seed, check_units=check_units)
         return StateAgent(self, seed)
@@ -54,13 +92,13 @@ class _Agent:
         noise = self._rng.standard_normal(self._task.move_size, np.float32)
         self._memory, self._move = self._controller.act(np, memory, seen, noise)
         action = self._task.to_action(np, self._move)
-        # One choice is a number and not an array, so that it can be a key or an index.
+        # A single discrete action is returned as a scalar, so that it can be a key or an index.
         typed = np.array(action, np.int64 if self._task.choices else np.float32)
         return typed[()] if self._task.choices else typed
 
 
 def _flattened(value: Any) -> np.ndarray:
-    """The numbers in an array, or in nested tuples and dicts, in the order that JAX gives them."""
+    """Flatten an array, or nested tuples and dicts, into one vector in JAX's leaf order."""
     if isinstance(value, Mapping):
         value = [value[key] for key in sorted(value)]
     if isinstance(value, tuple | list):
@@ -79,7 +117,17 @@ def _finite_vector(name: str, value: Any, size: int) -> np.ndarray:
 
 
 class RewardAgent(_Agent):
-    """Runs one episode after another from rewards alone, with the policy's probing noise."""
+    """Runs a controller from rewards alone, and adds the policy's probing noise.
+
+    Get an agent from `policy.agent()`. Call `reset` at the start of each episode, and then `step`
+    with each reward.
+
+    Args:
+        controller: The policy or baseline to run.
+        seed: The seed of the probing noise and of the sensor's faults.
+        sensor: Faults to add to the rewards that `step` is given. Evaluations use this argument.
+        check_units: Whether `step` refuses rewards that seem to be in other units.
+    """
 
     def __init__(
         self,
@@ -88,29 +136,42 @@ class RewardAgent(_Agent):
         sensor: Conditions = _PERFECT,
         check_units: bool = True,
     ) -> None:
-        """`sensor` is for evaluations: it adds its faults to the rewards that `step` is given."""
         super().__init__(controller, seed)
         self._sensor, self._sensor_rng = sensor, sensor_generator(self._seed)
         self._known = controller.readings if check_units else None
-        self._count, self._strongest = 0, 0.0  # of all its readings
-        self._far = 0  # the latest ones in a row that lay outside the known range
+        self._count, self._strongest = 0, 0.0  # the number of readings, and their largest magnitude
+        self._far = 0  # the number of readings in a row that lay far outside the known range
 
     @property
     def reading(self) -> float:
-        """What the sensor made of the last reward."""
+        """The last reward as the policy saw it, after the sensor's faults."""
         return float(self._feedback.history.reward)
 
     def reset(self) -> np.ndarray:
-        """The first action of a new episode."""
+        """Clear the memory, and start a new episode.
+
+        Returns:
+            The first action, in the task's own units.
+        """
         lots = self._sensor_rng.random(self._sensor.lot_count, np.float32)
         self._feedback = Feedback.initial(np, self._sensor, self._task.move_size, lots=lots)
         return self._act(self._controller.initial_memory(np), self._feedback.history)
 
     def step(self, reward: float, executed: Any = None) -> np.ndarray:
-        """The next action, given the `reward` that the last one earned.
+        """Take the reward of the last action, and choose the next action.
 
-        Pass `executed` if another action than the agent's was really executed. Bad input raises
-        `InputError` and leaves the agent as it was. A reward in other units is bad input.
+        Args:
+            reward: The reward that the last action earned, as one finite number.
+            executed: The action that was really executed, if it differs from the agent's action.
+
+        Returns:
+            The next action, in the task's own units. A continuous action is a float32 array. A
+            single discrete action is an integer.
+
+        Raises:
+            InputError: If `reward` or `executed` is invalid, or the reward seems to be in other
+                units than those of training. The agent is then left unchanged.
+            RuntimeError: If `reset` has not been called.
         """
         self._require_reset()
         try:
@@ -138,13 +199,40 @@ class RewardAgent(_Agent):
 
 
 class StateAgent(_Agent):
-    """Runs a state-based controller on the source's observations."""
+    """Runs a state-based controller on observations like those of its source environment.
+
+    Get an agent from `policy.agent()`. Call `reset` at the start of each episode, and then `step`
+    with each observation.
+    """
 
     def reset(self, observation: Any) -> np.ndarray:
-        """The first action of a new episode."""
+        """Clear the memory, and start a new episode.
+
+        Args:
+            observation: The first observation: an array [O], or tuples and dicts of O numbers.
+
+        Returns:
+            The first action, in the task's own units.
+
+        Raises:
+            InputError: If `observation` does not hold O finite numbers.
+        """
         return self._act(self._controller.initial_memory(np), self._checked(observation))
 
     def step(self, observation: Any) -> np.ndarray:
+        """Choose the next action.
+
+        Args:
+            observation: The observation that the last action led to, in the same form as for
+                `reset`.
+
+        Returns:
+            The next action, in the task's own units.
+
+        Raises:
+            InputError: If `observation` does not hold O finite numbers.
+            RuntimeError: If `reset` has not been called.
+        """
         self._require_reset()
         return self._act(self._memory, self._checked(observation))
 

@@ -21,7 +21,7 @@ class Part(NamedTuple):
     key: str  # in a dict observation; empty if the observation is a plain array
     shape: tuple[int, ...]
     bounds: tuple[float, float] | None  # of a picture's space; None for a vector
-    measured: Span | None = None  # where the bounds are no guide to what is seen
+    measured: Span | None = None  # the measured range, if the bounds are open or far too wide
 
     @property
     def name(self) -> str:
@@ -36,14 +36,18 @@ class Part(NamedTuple):
         return f"{self.key or 'an array'} {self.shape}{values}"
 
     def fits(self, value: np.ndarray) -> bool:
-        """Depth cameras give NaN or infinity where they see nothing."""
+        """Whether `value` is valid. A depth camera gives NaN or infinity where it sees nothing."""
         if value.shape != self.shape or value.dtype.kind not in "buif":
             return False
         may_have_holes = self.bounds is not None and not self.holds_bytes
         return may_have_holes or value.dtype == np.uint8 or bool(np.isfinite(value).all())
 
     def picture(self, value: np.ndarray) -> np.ndarray:
-        """uint8 [H, W, C]. Values in other units than it learned from would look blank."""
+        """Return `value` as a uint8 picture [H, W, C].
+
+        Values in other units than those of training would look blank, so they give an error or a
+        warning.
+        """
         assert self.bounds is not None
         if self.holds_bytes and value.dtype.kind == "f" and 0 < np.abs(value).max() <= 1:
             raise InputError(
@@ -108,7 +112,7 @@ class ObservationSpec:
 
     @staticmethod
     def of(space: Any) -> "ObservationSpec":
-        """For a Gymnasium observation space. `picture_ranges` then sees to useless bounds."""
+        """Return the spec of a Gymnasium space. `picture_ranges` later fixes unusable bounds."""
         observation_spec = ObservationSpec(_parts(space))
         for part in observation_spec.parts:
             if part.bounds:
@@ -148,7 +152,7 @@ class ObservationSpec:
             ours[:2] == given[:2] and (not ours.bounds or _finite(ours.bounds) == given.bounds)
             for ours, given in zip(self.parts, theirs.parts, strict=True)
         ):
-            raise InputError(f"It learned to read {self}, but {target} gives {theirs}.")
+            raise InputError(f"The network learned to read {self}, but {target} gives {theirs}.")
 
     def initial(self) -> tuple[np.ndarray, np.ndarray]:
         """Zeros in the shapes that `read` gives."""

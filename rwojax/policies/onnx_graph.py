@@ -36,7 +36,8 @@ _DIRECT = {name: name.capitalize() for name in _SAME_NAME.split()} | {
 _REDUCTIONS = {f"reduce_{name}": f"Reduce{name.title()}" for name in ("sum", "prod", "max", "min")}
 _REDUCTIONS |= {"reduce_or": "ReduceMax", "reduce_and": "ReduceMin"}
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_ON_NUMBERS_ONLY = (*_COMPARISONS, "max", "min", *_REDUCTIONS)  # in ONNX, where JAX takes flags too
+# ONNX allows these operations only on numbers, while JAX also allows booleans.
+_ON_NUMBERS_ONLY = (*_COMPARISONS, "max", "min", *_REDUCTIONS)
 _BOOL = onnx.TensorProto.BOOL
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
@@ -119,7 +120,7 @@ class _Graph:
             result = self._plain(name, params, numbers)
             return result if name in _COMPARISONS else self.add("Cast", result, to=_BOOL)
         if name in ("reduce_or", "reduce_and"):
-            return None  # of whole numbers' bits
+            return None  # a bitwise reduction of integers is not supported
         if given.kind in "iu" and name in ("and", "or", "xor", "not"):
             return self.add(f"Bitwise{_DIRECT[name]}", *inputs)
         if name in (*_DIRECT, *_REDUCTIONS, "ne") and (name != "div" or given.kind == "f"):
@@ -144,7 +145,7 @@ class _Graph:
                 return self.add(
                     "Where", small, near, self.add("Log", self.add("Add", *inputs, one))
                 )
-            case "expm1":  # and so does tanh(x / 2)·(exp(x) + 1)
+            case "expm1":  # tanh(x / 2)·(exp(x) + 1) keeps the precision of a small x
                 half = self.add("Tanh", self.add("Div", *inputs, two))
                 return self.add("Mul", half, self.add("Add", self.add("Exp", *inputs), one))
             case "rsqrt":
@@ -196,12 +197,12 @@ class _Graph:
         return self.add(_DIRECT[name], *inputs)
 
     def _whole_remainder(self, dividend: Value, divisor: Value) -> str:
-        """With the dividend's sign, as JAX has it. `Mod` of whole numbers takes the divisor's."""
+        """Add an integer remainder with the dividend's sign, as in JAX and unlike ONNX's `Mod`."""
         size = self.add("Mod", self.add("Abs", dividend), self.add("Abs", divisor), fmod=0)
         return self.add("Mul", size, self.add("Sign", dividend))
 
     def _power(self, base: Value, exponent: int, one: np.ndarray) -> Value:
-        """By multiplying, which rounds as NumPy does. ONNX's `Pow` need not."""
+        """Add an integer power as repeated products, which round as NumPy does. `Pow` may not."""
         product: Value = base if exponent else self.add("Pow", base, 0 * one)
         for _ in range(abs(exponent) - 1):
             product = self.add("Mul", product, base)
@@ -210,7 +211,7 @@ class _Graph:
 
 @usual_rules()
 def to_onnx(function: Callable, example: Mapping[str, np.ndarray], name: str) -> onnx.ModelProto:
-    """The model of a `function` from one dict of arrays, like `example`, to another."""
+    """Return the ONNX model of `function`, which maps a dict like `example` to a dict of arrays."""
 
     def described(arrays: Mapping[str, Any]) -> list[onnx.ValueInfoProto]:
         return [

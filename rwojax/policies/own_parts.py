@@ -1,4 +1,4 @@
-"""A user's own memory, network, optimiser or loss: taking one in, and fitting it to a task."""
+"""Loading and checking a user's own memory, network, optimiser or loss."""
 
 import dataclasses
 import inspect
@@ -75,7 +75,7 @@ def admitted(setting: str, given: Any) -> tuple[str, Any]:
 
 
 def fitted(setting: str, name: str, part: Any, inputs: np.ndarray, width: int, task: Task) -> Any:
-    """A memory or a network, sized for the actor's `inputs` [F]. `width` is the encoder's, or 0."""
+    """Wrap a memory or network for the actor's `inputs` [F]. `width` is the encoder's, or 0."""
     from rwojax.networks.own import OwnMemory, OwnNetwork  # inference must not import JAX
 
     width = width or len(inputs)
@@ -89,7 +89,7 @@ def fitted(setting: str, name: str, part: Any, inputs: np.ndarray, width: int, t
 
 
 def sample(policy: Policy) -> list:
-    """What `policy`'s own part makes of fixed inputs, by which it is recognised again."""
+    """Return the outputs of `policy`'s own part on fixed inputs, as a fingerprint of that part."""
     inputs = policy.task.first_inputs(policy.observe, policy.features)
 
     def hidden_states(xp: Any, weights: Any) -> Any:
@@ -105,7 +105,11 @@ def sample(policy: Policy) -> list:
 
 
 def restored(policy: Policy, stored: Mapping | None, given: Mapping[str, Any]) -> Policy:
-    """`policy`, with the part that its header has `stored`, which must be among those `given`."""
+    """Return `policy` with the user's own memory or network attached.
+
+    `stored` describes the part that the policy was trained with. The matching part must be in
+    `given`.
+    """
     path, given = policy.path, {key: part for key, part in given.items() if part is not None}
     if extra := given.keys() - {stored and stored["setting"]}:
         raise InputError(

@@ -16,7 +16,7 @@ Span: TypeAlias = tuple
 
 
 def _row_axis(shape: tuple[int, ...]) -> int:
-    """The rows and columns are the two neighbouring axes that are longest."""
+    """Return the axis of the rows. Rows and columns are the two longest neighbouring axes."""
 
     def size(axis: int) -> tuple[int, int]:
         return min(shape[axis : axis + 2]), max(shape[axis : axis + 2])
@@ -60,11 +60,12 @@ def _shrunk(value: Array, factor: int) -> Array:
 
 
 def as_bytes(value: np.ndarray, span: Span, measured: bool) -> np.ndarray:
-    """uint8 [H, W, C], shrunk by averaging to at most `MAX_SIDE`, and cropped about its middle.
+    """Return `value` as uint8 [H, W, C], shrunk to at most `MAX_SIDE` and cropped about its middle.
 
-    An infinite pixel reads as that end of the `span`. NaN reads as the low end, as does the 0 by
-    which integer depth cameras say that they have no reading. A `measured` span has a number a
-    channel, and what lies beyond it is clipped before it can spoil an average.
+    Shrinking averages the pixels. An infinite pixel becomes the nearer end of `span`. NaN becomes
+    the low end, as does the 0 that integer depth cameras give for no reading. A `measured` span has
+    bounds for each channel. Values beyond those bounds are clipped first, so that they cannot spoil
+    an average.
     """
     factor, value = shrinking(value.shape), _cropped(value)
     low, high = (np.array(end, np.float32) for end in span) if measured else span

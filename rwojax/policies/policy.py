@@ -1,4 +1,4 @@
-"""A trained actor. With our own networks, it runs on NumPy alone."""
+"""A trained policy. With a built-in network, a policy runs on NumPy alone."""
 
 import dataclasses
 import functools
@@ -25,11 +25,22 @@ SETTINGS = ("dither", "sway", "state_scale")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy(Controller):
-    """`agent()` runs it. `provenance` records the command, config and versions that made it.
+    """A trained policy, as `train` and `load_policy` return it. Call `agent()` to run it.
 
-    `weights` holds `<layer>.kernel` and `<layer>.bias` for the layers that it has, `dither` (the
-    floor under its noise), and `sway` for a reward policy or `state_scale` for a state-based one.
-    A policy with the user's `own` memory or network runs that in JAX, also for a NumPy caller.
+    A policy with a built-in network needs only NumPy. A policy with your own memory or network runs
+    that part in JAX, even when the caller passes NumPy arrays.
+
+    Attributes:
+        task: The task that the policy was trained on.
+        observe: `"reward"` for a reward-only policy, or `"state"` for a state-based policy.
+        features: The name of the features that the policy computes from rewards and actions.
+        weights: The arrays, by name. Each layer has `<layer>.kernel` and `<layer>.bias`. `dither`
+            is the floor of the probing noise. A reward policy also has `sway`, and a state-based
+            policy has `state_scale`.
+        provenance: The command, the settings and the package versions that made the policy.
+        path: The file that the policy was read from, or None.
+        action_repeat: The number of steps for which the policy holds each action.
+        own: Your own memory or network, or None for a built-in network.
     """
 
     task: Task
@@ -37,31 +48,40 @@ class Policy(Controller):
     features: str
     weights: Mapping[str, Array] = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
-    path: Path | None = None  # of the file that it was read from
-    action_repeat: int = 1  # the steps for which it holds each move
+    path: Path | None = None
+    action_repeat: int = 1
     own: Any = dataclasses.field(default=None, repr=False)  # from `networks.own`
 
     def actor(self, xp: Namespace) -> Any:
+        """Bind the policy's network to its weights.
+
+        Args:
+            xp: The array module, `numpy` or `jax.numpy`.
+
+        Returns:
+            The network, which computes with `xp`.
+        """
         if is_shared(self.weights):
             return SharedActor(xp, self.weights, self.task.move_size)
         return (self.own.actor if self.own else Actor)(xp, self.weights, self.task.choices)
 
     @property
     def memory_size(self) -> int:
+        """The size of the recurrent memory, or 0 for a policy with no memory."""
         if self.own:
             return self.own.size if leaves(self.actor(np).initial_memory()) else 0
         return self.actor(np).memory_size
 
     @functools.cached_property
     def readings(self) -> Readings | None:  # type: ignore[override]
-        """None if its features do not depend on the readings' units."""
+        """The range of readings seen in training, or None if the policy accepts any units."""
         if self.features == DIFFERENCES:
             return None
         return Readings.of(self.task, self.provenance)
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The setting `env`, as it was in training."""
+        """The environment's parameters in training, which the setting `env` gave."""
         config = self.provenance.get("config")
         stored = {"env": config.get("env", {})} if isinstance(config, dict) else {"env": {}}
         return checked(OwnParameters, stored)["env"]

@@ -48,7 +48,7 @@ def shipped_policies() -> dict[str, Path]:
 
 
 def earlier_versions(policy: Policy) -> list[Path]:
-    """What earlier releases shipped under a shipped `policy`'s name. Stored runs may need them."""
+    """Return the files that earlier releases shipped under `policy`'s name, for stored runs."""
     if policy.path is None or policy.path.parent != _SHIPPED:
         return []
     return sorted(_SHIPPED.glob(f"retired/*/{policy.path.name}"))
@@ -99,14 +99,14 @@ def save_policy(policy: Policy, path: Path) -> None:
 
 
 def _feature_sample(task: Task, name: str) -> list:
-    """What the user's features make of a fixed history, by which they are recognised again."""
+    """Return the user's features of a fixed history, as a fingerprint of the function."""
     with user_code.blamed(f"The features {name}"), np.errstate(all="ignore"):
         sample = task.feature_map(name).inputs(np, sample_history(task.move_size))
     return np.nan_to_num(sample).tolist()
 
 
 def _with_features(path: Path, header: dict, task: Task, given: str | Callable | None) -> Task:
-    """`task` with the user's features if the policy needs them. The file's name imports nothing."""
+    """Return `task` with the user's features, if needed. A name in the file is never imported."""
     name = header["features"]
     if not user_code.names_function(name):
         if given:
@@ -155,7 +155,7 @@ def _check_runs(policy: Policy) -> None:
 
 
 def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
-    """What a later release may have added, which this one must not run without."""
+    """Describe an entry that only a later release understands, or return None if there is none."""
     features = header["features"]
     maps = (features,) if user_code.names_function(features) else FEATURE_NAMES
     for key, known in (("features", maps), ("observe", ("reward", "state"))):
@@ -168,7 +168,7 @@ def _novelty(header: dict, weights: dict[str, np.ndarray]) -> str | None:
 
 @contextlib.contextmanager
 def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]]]:
-    """Yield the header and arrays of a file of this `kind`. A failure in the block is damage."""
+    """Yield the header and arrays of a file of `kind`. An error in the block counts as damage."""
     try:
         weights = _read_arrays(path)
         header = json.loads(weights.pop("header").item())
@@ -188,7 +188,7 @@ def reading(path: Path, kind: str) -> Iterator[tuple[dict, dict[str, np.ndarray]
 def read_policy(
     path: Path, features: str | Callable | None = None, memory: Any = None, network: Any = None
 ) -> Policy:
-    """The last three are the user's own, which a policy that was trained with one needs again."""
+    """Read a policy file. Pass the user's `features`, `memory` or `network` if it needs them."""
     with reading(path, "policy") as (header, weights):
         if novelty := _novelty(header, weights):
             raise InputError(f"{path} has {novelty}, unknown to this rwojax. Upgrade rwojax.")
@@ -211,7 +211,7 @@ def refuse_if_shadowing(shipped_name: str) -> None:
 
 
 def _without_policy(folder: Path) -> InputError:
-    """Why `folder` has no policy file, and what to give in its place."""
+    """Return an error that says why `folder` has no policy file, and what to give instead."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         record = json.loads((folder / RUN_FILE).read_bytes())
         if record["kind"] == "sweep":
@@ -230,7 +230,7 @@ def _without_policy(folder: Path) -> InputError:
 
 
 def find_policy(source: str | os.PathLike, *own: Any) -> Policy:
-    """A shipped policy by name, or that of a run folder or a file. `own` is for `read_policy`."""
+    """Load a policy by shipped name, run folder or file. `own` is passed to `read_policy`."""
     path, shipped = Path(source), shipped_policies()
     if isinstance(source, str) and source in shipped:
         refuse_if_shadowing(source)
@@ -247,7 +247,7 @@ def find_policy(source: str | os.PathLike, *own: Any) -> Policy:
 
 
 def file_of(policy: Policy) -> Path | None:
-    """Its path, unless that file has gone or now holds other weights, as after a resume."""
+    """Return `policy.path`, or None if the file is gone or has new weights, as after a resume."""
     if policy.path:
         with contextlib.suppress(InputError), reading(policy.path, "policy") as (_, stored):
             weights = policy.weights.items()

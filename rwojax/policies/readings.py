@@ -1,4 +1,4 @@
-"""The readings that a policy was trained on, by which those in other units are told."""
+"""The range of readings that a policy was trained on, used to detect readings in other units."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,12 +12,12 @@ from rwojax.core.settings import checked
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
-FAINT_READINGS = 50  # after which a signal that has never shown is taken for one in smaller units
+FAINT_READINGS = 50  # if this many readings are all tiny, they are taken to be in other units
 
 # How far outside its range a reading may lie, in widths of that range.
-_KNOWN_MARGIN = 0.5  # where a formula gives the range
-_MEASURED_MARGIN = 3  # where random moves and training's mean rewards do
-_GUESSED_MARGIN = 30  # where random moves alone do
+_KNOWN_MARGIN = 0.5  # if a formula gives the range
+_MEASURED_MARGIN = 3  # if random moves and training's mean rewards give the range
+_GUESSED_MARGIN = 30  # if random moves alone give the range
 _NOISE_SIZES = 6
 
 
@@ -33,7 +33,7 @@ class Readings(NamedTuple):
     high: float
     margin: float
     faint: float  # the size below which a reading tells the policy nothing
-    lone: int  # the far readings in a row that may be a rare prize or penalty
+    lone: int  # this many far readings in a row are allowed, as a rare prize or penalty
 
     @staticmethod
     def of(task: Task, provenance: Mapping[str, Any]) -> "Readings":
@@ -62,9 +62,14 @@ class Readings(NamedTuple):
             raise self._other_units(f"The reading {reading:.4g} is far outside")
 
     def require_signal(self, strongest: float) -> None:
-        """`strongest` is the largest size among many readings. Plain zeros have no units."""
+        """Raise `InputError` if `strongest`, the largest magnitude of many readings, is tiny.
+
+        Readings that are all exactly zero pass, because zero is the same in any units.
+        """
         if 0 < strongest < self.faint:
-            raise self._other_units(f"No reading has passed ±{strongest:.2g}, which is nothing in")
+            raise self._other_units(
+                f"No reading has passed ±{strongest:.2g}, which is tiny compared with"
+            )
 
     def _other_units(self, fault: str) -> InputError:
         return InputError(

@@ -15,7 +15,7 @@ Arrays = dict[str, Array]
 
 
 def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], Arrays]:
-    """The function, and its inputs at the start of an episode, which are all float32 zeros."""
+    """Return the step function, and its inputs at an episode's start: all float32 zeros."""
     task, size = policy.task, sum(map(np.size, trees.leaves(policy.initial_memory(np))))
     if policy.observe == "state":
         step, shapes = _state_step, {"observation": task.state_scale.shape}
@@ -33,7 +33,7 @@ def step_of(policy: Policy, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], 
 
 
 def unpacked(xp: Namespace, like: Any, flat: Array) -> Any:
-    """A tree of arrays `like` this one, from their numbers end to end."""
+    """Split the vector `flat` into a tree of arrays with the shapes and dtypes of `like`."""
     arrays = trees.leaves(like)
     parts = xp.split(flat, np.cumsum([each.size for each in arrays])[:-1].tolist()) if like else []
     pairs = zip(parts, arrays, strict=True)
@@ -47,7 +47,7 @@ def packed(xp: Namespace, *trees_of_arrays: Any) -> Array:
 
 
 def _act(policy: Policy, xp: Namespace, flat: Any, seen: Any, noise: Any) -> tuple[Any, Array]:
-    """`policy.act`, on a `flat` memory that counts from the initial one, and so starts at 0."""
+    """Call `policy.act`. `flat` is the memory minus the initial memory, so it starts at 0."""
     initial = policy.initial_memory(np)
     if not trees.leaves(initial):
         return initial, policy.act(xp, initial, seen, noise)[1]
@@ -57,7 +57,7 @@ def _act(policy: Policy, xp: Namespace, flat: Any, seen: Any, noise: Any) -> tup
 
 
 def _reward_step(policy: Policy, xp: Namespace, given: Arrays) -> Arrays:
-    """The memory holds the step count, the reward and move before these, and the actor's own."""
+    """Take one step. The memory holds the step count, earlier reward and move, and actor memory."""
     task = policy.task
     ends = np.cumsum([1, 1, task.move_size]).tolist()
     steps, earlier_reward, earlier_move, own = xp.split(given["memory"], ends)

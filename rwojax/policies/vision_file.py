@@ -92,7 +92,20 @@ def is_student(source: Any) -> bool:
 
 
 def load_student(source: str | os.PathLike) -> Student:
-    """Load a shipped student by name, the folder of a distillation, or a student's file."""
+    """Load a student, which is a policy that acts from a target's observations.
+
+    A student needs only NumPy.
+
+    Args:
+        source: A shipped student's name from `rwo list`, the run folder of a distillation, or a
+            student's file.
+
+    Returns:
+        The `Student`. Call its `agent()` method to run it.
+
+    Raises:
+        InputError: If `source` is unknown or damaged, or does not hold a student.
+    """
     require("text or a path", str | os.PathLike, source=source)
     path = _student_file(source)
     if path.exists():
@@ -105,7 +118,7 @@ def load_student(source: str | os.PathLike) -> Student:
 
 
 def load_estimator(folder: str | os.PathLike, predicts: str) -> Estimator:
-    """The estimator of the `reward` or the `state` in a folder that `rwo estimate` made."""
+    """Load the `reward` or the `state` estimator from a folder that `rwo estimate` made."""
     path = estimator_file(Path(folder), predicts)
     if not path.is_file():
         raise InputError(
@@ -116,7 +129,7 @@ def load_estimator(folder: str | os.PathLike, predicts: str) -> Estimator:
 
 
 def estimator_at(source: str | os.PathLike) -> Estimator | None:
-    """The estimator that `source` is the file of, or the only one in that folder, if any."""
+    """Load the estimator in the file or folder `source`. Return None if there is no estimator."""
     path = Path(source)
     files = {
         name: estimator_file(path if path.is_dir() else path.parent, name) for name in _PREDICTED
@@ -130,7 +143,7 @@ def estimator_at(source: str | os.PathLike) -> Estimator | None:
 
 
 def stored_spec(folder: Path) -> ObservationSpec | None:
-    """How the run in `folder` has read its target so far, if it has saved anything whole."""
+    """Return the observation spec that the run in `folder` saved, or None if none can be read."""
     products = {folder / POLICY_FILE: "student"}
     products |= {estimator_file(folder, name): "estimator" for name in _PREDICTED}
     for path, kind in products.items():
@@ -140,6 +153,6 @@ def stored_spec(folder: Path) -> ObservationSpec | None:
 
 
 def held_out_errors(folder: Path) -> dict[str, dict[str, list[float]]]:
-    """The measured errors of each estimator in the folder of a finished run."""
+    """Return the measured errors of each estimator in the folder of a finished run."""
     found = [name for name in _PREDICTED if estimator_file(folder, name).exists()]
     return {name: load_estimator(folder, name).provenance["held_out"] for name in found}

@@ -1,4 +1,7 @@
-"""Trained CNN-LSTMs, which run on NumPy alone: students, which act, and estimators, which read."""
+"""Trained CNN-LSTMs, which run on NumPy alone.
+
+A student outputs actions. An estimator outputs the reward or the state.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -17,9 +20,17 @@ from rwojax.tasks.task import Task
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class VisionModel:
-    """`weights` holds `backdrop`, and `<layer>.kernel` and `<layer>.bias` for each layer.
+    """A trained network that reads a target's observations: a student or an estimator.
 
-    `target` is where it learned, and `looks` the settings that changed what it saw there.
+    Attributes:
+        task: The task that the model was trained for.
+        observation_spec: How the target's observations are turned into the network's inputs.
+        target: The name of the target that the model learned on.
+        looks: The settings that changed the target's appearance in training, such as `palette`.
+        weights: The arrays, by name: `backdrop`, and `<layer>.kernel` and `<layer>.bias` for each
+            layer.
+        provenance: The command, the settings and the package versions that made the model.
+        path: The file that the model was read from, or None.
     """
 
     task: Task
@@ -28,27 +39,27 @@ class VisionModel:
     looks: Mapping[str, Any]
     weights: Mapping[str, np.ndarray] = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
-    path: Path | None = None  # of the file that it was read from
+    path: Path | None = None
 
     def initial_memory(self, xp: Namespace = np, batch: tuple[int, ...] = ()) -> Any:
         return Actor(xp, self.weights).initial_memory(batch)
 
     def step(self, memory: Any, seen: VisionInput, xp: Namespace = np) -> tuple[Any, Array]:
-        """The next memory, and the outputs [..., K]."""
+        """Return the next memory, and the outputs [..., K]."""
         actor = Actor(xp, self.weights)
         memory, hidden = actor.step(memory, seen)
         return memory, actor.output(hidden)
 
 
 class ModelStream:
-    """A model's pass through one episode."""
+    """Runs a model through one episode, and keeps its memory and the previous observation."""
 
     def __init__(self, model: VisionModel) -> None:
         self._model, self._memory = model, model.initial_memory()
         self._earlier: tuple[np.ndarray, np.ndarray] | None = None
 
     def predict(self, observation: Any, move: np.ndarray) -> np.ndarray:
-        """The outputs [K] for the `observation` that `move` [A] led to."""
+        """Return the outputs [K] for the `observation` that `move` [A] led to."""
         now = self._model.observation_spec.read(observation)
         earlier, self._earlier = self._earlier or now, now
         seen = VisionInput(now[0], earlier[0], now[1], earlier[1], move)
@@ -57,28 +68,66 @@ class ModelStream:
 
 
 class Student(VisionModel, Controller):
-    """A policy that sees observations and its own actions, and never a reward."""
+    """A policy that sees a target's observations and its own actions, and never a reward.
+
+    `distill` and `load_student` return this class. Call `agent()` to run the student. Its
+    attributes, such as `target`, `provenance` and `path`, are those of `VisionModel`.
+    """
 
     observe = "pixels"
 
     def agent(self, seed: int = 0, check_units: bool = True) -> "StudentAgent":
-        """A student has no noise, so `seed` changes nothing."""
+        """Create an agent, which runs this student step by step and keeps its memory.
+
+        Args:
+            seed: Ignored, because a student adds no noise to its actions.
+            check_units: Ignored, because a student reads no rewards.
+
+        Returns:
+            A new `StudentAgent`.
+        """
         return StudentAgent(self)
 
 
 class StudentAgent:
-    """Runs one episode after another. Bad input raises `InputError` and leaves it as it was."""
+    """Runs a student on a target's observations.
+
+    Get an agent from `student.agent()`. Call `reset` at the start of each episode, and then `step`
+    with each observation.
+    """
 
     def __init__(self, student: Student) -> None:
         self._student = student
         self._stream: ModelStream | None = None
 
     def reset(self, observation: Any) -> np.ndarray:
-        """The first action of a new episode."""
+        """Clear the memory, and start a new episode.
+
+        Args:
+            observation: The target's first observation, in the form that the student learned on.
+
+        Returns:
+            The first action, as a float32 array in the task's own units.
+
+        Raises:
+            InputError: If `observation` is invalid. The agent is then left unchanged.
+        """
         still = np.zeros(self._student.task.move_size, np.float32)
         return self._act(ModelStream(self._student), observation, still)
 
     def step(self, observation: Any) -> np.ndarray:
+        """Choose the next action.
+
+        Args:
+            observation: The observation that the last action led to.
+
+        Returns:
+            The next action, as a float32 array in the task's own units.
+
+        Raises:
+            InputError: If `observation` is invalid. The agent is then left unchanged.
+            RuntimeError: If `reset` has not been called.
+        """
         if self._stream is None:
             raise RuntimeError("Call agent.reset(observation) before agent.step(observation).")
         return self._act(self._stream, observation, self._move)
@@ -91,6 +140,6 @@ class StudentAgent:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Estimator(VisionModel):
-    """Its outputs are the state, or else the reward less the task's `known_factor`."""
+    """A model that outputs the state, or the reward divided by the task's `known_factor`."""
 
     predicts: str = ""  # "reward" or "state", once it has been read from a file

@@ -19,14 +19,14 @@ def _input_name(part: Part) -> str:
 
 
 def _carried(model: VisionModel) -> tuple:
-    """At an episode's start: whether it has begun, the last picture, vector and move, the LSTM."""
+    """Return the first memory: a begun flag, the last picture, vector and move, and the LSTM's."""
     picture, vector = (each.astype(np.float32) for each in model.observation_spec.initial())
     move = np.zeros(model.task.move_size, np.float32)
     return np.zeros((), np.float32), picture, vector, move, model.initial_memory()
 
 
 def vision_step_of(model: VisionModel, xp: Namespace) -> tuple[Callable[[Arrays], Arrays], Arrays]:
-    """The function, and its inputs at the start of an episode, which are all zeros."""
+    """Return the step function, and its inputs at an episode's start, which are all zeros."""
     zeros = {
         _input_name(part): np.zeros(part.shape, np.uint8 if part.holds_bytes else np.float32)
         for part in model.observation_spec.parts
