@@ -12,7 +12,7 @@ from rwojax.core.errors import InputError
 
 
 def require(wanted: str, kinds: Any, **arguments: Any) -> None:
-    """Refuse any of `arguments` that is not of those `kinds`, which `wanted` puts in words."""
+    """Refuse any argument that is not an instance of `kinds`. `wanted` says `kinds` in words."""
     for name, value in arguments.items():
         if not isinstance(value, kinds):
             raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}.")
@@ -25,7 +25,7 @@ def paths(**arguments: Any) -> None:
 
 
 def flags(**arguments: Any) -> None:
-    """Text is refused, since "no" is true."""
+    """Require booleans. A string is refused, because "no" would count as true."""
     require("True or False", numbers.Integral | np.bool_ | None, **arguments)
 
 

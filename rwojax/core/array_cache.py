@@ -15,7 +15,10 @@ folder: Path | None = None  # a command sets it, and until then nothing is read 
 
 
 def kept(make: Callable[[], Sequence[np.ndarray]], *ingredients: object) -> Sequence[np.ndarray]:
-    """What `make` gives, now or in an earlier process. `ingredients` are all that it depends on."""
+    """Return the arrays of `make()`, from the disk cache if they are there.
+
+    `ingredients` form the cache key, so they must include everything that the arrays depend on.
+    """
     if folder is None:
         return make()
     digest = hashlib.sha256(repr((np.__version__, ingredients)).encode()).hexdigest()
@@ -26,7 +29,7 @@ def kept(make: Callable[[], Sequence[np.ndarray]], *ingredients: object) -> Sequ
         return list(stored.values())
     arrays = make()
     partial = path.with_name(f"{os.getpid()}-{path.name}")
-    with contextlib.suppress(OSError):  # a full disk costs only the next run's head start
+    with contextlib.suppress(OSError):  # if the write fails, the next run recomputes
         np.savez(partial, *arrays)
         partial.replace(path)
     return arrays

@@ -12,7 +12,7 @@ _FLAGS = {"true": True, "false": False}
 
 
 def literal(text: str) -> Any:
-    """The number, flag, list or the like that `text` spells. Anything else stays text."""
+    """Parse `text` as a Python literal or as `true` or `false`. Return other text unchanged."""
     with contextlib.suppress(*_NO_LITERAL):
         return ast.literal_eval(text)
     return _FLAGS.get(text, text)

@@ -1,4 +1,4 @@
-"""Ask and tell, for a search that would rather call the function that it minimises."""
+"""An ask-and-tell interface for an optimiser that expects to call its objective itself."""
 
 import queue
 import threading
@@ -8,7 +8,7 @@ from typing import Any
 
 
 class _Abandoned(BaseException):
-    """Unwinds the search. It is no `Exception`, which the search might catch."""
+    """Unwinds the search. This is not an `Exception`, because the search might catch that."""
 
 
 class Conversation:
@@ -23,7 +23,7 @@ class Conversation:
         arguments = search, self._points, self._values
         threading.Thread(target=_serve, args=arguments, daemon=True).start()
         weakref.finalize(self, self._values.put, None)
-        self.point = self._next_point()  # whose value it waits for
+        self.point = self._next_point()  # the point whose value the search is waiting for
 
     def tell(self, value: float) -> None:
         self._values.put(value)

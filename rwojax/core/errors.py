@@ -10,15 +10,24 @@ from pathlib import Path
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 _MOST_LISTED = 12
-_LAST_PYTHON = {"box2d": (3, 13), "dm-control": (3, 12)}  # with wheels, as in pyproject.toml
+# The newest Python for which each extra has wheels, as in pyproject.toml.
+_LAST_PYTHON = {"box2d": (3, 13), "dm-control": (3, 12)}
 
 
 class InputError(ValueError):
-    """Something that the user gave is wrong or missing. The message names the cause and the fix."""
+    """An argument, a setting or a file that the user gave is wrong or missing.
+
+    The message names the cause and the fix. This error is a `ValueError`. The `rwo` command prints
+    the message without a traceback, and exits with status 2.
+    """
 
 
 class DivergedError(FloatingPointError):
-    """Training produced a NaN or an infinity."""
+    """Training produced a NaN or an infinity.
+
+    This error is a `FloatingPointError`. The `rwo` command prints the message without a traceback,
+    and exits with status 1.
+    """
 
 
 class DiskError(OSError):
@@ -41,7 +50,7 @@ class Stopped(KeyboardInterrupt):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among the `known` ones, suggesting the nearest."""
+    """Return the error for a name that is not in `known`, with the nearest name as a hint."""
     known = list(known)
     message = f"Unknown {kind} {name!r}."
     if nearest := difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5):
@@ -52,7 +61,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def unwritable(path: Path, error: OSError, fix: str = "") -> Exception:
-    """The error for a failure to write `path`. It is bad input unless the disk is at fault."""
+    """Return the error for a failed write: `DiskError` for a disk fault, or else `InputError`."""
     if isinstance(error, DiskError):
         return error
     if error.errno in DISK_FAULTS:
@@ -61,7 +70,7 @@ def unwritable(path: Path, error: OSError, fix: str = "") -> Exception:
 
 
 def missing_extra(needed_for: str, extra: str, cause: Exception) -> InputError:
-    """The error for an optional dependency that failed to import."""
+    """Return the error for an optional dependency that failed to import."""
     fix = f'In the checkout, run `make setup` or `pip install ".[{extra}]"`.'
     if extra in _LAST_PYTHON and sys.version_info[:2] > _LAST_PYTHON[extra]:
         fix += " It has no wheels for this Python, so use Python 3.12."

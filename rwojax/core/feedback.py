@@ -14,7 +14,7 @@ _LATEST_OUTAGE, _LONGEST_OUTAGE = 40, 60  # in steps
 
 
 class Blur(NamedTuple):
-    """A sensor that grows slow as the reward falls, as when a camera loses its marks."""
+    """A sensor that lags more as the reward falls, as when a camera loses sight of its markers."""
 
     level: Array  # [...]: the reward's running mean
     blurred: Array  # [...]
@@ -28,6 +28,8 @@ class Blur(NamedTuple):
 
 
 class Feedback(NamedTuple):
+    """The state of the sensor in one episode, and the `history` that the actor is given."""
+
     delay_buffer: Array  # [..., delay]: readings on their way, oldest first; None with no delay
     history: History
     lots: Array = None  # [..., L] in [0, 1): where in its range each fault lies in this episode
@@ -42,9 +44,9 @@ class Feedback(NamedTuple):
         batch: tuple[int, ...] = (),
         lots: Array = None,
     ) -> "Feedback":
-        """At the start of an episode. The sensor reads 0 until the first reward gets through.
+        """Return the state at an episode's start. The sensor reads 0 until a reward gets through.
 
-        `lots` are standard uniforms [..., sensor.lot_count], and None if the sensor has no range.
+        `lots` are standard uniforms [..., sensor.lot_count], or None if no fault is a range.
         """
         delay = int(largest(sensor.reward_delay))
         delay_buffer = xp.zeros((*batch, delay), xp.float32) if delay else None
@@ -59,7 +61,7 @@ class Feedback(NamedTuple):
         if not isinstance(value, Range):
             return value
         lot, (low, high) = self.lots[..., DRAWN_SETTINGS.index(name)], value
-        if isinstance(low, int):  # both ends are as likely as the rest
+        if isinstance(low, int):  # every integer, including both ends, is equally likely
             return xp.minimum(low + xp.floor(lot * (high - low + 1)), high)
         return low + lot * (high - low)
 
@@ -72,11 +74,11 @@ class Feedback(NamedTuple):
     def after(
         self, xp: Namespace, sensor: Conditions, move: Array, reward: Array, draws: tuple
     ) -> "Feedback":
-        """Once `move` [..., A] has earned `reward` [...].
+        """Return the state after `move` [..., A] has earned `reward` [...].
 
-        The sensor blacks it out, blurs it, scales it, offsets it, adds noise, rounds, delays and
-        perhaps drops it, in that order. A dropped reading repeats the last one. `draws` is a
-        standard normal and a standard uniform, each [...].
+        The sensor applies its faults in this order: outage, blur, gain, offset, noise, rounding,
+        delay and dropout. A dropped reading repeats the last reading. `draws` is a standard normal
+        and a standard uniform, each [...].
         """
         gain, offset, noise, delay = (self.fault(xp, sensor, name) for name in DRAWN_SETTINGS)
         if sensor.reward_outage:

@@ -24,7 +24,7 @@ def check_new(path: Path) -> None:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Name `path` in a failure of the disk. A failed `write` itself names no file."""
+    """Raise a disk fault as a `DiskError` that names `path`. A failed `write` names no file."""
     try:
         yield
     except OSError as error:

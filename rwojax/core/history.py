@@ -23,5 +23,5 @@ class History(NamedTuple):
         return History(xp.zeros(batch, xp.int32), reward, move, reward, move)
 
     def extended(self, reward: Array, move: Array) -> "History":
-        """After `move` was executed and earned `reward`."""
+        """Return the history after `move` was executed and earned `reward`."""
         return History(self.steps + 1, reward, move, self.reward, self.move)

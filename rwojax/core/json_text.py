@@ -1,4 +1,4 @@
-"""JSON that any parser reads. Python's own writes NaN and Infinity, which are not JSON."""
+"""Strict JSON. Python's `json` writes NaN and Infinity, which other parsers refuse."""
 
 import json
 from typing import Any

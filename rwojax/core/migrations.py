@@ -14,7 +14,7 @@ Step = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def _upgraded(stored: Mapping[str, Any], version: int, steps: Mapping[int, Step]) -> dict[str, Any]:
-    """`steps` are listed under the version that they start from."""
+    """Upgrade `stored` from `version`. `steps[n]` upgrades version n to version n + 1."""
     upgraded = dict(stored)
     for each in range(version, VERSION):
         upgraded = steps.get(each, dict)(upgraded)
@@ -52,7 +52,7 @@ def _header_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def _header_3_to_4(header: dict[str, Any]) -> dict[str, Any]:
-    """Until now a header left out whatever had its usual value."""
+    """Before version 4, a header left out any entry that had its default value."""
     usual = {"kind": "policy", "action_repeat": 1, "profile": None}
     return usual | {"feature_sample": None, "own": None} | header
 
@@ -65,7 +65,7 @@ def policy_header(header: Mapping[str, Any]) -> dict[str, Any]:
     return upgraded
 
 
-# A run's record, `run.json`. A run goes on by the method that it began with.
+# A run's record, `run.json`. A resumed run keeps the method that it began with.
 
 _FITTING_IN_2 = {"optimiser": "adam", "weight_decay": 0, "change_gain": 0, "push": 0}
 _FITTING_IN_2 |= {"mirror_images": False, "sees_moves": True, "rare_share": 0}
@@ -86,7 +86,7 @@ def _record_2_to_3(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _record_3_to_4(record: dict[str, Any]) -> dict[str, Any]:
-    """The recipe was also the algorithm, and every step drew a start."""
+    """Before version 4, the recipe implied the algorithm, and every step drew a reset state."""
     if record["kind"] not in ("train", "sweep"):
         return record
     algorithm = "analytic" if record["config"].get("recipe") == "analytic" else "ppo"
@@ -94,7 +94,7 @@ def _record_3_to_4(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _record_4_to_5(record: dict[str, Any]) -> dict[str, Any]:
-    """The dense network had no name."""
+    """Before version 5, the dense network had no name."""
     unnamed = record["config"].get("network") == ""
     return record | {"config": record["config"] | ({"network": "dense"} if unnamed else {})}
 
@@ -110,9 +110,9 @@ def run_record(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_name_in_2_of(old: str, name: str) -> bool:
-    """Whether version 2 may have given the lambda or closure called `name` the `old` name.
+    """Whether `old` could be format version 2's name for the lambda or closure now called `name`.
 
-    That version's digests cannot be worked out again, so the rest of the name must do.
+    Version 2's digests cannot be recomputed, so the names are compared without their digests.
     """
     stem, found, _ = name.rpartition(".<uses_")
     return bool(found and re.fullmatch(rf"{re.escape(stem)}\.<[0-9a-f]{{8}}>", old))

@@ -1,9 +1,9 @@
-"""Random keys that are Threefry's, whichever generator the caller has made JAX's default.
+"""Random keys that always use Threefry, whichever generator the caller has made JAX's default.
 
-Each environment has a key of its own, so that its draws do not depend on the devices. Under `vmap`,
-`rbg` draws a whole batch from its first key, which would undo that.
+Each environment has its own key, so that its draws do not depend on the number of devices. The
+`rbg` generator would break this, because under `vmap` it draws a whole batch from the first key.
 
-States and checkpoints hold a key as plain numbers [..., 2], which `typed` makes usable.
+States and checkpoints store a key as plain numbers [..., 2]. `typed` turns them back into a key.
 """
 
 from typing import Any
@@ -29,5 +29,5 @@ def typed(keys: Any) -> jax.Array:
 
 
 def drawn(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    """The numbers [*shape, 2] of new keys."""
+    """Return new keys as plain numbers [*shape, 2]."""
     return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)

@@ -20,7 +20,7 @@ class Range(NamedTuple):
 
 
 def ends_of(value: Any) -> list[Any] | None:
-    """The unchecked parts of `[low, high]`, `low..high` or `low:high`. None for anything else."""
+    """Return the unchecked ends of `[low, high]`, `low..high` or `low:high`, or else None."""
     if isinstance(value, str):
         found = _SPELLINGS.fullmatch(value.strip())
         return found and [part for part in found.groups() if part is not None]

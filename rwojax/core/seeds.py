@@ -10,7 +10,7 @@ _TARGET_STREAM, _TUNING_STREAM, _PROBE_STREAM = 6, 7, 9
 
 
 def episode_seeds(seed: int, count: int) -> np.ndarray:
-    """`count` uint32 seeds. Asking for more keeps the first ones."""
+    """Return `count` uint32 seeds for evaluation. A larger `count` keeps the first seeds."""
     return np.random.SeedSequence(seed, spawn_key=_EVALUATION_STREAM).generate_state(count)
 
 
@@ -19,7 +19,7 @@ def validation_seeds(count: int) -> np.ndarray:
 
 
 def tuning_seeds(count: int) -> np.ndarray:
-    """For the episodes on which a baseline is tuned."""
+    """Return the seeds of the episodes on which a baseline is tuned."""
     return np.random.SeedSequence(0, spawn_key=(_TUNING_STREAM,)).generate_state(count)
 
 
@@ -28,20 +28,23 @@ def tuning_generator() -> np.random.Generator:
 
 
 def agent_generator(seed: int) -> np.random.Generator:
-    """For a policy's probing noise, which must not echo a target that has the same seed."""
+    """Return the generator of probing noise, which is independent of a target with that seed."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_AGENT_STREAM))
 
 
 def probe_generator(seed: int, block: int) -> np.random.Generator:
-    """For a `block` of a tuner's probes, which a restored tuner can draw again."""
+    """Return the generator of one `block` of probes, so a restored tuner can redraw the block."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_PROBE_STREAM, block)))
 
 
 def sensor_generator(seed: int) -> np.random.Generator:
-    """For the faults in a target's reward."""
+    """Return the generator of the faults in a target's reward."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=_SENSOR_STREAM))
 
 
 def target_generator(seed: int, step: int) -> np.random.Generator:
-    """For learning on a target. A run that resumes at `step` does not replay its first episodes."""
+    """Return the generator for learning on a target.
+
+    It depends on `step`, so that a resumed run does not replay its first episodes.
+    """
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_TARGET_STREAM, step)))

@@ -20,7 +20,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextlib.contextmanager
 def _handled(handler: Callable, wanted: Callable[[int, Any], bool]) -> Iterator[dict[int, Any]]:
-    """Give `handler` each signal that is `wanted`, and yield the handlers that they had."""
+    """Install `handler` for each signal that is `wanted`, and yield the previous handlers."""
     numbers: list[int] = [*_REPEATABLE, *([signal.SIGHUP] if hasattr(signal, "SIGHUP") else [])]
     previous: dict[int, Any] = {}
     for number in numbers if threading.current_thread() is threading.main_thread() else ():
@@ -37,10 +37,10 @@ def _handled(handler: Callable, wanted: Callable[[int, Any], bool]) -> Iterator[
 
 @contextlib.contextmanager
 def raising() -> Iterator[None]:
-    """A signal that would kill the process raises `Interrupted`, so that instruments are closed."""
+    """Turn a signal that would kill the process into `Interrupted`, so that instruments close."""
 
     def stop(number: int, frame: Any) -> None:
-        if number not in _REPEATABLE:  # closing a terminal sends two
+        if number not in _REPEATABLE:  # closing a terminal sends SIGHUP twice
             signal.signal(number, signal.SIG_IGN)
         raise Interrupted(number)
 
@@ -50,7 +50,7 @@ def raising() -> Iterator[None]:
 
 @contextlib.contextmanager
 def deferred() -> Iterator[list[int]]:
-    """Yield a list that receives the signals. A second Ctrl-C or SIGTERM acts as usual."""
+    """Collect signals in the yielded list. A second Ctrl-C or SIGTERM acts at once, as usual."""
     received: list[int] = []
 
     def note(number: int, frame: Any) -> None:
@@ -58,7 +58,7 @@ def deferred() -> Iterator[list[int]]:
         for each in _REPEATABLE if number in _REPEATABLE else ():
             signal.signal(each, previous[each])
 
-    # `nohup` has SIGHUP ignored, and it stays so.
+    # Under `nohup`, SIGHUP is ignored, and must stay ignored.
     with _handled(
         note, lambda number, old: number in _REPEATABLE or old != signal.SIG_IGN
     ) as previous:
@@ -70,7 +70,10 @@ def deferred() -> Iterator[list[int]]:
 
 
 def raise_if_pending() -> None:
-    """For work that must not wait until its `deferred` block looks, as an instrument must not."""
+    """Raise `Interrupted` now if a `deferred` block has collected a signal.
+
+    This is for work that must stop before the block next checks, such as stepping an instrument.
+    """
     for received in _deferred:
         if received:
             raise Interrupted(received[0])
@@ -78,7 +81,7 @@ def raise_if_pending() -> None:
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
-    """Let the block end before the first signal acts."""
+    """Delay the first signal until the block has ended."""
     with deferred() as received:
         yield
     if received:

@@ -1,7 +1,8 @@
 """The user's own functions, which settings refer to as `module:function`.
 
-Only `admit` and `imported` import, and they are given only what the user named in this process. A
-name that was read from a run or a policy file goes to `admitted`, which merely looks it up.
+Only `admit` and `imported` import code, and they receive only names that the user gave in this
+process. A name that was read from a run or a policy file goes to `admitted`, which only looks the
+name up.
 """
 
 import contextlib
@@ -27,9 +28,10 @@ GYMNASIUM = "gymnasium:"
 
 _NAME = re.compile(r"\w[\w.]*:[\w.<>]+")
 
-# By role ("task", "features" or "expert") as well as by name.
+# The functions that the user has given, keyed by role ("task", "features" or "expert") and name.
 _ADMITTED: dict[tuple[str, str], Callable] = {}
-_THEIR_FOLDERS: dict[Path, Path | None] = {}  # where the user's code has gone from each of ours
+# Maps each working directory of ours to the directory that the user's code changed to.
+_THEIR_FOLDERS: dict[Path, Path | None] = {}
 
 
 def is_registered(text: str) -> bool:
@@ -53,9 +55,10 @@ def names_function(text: str) -> bool:
 
 
 def name_of(function: Callable) -> str:
-    """`module:function`. Partials, lambdas and closures also get a digest that tells them apart.
+    """Return `function`'s name as `module:function`.
 
-    It is of the names and values that they use, so another process finds the same.
+    A partial, a lambda or a closure also gets a digest, to tell it from others. The digest covers
+    the names and values that the function uses, so it is the same in another process.
     """
     bound: list[Any] = []
     while isinstance(function, functools.partial):
@@ -77,7 +80,7 @@ def name_of(function: Callable) -> str:
 
 
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` with a name in place of each function, by which this process can find it again."""
+    """Return `values` with each function replaced by its name, and register it for `admitted`."""
     named = dict(values)
     for role, function in values.items():
         if callable(function):
@@ -94,7 +97,7 @@ def _differ(*functions: Any) -> bool:
 
 
 def as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """`values`, with each lambda or closure under its name in the `stored` config of a run."""
+    """Return `values`, with each lambda or closure renamed as in a run's `stored` config."""
     renamed = dict(values)
     for (role, name), function in list(_ADMITTED.items()):
         if values.get(role) == name and is_name_in_2_of(str(stored.get(role)), name):
@@ -103,7 +106,7 @@ def as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str,
 
 
 def admit(role: str, function: str | Callable) -> Callable:
-    """The `function` that the user gave for `role`, imported if it is given by name."""
+    """Return the `function` that the user gave for `role`. A name is imported and registered."""
     if callable(function):
         return function
     if (role, function) not in _ADMITTED:
@@ -114,7 +117,7 @@ def admit(role: str, function: str | Callable) -> Callable:
 
 
 def admitted(role: str, name: str) -> Callable | None:
-    """The function called `name`, if the user has given it to this process."""
+    """Return the function called `name` if the user has given it to this process, or else None."""
     for (its_role, known), function in reversed(_ADMITTED.items()):
         # Features may match loosely, since a policy file checks the values that they give.
         if its_role == role and (
@@ -125,14 +128,14 @@ def admitted(role: str, name: str) -> Callable | None:
 
 
 def search_current_folder() -> None:
-    """Let imports find the user's modules as under `python`. A console script leaves them out."""
+    """Add the current folder to `sys.path`, which `python` does and a console script does not."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
 
 
 def imported(role: str, name: str) -> Any:
-    """What `module:name` stands for. The user must have given that name."""
+    """Import and return the object `module:name`. The name must come from the user, not a file."""
     module_name, _, function_name = name.partition(":")
     if not names_function(name) or module_name.endswith(".py"):
         raise InputError(
@@ -160,9 +163,10 @@ def imported(role: str, name: str) -> Any:
 
 
 def full_precision() -> contextlib.AbstractContextManager:
-    """For making an environment, which may work out constants such as a transfer matrix.
+    """Return a context in which matrix products have full precision, for making an environment.
 
-    A GPU would multiply those in TF32. JAX is not imported for this, since a host target has none.
+    A constructor may compute constants such as a transfer matrix, which a GPU would multiply in
+    TF32. This function does not import JAX, because a host target does not need JAX.
     """
     jax = sys.modules.get("jax")
     return jax.default_matmul_precision("highest") if jax else contextlib.nullcontext()
@@ -170,7 +174,11 @@ def full_precision() -> contextlib.AbstractContextManager:
 
 @contextlib.contextmanager
 def _in_their_folder() -> Iterator[None]:
-    """A simulator may enter its model's folder. It stays there, and our paths do not follow."""
+    """Give the user's code its own working directory, and restore ours afterwards.
+
+    A simulator may change to its model's folder. The simulator stays in that folder on later calls,
+    and our relative paths are not affected.
+    """
     ours = Path.cwd()
     if theirs := _THEIR_FOLDERS.pop(ours, None):
         with contextlib.suppress(OSError):  # it may have been a temporary one
@@ -189,7 +197,7 @@ def _in_their_folder() -> Iterator[None]:
 
 @contextlib.contextmanager
 def blamed(doing: str) -> Iterator[None]:
-    """Report a failure of the user's code as bad input, with the line of theirs that failed."""
+    """Turn an error in the user's code into an `InputError` that names the line that failed."""
     try:
         with _in_their_folder():
             yield

@@ -1,4 +1,4 @@
-"""Any gymnax environment, in the one plain form that training and evaluation rely on."""
+"""An adapter that gives any gymnax environment the interface that training and evaluation use."""
 
 import inspect
 import math
@@ -18,18 +18,18 @@ from rwojax.envs.randomised import Randomised
 
 
 class PlainState(NamedTuple):
-    time: jax.Array  # which jumps to the step limit if the environment times out before it
+    time: jax.Array  # jumps to the step limit if the environment times out earlier
     arrays: tuple[jax.Array, ...]  # the leaves of the environment's own state
 
 
 class Adapter:
-    """Gives a flat float32 observation, a scalar reward, and a state of ordinary arrays.
+    """Wraps an environment to give a flat float32 observation, a scalar reward and plain arrays.
 
-    The environment's own parameters are held here and never traced, so they may be of any type.
-    Making an adapter checks the interface, and finds the step limit.
+    The adapter holds the environment's parameters and never traces them, so they may be of any
+    type. Making an adapter checks the interface, and finds the step limit.
 
-    Its matrix products have `precision` wherever it is stepped. Left to JAX, a GPU would run the
-    physics in TF32, and a TPU in bfloat16.
+    The environment's matrix products always use `precision`. With JAX's default, a GPU would run
+    the physics in TF32, and a TPU in bfloat16.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Adapter:
         precision: str = "highest",
         randomised: Randomised | None = None,
     ) -> None:
-        """With `randomised`, `env` and `params` stand for those that each episode draws."""
+        """With `randomised`, `env` and `params` are examples, and each episode draws its own."""
         self.name, self._env, self._params, self._randomised = name, env, params, randomised
         self._precision = precision
         self.playground_seconds = env.playground_seconds if isinstance(env, BraxEnv) else 0.0
@@ -49,7 +49,7 @@ class Adapter:
             self._space = env.action_space(params)
             self.bounds = spaces.action_bounds(name, self._space)
         declared = interface.episode_steps(name, params)
-        # A wrapper changes `step` and `reset`, and hands `step_env` to the environment inside it.
+        # A wrapper overrides `step` and `reset`. Calling `step_env` would bypass the wrapper.
         self._wrapped = not isinstance(env, Simulation) and not all(
             _is_stock(getattr(type(env), method, None)) for method in ("step", "reset")
         )
@@ -60,7 +60,7 @@ class Adapter:
         with blamed(f"Tracing {name}'s reset{drawing}"):
             start = jax.eval_shape(self._reset, key)
         self.variables = interface.observed_variables(name, start)
-        # Actions come in the state's precision, since the state may keep them.
+        # Actions use the state's precision, because the state may store them.
         double = any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(start[1]))
         self._action_type = int if self.bounds.choices else np.float64 if double else np.float32
         with blamed(f"Tracing {name}'s step{drawing}"):
@@ -72,7 +72,10 @@ class Adapter:
         self.usual_steps = int(lengths.max(initial=0)) or declared
 
     def _time_outs(self) -> np.ndarray:
-        """When episodes of the middle action time out, if the parameters may not tell."""
+        """Return the lengths at which trial episodes of the middle action time out.
+
+        The result is empty, and no trial is run, if the parameters already give the limit.
+        """
         if isinstance(self._env, BraxEnv):
             shapes = self._state_shapes
             hidden = self._env.hides_its_limit(shapes.inner if self._randomised else shapes)
@@ -84,7 +87,8 @@ class Adapter:
         def step(key: jax.Array, arrays: tuple) -> tuple:
             middle = self.bounds.middle
             _, after, _, terminated, truncated = self._step(key, self._unpacked(arrays), middle)
-            # A wrapper starts afresh after a termination, where a bare environment counts on.
+            # A wrapper resets after a termination, which spoils the trial. A bare environment keeps
+            # counting steps.
             return self._packed(after), _flag(truncated), _flag(self._wrapped and terminated)
 
         with blamed(f"{self.name}'s step under jit"):
@@ -100,9 +104,9 @@ class Adapter:
         return (env.reset if self._wrapped else env.reset_env)(key, params)
 
     def _step(self, key: jax.Array, state: Any, action: Any) -> tuple:
-        """The observation, the state, the reward, and whether it terminated and timed out."""
+        """Return the observation, the state, the reward, `terminated` and `truncated`."""
         action = jnp.asarray(action).astype(self._action_type)
-        if self._action_type is np.float64:  # rounding to float32 may have left its bounds
+        if self._action_type is np.float64:  # rounding to float32 may have crossed a bound
             action = jnp.clip(action, self._space.low, self._space.high)
         with jax.default_matmul_precision(self._precision):
             if self._randomised:
@@ -117,8 +121,8 @@ class Adapter:
         return *results, truncated
 
     def _bare_step(self, env: Any, *arguments: Any) -> tuple:
-        # gymnax cuts the gradient at each step unless it is asked not to. A wrapper would hand the
-        # request to the environment inside it, and so be dropped.
+        # gymnax stops the gradient at each step unless asked not to. The method is looked up on the
+        # class, because a wrapper would forward the call and return the unwrapped environment.
         if getattr(type(env), "with_transition_gradients", 0) and env.supports_transition_gradients:
             env = env.with_transition_gradients()
         results = env.step_env(*arguments)
@@ -153,7 +157,7 @@ class Adapter:
         )
         time, limit, terminated = state.time + 1, params.max_steps_in_episode, _flag(terminated)
         if not isinstance(self._env, BraxEnv):
-            # Many report their time limit as a termination, which would mislead a critic.
+            # Many environments report their time limit as a termination, which misleads a critic.
             terminated &= (time < limit) & ~_flag(truncated)
         state = PlainState(jnp.where(_flag(truncated), jnp.int32(limit), time), self._packed(after))
         reward = jnp.asarray(reward, jnp.float32).reshape(())
@@ -163,7 +167,11 @@ class Adapter:
         return state.time >= params.max_steps_in_episode
 
     def _packed(self, state: Any) -> tuple[jax.Array, ...]:
-        """Without typed keys, weak types and empty arrays, which cannot be saved or sharded."""
+        """Return the leaves of `state` as plain arrays.
+
+        Typed keys and weak types are converted, and empty arrays are dropped, because none of them
+        can be saved or sharded.
+        """
         pairs = zip(jax.tree.leaves(state), jax.tree.leaves(self._state_shapes), strict=True)
         return tuple(
             jax.random.key_data(leaf)
@@ -191,7 +199,7 @@ def _flag(value: Any) -> jax.Array:
 
 
 def _is_stock(method: Any) -> bool:
-    """Whether it is a base class's own. That is told by name, so as not to import gymnax."""
+    """Whether `method` is a base class's default. Comparing names avoids importing gymnax."""
     return getattr(method, "__module__", "") in (
         "gymnax.environments.environment",
         Simulation.__module__,
@@ -199,7 +207,7 @@ def _is_stock(method: Any) -> bool:
 
 
 def _wider(first: jax.ShapeDtypeStruct, later: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
-    """With 64-bit numbers on, a step often widens what a reset made."""
+    """Return the shape with the wider dtype. With 64 bits on, a step often widens a dtype."""
     return later if later.dtype.itemsize > first.dtype.itemsize else first
 
 

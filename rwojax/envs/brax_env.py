@@ -1,4 +1,4 @@
-"""An environment of Brax or MuJoCo Playground, behind the interface of our own."""
+"""A Brax or MuJoCo Playground environment, wrapped in the interface of rwojax's environments."""
 
 import copy
 import math
@@ -14,7 +14,7 @@ from rwojax.core.errors import InputError
 EPISODE_STEPS = 1000  # Brax's own default
 _PLAYGROUND = "mujoco_playground._src.mjx_env"  # the module of its base class
 _TIME_OUT_FLAGS = ("truncation", "time_out")  # in a state's info; `done` is then set as well
-# It sets `time_out` when the pole falls, which would make a fall cost nothing.
+# This environment sets `time_out` when the pole falls, which would make a fall cost nothing.
 _FALSE_TIME_OUT = "brax.envs.inverted_pendulum"
 
 
@@ -27,9 +27,10 @@ def _descends(env: Any, module: str) -> bool:
 
 
 def _without_auto_reset(env: Any) -> Any:
-    """A copy of the wrappers round `env`, in which none replaces an episode's last observation.
+    """Return `env` with copies of its wrappers, and with auto-reset turned off.
 
-    A time-out's value is bootstrapped from that observation.
+    Auto-reset would replace an episode's last observation, from which the value at a time-out is
+    bootstrapped.
     """
     if "env" not in vars(env) or not hasattr(env.env, "action_size"):
         return env

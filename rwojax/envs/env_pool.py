@@ -26,20 +26,23 @@ from rwojax.policies.observation_spec import ObservationSpec
 from rwojax.reporting.machine import core_count
 from rwojax.reporting.progress import say
 
-_QUIET_SECONDS = 5.0  # of closing, after which the user is told
-_WATCH_SECONDS = 0.5  # between looks at whether a silent worker lives
+_QUIET_SECONDS = 5.0  # if closing takes longer than this, the user is told
+_WATCH_SECONDS = 0.5  # between checks that a silent worker is still alive
 
 
 class _Process:
-    """A fresh interpreter: a fork would copy JAX's threads, and `spawn` rerun the user's script."""
+    """A worker process, started as a fresh interpreter.
+
+    A fork would copy JAX's threads, and multiprocessing's `spawn` would rerun the user's script.
+    """
 
     def __init__(self, job: Job, count: int) -> None:
         with blamed(f"Sending {job.name} to a worker"):
             self.first_message = cloudpickle.dumps((job, count))
         self._name, (self._connection, theirs) = job.name, Pipe()
-        # With -P, a file in the current folder cannot shadow a library, as it cannot in the run.
+        # -P stops a file in the current folder from shadowing a library, as in the main process.
         module = "-P", "-m", "rwojax.envs.env_worker"
-        paths = [each for each in sys.path if isinstance(each, str)]  # imports skip the rest too
+        paths = [each for each in sys.path if isinstance(each, str)]  # imports skip non-strings too
         self.process = subprocess.Popen(
             [sys.executable, *module, str(theirs.fileno()), str(os.getpid()), *sys.argv],
             pass_fds=[theirs.fileno()],
@@ -102,7 +105,7 @@ class _Process:
                 if not self._ends_within(PATIENCE_SECONDS * self._count):
                     warnings.warn(f"{self._name} did not close, and was killed.", stacklevel=1)
         finally:
-            if self.process.returncode != 0:  # it has not ended its simulator's processes
+            if self.process.returncode != 0:  # the worker may have left child processes running
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(self.process.pid, signal.SIGKILL)
                 self.process.wait()
@@ -114,9 +117,10 @@ class _Process:
 
 
 class Pool:
-    """`count` copies, dealt out to `workers` processes, and to this one too if `here`.
+    """`count` copies of an environment, divided among `workers` processes.
 
-    The results do not depend on who steps them. No episode restarts by itself.
+    If `here` is true, this process also takes a share. The results do not depend on which process
+    steps a copy. No episode restarts automatically.
     """
 
     def __init__(self, job: Job, count: int, workers: int, here: bool) -> None:
@@ -138,17 +142,20 @@ class Pool:
             failed.pop_all()
 
     def step(self, actions: np.ndarray, chosen: np.ndarray | bool = True) -> np.ndarray:
-        """The reports [N] after the `chosen` [N] copies have taken their `actions` [N, ...]."""
+        """Step the `chosen` [N] copies with `actions` [N, ...], and return all reports [N]."""
         self._orders["seed"], self._orders["action"] = np.where(chosen, STEP, WAIT), actions
         return self._carry_out()
 
     def reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The reports [N] after the `chosen` [N] copies have restarted from their `seeds` [N]."""
+        """Reset the `chosen` [N] copies from `seeds` [N], and return all reports [N]."""
         self._orders["seed"] = np.where(chosen, np.asarray(seeds, np.int64), WAIT)
         return self._carry_out()
 
     def episode(self, seed: int, actions: np.ndarray) -> np.ndarray:
-        """In a pool of one: the reports of a reset, and of each of `actions` until the end."""
+        """Play one episode in a pool of one copy, until the episode or `actions` ends.
+
+        Returns the report of the reset, followed by the report of each step.
+        """
         reports = [self.reset(np.ones(1, bool), np.array([seed]))]
         for action in actions:
             reports.append(now := self.step(action[None]))
@@ -178,14 +185,17 @@ class Pool:
 
 
 def _recipe(env: gym.Env) -> EnvSpec:
-    """`env`'s spec, less the wrappers that its entry point adds, which JSON need not describe."""
+    """Return `env`'s spec without the wrappers that its entry point adds.
+
+    The entry point adds those wrappers again, so the spec's JSON need not describe them.
+    """
     assert env.spec is not None
     registered = gym.registry.get(env.spec.id, env.spec)
     return dataclasses.replace(env.spec, additional_wrappers=registered.additional_wrappers)
 
 
 def _portable_spec(env: gym.Env) -> str | None:
-    """What another process needs to make `env`, unless only this one can."""
+    """Return the JSON from which another process can make `env`, or None if it cannot."""
     if env.spec is None or str(env.spec.entry_point).startswith("__main__"):
         return None
     try:
@@ -195,7 +205,11 @@ def _portable_spec(env: gym.Env) -> str | None:
 
 
 def process_count(env: gym.Env, count: int, workers: int) -> int:
-    """`workers`, or for 0 one a core if the target draws: other steps cost less than a message."""
+    """Return the number of processes that should step `count` copies of `env`.
+
+    With `workers=0`, a target that renders pictures gets a process for each core. Any other target
+    gets one process, because its step costs less than a message between processes.
+    """
     if _portable_spec(env) is None:
         if workers > 1:
             raise InputError("Workers need a target that is registered as module:Class.")
@@ -205,7 +219,7 @@ def process_count(env: gym.Env, count: int, workers: int) -> int:
 
 
 class EnvPool(Pool):
-    """`count` copies of the target `env`, in so many `processes`, this one included."""
+    """`count` copies of the target `env`, in `processes` processes, including this process."""
 
     def __init__(
         self, env: gym.Env, senses: ObservationSpec, count: int, processes: int, state_size: int

@@ -1,4 +1,4 @@
-"""Some copies of a Gymnasium environment in one process. Run as a module, it serves a `Pool`."""
+"""Copies of a Gymnasium environment in one process. Run as a module, this is a `Pool`'s worker."""
 
 import contextlib
 import ctypes
@@ -21,11 +21,11 @@ from rwojax.core.user_code import blamed
 from rwojax.envs import stepping
 from rwojax.reporting.streams import forgiving_output
 
-STEP, WAIT = -1, -2  # in place of a reset's seed
+STEP, WAIT = -1, -2  # an order's `seed` is one of these codes, or else the seed of a reset
 REPORTS, REFUSAL = b"+", b"-"  # an answer starts with one of these
 
 PATIENCE_SECONDS = 300.0  # for one step of one copy, and for closing it
-_ORPHAN_SECONDS = 1.0  # in which a worker must begin to close, once its run has been killed
+_ORPHAN_SECONDS = 1.0  # a worker must start closing this soon after its run is killed
 _closing = threading.Event()
 _PR_SET_PDEATHSIG = 1
 
@@ -36,9 +36,10 @@ class Job(NamedTuple):
     name: str  # for messages
     make: Callable[[], gym.Env]
     action_shape: tuple[int, ...]
-    senses: Any  # its `read` turns an observation into a picture and a vector, like its `initial`
+    # Like an `ObservationSpec`: its `read` and `initial` each return a picture and a vector.
+    senses: Any
     state_size: int = 0  # of `info["state"]`
-    counted: bool = True  # whether it is a user's, and not one of our simulators
+    counted: bool = True  # whether steps are counted: true for a user's environment
 
     @property
     def order_type(self) -> np.dtype:
@@ -80,7 +81,7 @@ class EnvWorker:
         with blamed(f"Stepping {self._job.name}"):
             for index, seed in enumerate(orders["seed"].tolist()):
                 if seed == STEP:
-                    # One choice is a number and not an array, so that it can be a key.
+                    # A single discrete action is passed as a scalar, so that it can be a key.
                     action = actions[index] if actions.dtype.kind in "iu" else actions[index, ...]
                     self._report(index, stepping.step(self._envs[index], action))
                 elif seed != WAIT:
@@ -90,7 +91,8 @@ class EnvWorker:
     def _report(self, index: int, now: stepping.Step) -> None:
         senses, size = self._job.senses, self._job.state_size
         told = stepping.told_state(now.info, size) if size else None
-        # A NaN reward often comes with a NaN observation. The pool's user reports the reward.
+        # A NaN reward often comes with a NaN observation. Skip the observation, so that the caller
+        # reports the reward.
         seen = senses.read(now.observation) if abs(now.reward) < np.inf else senses.initial()
         outcome = now.reward, now.terminated, now.truncated
         self._reports[index] = (*seen, self._unknown if told is None else told, *outcome)
@@ -101,7 +103,10 @@ class EnvWorker:
 
 
 def _die_with(parent: int) -> None:
-    """A worker that waits sees its pipe close. One that is stuck in a step must be killed."""
+    """Make sure that this worker ends when the process `parent` dies.
+
+    An idle worker sees its pipe close, and exits. A worker that is stuck in a step must be killed.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,7 +1,7 @@
 """Finding out whether copies of an environment disturb each other.
 
-Those that share a physics library's one world do, and so do those that draw from the global random
-generator. Training on them gives wrong results, and no error.
+Copies disturb each other if they share a physics library's single world, or draw from the global
+random generator. Training on such copies gives wrong results without any error.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ MOST_STEPS = 2 * POOL_STEPS
 
 
 def _trial(pool: Pool, actions: np.ndarray, other: int | None) -> np.ndarray:
-    """The numbers that copy 0 reports in a few steps, while the `other` is reset and stepped."""
+    """Return what copy 0 reports over a few steps, while copy `other` is reset and stepped."""
     copies, rows = np.arange(len(actions)), []
     now = pool.reset(copies == 0, 0 * copies)[0]
     live = copies == other
@@ -38,13 +38,13 @@ def _trial(pool: Pool, actions: np.ndarray, other: int | None) -> np.ndarray:
 
 
 def disturbed(pool: Pool, actions: np.ndarray) -> bool:
-    """Whether the first copy feels its nearest neighbour. They take their `actions` [N, ...]."""
+    """Whether stepping a neighbour changes copy 0's reports. `actions` is [N, ...]."""
     other = pool.processes if pool.processes < len(actions) else 1
     alone, together = [], []
     for _ in range(_REPEATS):
         alone.append(_trial(pool, actions, None))
         together.append(_trial(pool, actions, other))
-        # Noise makes single trials differ. A disturbance moves them all, by more than they scatter.
+        # Noise makes single trials differ. A disturbance shifts every trial by more than that.
         gap = np.abs(np.mean(together, axis=0) - np.mean(alone, axis=0))
         scatter = np.ptp(alone, axis=0) + np.ptp(together, axis=0)
         if not np.any(gap > 2 * scatter + 1e-6 * np.abs(alone[0])):
@@ -55,7 +55,7 @@ def disturbed(pool: Pool, actions: np.ndarray) -> bool:
 def independent_pool(
     name: str, usual: Callable[[], Pool], apart: Callable[[], Pool] | None, actions: np.ndarray
 ) -> Pool:
-    """The `usual` pool or, if its copies disturb each other, the one that keeps them `apart`."""
+    """Return the pool `usual()`, or `apart()` if the usual pool's copies disturb each other."""
     count = len(actions)
     with step_count.announced(f"Testing that copies of {name} are independent", MOST_STEPS, count):
         for make in filter(None, (usual, apart if count <= MAX_PROCESSES else None)):
@@ -66,8 +66,8 @@ def independent_pool(
                     return pool
             if pool.processes == count:
                 raise InputError(
-                    f"Copies of {name} disturb each other, even from separate processes, as those "
-                    "of one instrument do. Set envs=1."
+                    f"Copies of {name} disturb each other, even from separate processes. They may "
+                    "all drive one instrument. Set envs=1."
                 )
     raise InputError(
         f"Copies of {name} disturb each other within a process. They may share one world, or the "

@@ -1,4 +1,4 @@
-"""What an environment must be like, judged from its spaces and shapes. Each fault is named."""
+"""Checks of a JAX environment's methods and shapes. Each error names the fault."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def episode_steps(name: str, params: Any) -> int:
 
 
 def observed_variables(name: str, start: Any) -> list[str]:
-    """A name for each number in the flattened observation. `start` is what a reset returns."""
+    """Return a name for each number of the flat observation. `start` is what a reset returns."""
     if not isinstance(start, tuple) or len(start) != 2:
         raise InputError(f"{name}'s reset must return two values: observation and state.")
     leaves = jax.tree.leaves_with_path(start[0])
@@ -45,13 +45,16 @@ def observed_variables(name: str, start: Any) -> list[str]:
 
 
 def _kind(array: Any) -> Any:
-    """Its dtype, but for the number of bits."""
+    """Return the kind of `array`'s dtype, such as floating, whatever its number of bits."""
     kinds = (jnp.floating, jnp.signedinteger, jnp.unsignedinteger, jnp.complexfloating)
     return next((kind for kind in kinds if jnp.issubdtype(array.dtype, kind)), array.dtype)
 
 
 def check_step(name: str, start: tuple, stepped: tuple) -> None:
-    """`start` and `stepped` hold the shapes of what a reset and a step return, less any info."""
+    """Check that a step returns a scalar reward and flags, and the same structure as a reset.
+
+    `start` and `stepped` hold the shapes of what a reset and a step return, without any info.
+    """
     for part, value in zip(("reward", "terminated", "truncated"), stepped[2:], strict=True):
         if getattr(value, "size", None) != 1:
             found = getattr(value, "shape", value)

@@ -15,10 +15,11 @@ _TRIALS = 4
 
 
 def time_outs(start: Callable, step: Callable) -> np.ndarray:
-    """The lengths of those that time out among a few episodes.
+    """Play a few trial episodes, and return the lengths of the episodes that timed out.
 
-    `start(key)` gives a state, and `step(key, state)` the next, whether it timed out, and whether
-    the trial is spoilt. XLA drops the physics from this loop if the rule does not read it.
+    `start(key)` returns a state. `step(key, state)` returns the next state, whether the episode
+    timed out, and whether the trial must be discarded. XLA removes the physics from this loop if
+    the time-out rule does not read the physics.
     """
 
     def going(trial: tuple) -> jax.Array:
@@ -40,9 +41,10 @@ def time_outs(start: Callable, step: Callable) -> np.ndarray:
 
 
 def step_limit(name: str, declared: int, lengths: np.ndarray) -> int:
-    """A limit that cuts short neither the `declared` length nor episodes with these `lengths`.
+    """Return a step limit that is at least `declared`, and at least each of the trials' `lengths`.
 
-    It is never below the declared one, since the rule may spare a better policy than the trials'.
+    Short trials never lower the limit, because the environment's rule may give a better policy more
+    time.
     """
     longest = int(lengths.max(initial=0))
     if longest > declared:

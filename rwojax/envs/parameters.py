@@ -21,7 +21,7 @@ _KEYWORDS = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_O
 
 
 def keywords_of(maker: Callable) -> tuple[dict[str, Any], bool]:
-    """The keywords that it names, with their defaults, and whether it takes any others too."""
+    """Return `maker`'s keyword parameters with their defaults, and whether it takes `**kwargs`."""
     try:
         arguments = inspect.signature(maker).parameters.values()
     except (TypeError, ValueError):  # native code
@@ -31,13 +31,13 @@ def keywords_of(maker: Callable) -> tuple[dict[str, Any], bool]:
 
 
 def taken_by(maker: Callable, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `values` that are its keywords. With `**kwargs`, all are."""
+    """Return the `values` that `maker` accepts as keywords. With `**kwargs`, it accepts all."""
     keywords, takes_any = keywords_of(maker)
     return {key: value for key, value in values.items() if takes_any or key in keywords}
 
 
 def fields_of(params: Any) -> dict[str, Any]:
-    """Those of a gymnax environment's parameters."""
+    """Return the fields of a gymnax environment's parameters, by name."""
     if dataclasses.is_dataclass(params):
         return {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
     return params._asdict() if hasattr(params, "_asdict") else {}
@@ -61,9 +61,9 @@ def refuse_unknown(name: str, given: Iterable[str], known: Iterable[str]) -> Non
 
 
 def typed(values: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
-    """`values`, held against the `usual` ones.
+    """Return `values`, with their types fitted to the default values in `usual`.
 
-    A range stays one of whole numbers only if the usual value is a whole number too.
+    A range of integers stays a range of integers only if the default is an integer too.
     """
 
     def one(key: str, value: Any) -> Any:
@@ -83,10 +83,10 @@ def ranges_in(values: Mapping[str, Any]) -> dict[str, Range]:
 
 
 def drawn(xp: Any, values: Mapping[str, Any], uniforms: Any) -> dict[str, Any]:
-    """`values`, with each of its R ranges at the place that `uniforms` [R] in [0, 1) give."""
+    """Return `values` with each of its R ranges drawn, using `uniforms` [R] in [0, 1)."""
     chosen = dict(values)
     for index, (key, (low, high)) in enumerate(ranges_in(values).items()):
-        if isinstance(low, int):  # both ends are as likely as the rest
+        if isinstance(low, int):  # every integer, including both ends, is equally likely
             whole = xp.minimum(low + xp.floor(uniforms[index] * (high - low + 1)), high)
             chosen[key] = whole.astype("int32")
         else:
@@ -106,7 +106,8 @@ def _plain(values: Mapping[str, Any], uniforms: np.ndarray) -> dict[str, Any]:
 class Redrawn(gym.Wrapper):
     """A Gymnasium environment that is made again at each reset, with newly drawn keywords.
 
-    Setting its attributes instead would miss whatever its constructor works out from them.
+    Setting the environment's attributes instead would miss whatever its constructor derives from
+    the keywords.
     """
 
     def __init__(
@@ -125,6 +126,7 @@ class Redrawn(gym.Wrapper):
         if self.action_space != actions:
             names = ", ".join(ranges_in(self._values))
             raise InputError(
-                f"A range in env ({names}) changes the actions, which must stay alike."
+                f"A range in env ({names}) changes the actions. The action space must be the "
+                "same in every episode."
             )
         return self.env.reset(seed=seed, options=options)

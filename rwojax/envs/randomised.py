@@ -17,7 +17,10 @@ class Drawn(NamedTuple):
 
 
 class Randomised:
-    """`make` gives the environment and its parameters for `values`, which may be traced."""
+    """Draws a JAX environment's parameters at each reset, and keeps them for the episode.
+
+    `make(values)` returns the environment and its parameters. The values may be traced.
+    """
 
     def __init__(
         self, make: Callable[[Mapping[str, Any]], tuple], values: Mapping[str, Any]

@@ -19,7 +19,10 @@ from rwojax.envs.randomised import Randomised
 def make_adapter(
     name: str, maker: str | Callable, precision: str = "highest", values: Mapping[str, Any] = {}
 ) -> Adapter:
-    """A text `maker` is only looked up, never imported. `values` are those of the setting `env`."""
+    """Make the environment of `maker`, with the parameters `values` from the setting `env`.
+
+    A `maker` that is a string is only looked up in its registry, and never imported.
+    """
     keywords = parameters.keywords_of(maker)[0] if callable(maker) else {}
     passed = parameters.taken_by(maker, values).keys() if callable(maker) else set[str]()
     with blamed(f"Making {name}"), full_precision():
@@ -48,7 +51,7 @@ def make_adapter(
 
 
 def _pair(maker: str | Callable, keywords: Mapping[str, Any]) -> tuple[Any, Any]:
-    """The environment and its parameters."""
+    """Make the environment, and return it with its parameters."""
     made: Any = maker(**keywords) if callable(maker) else Call(maker, keywords)
     if isinstance(made, Call):
         registry, _, entry = made.name.partition(":")
@@ -60,7 +63,7 @@ def _pair(maker: str | Callable, keywords: Mapping[str, Any]) -> tuple[Any, Any]
 
 
 def _from_gymnax(env_id: str, /, **kwargs: Any) -> Any:
-    """Those of `kwargs` that its parameters have go there, and the rest to its class."""
+    """Make a gymnax environment. A keyword goes to its params if they have it, else its class."""
     import gymnax  # it takes seconds, and starts JAX's backend
 
     if env_id not in gymnax.registered_envs:

@@ -21,7 +21,10 @@ class RewardOnlyState:
 
 
 class RewardOnlyGymnax(environment.Environment):
-    """It calls `reset` and `step`, so `env` may be a wrapper. No method shows its observation."""
+    """Wraps `env` so that no method returns its original observation.
+
+    The wrapper calls `env.reset` and `env.step`, so `env` may itself be a wrapper.
+    """
 
     def __init__(self, env: Any, view: RewardView) -> None:
         self._env, self._view = env, view

@@ -16,7 +16,10 @@ from rwojax.tasks.profile import Profile
 
 
 class RewardView:
-    """For actions in `space`. `features` are the user's function, or None for the paper's."""
+    """Computes the reward-only observation, for an environment whose actions are in `space`.
+
+    `features` is the user's function, or None for the paper's last reward and move.
+    """
 
     def __init__(self, space: Any, features: Callable | None, sensor: Conditions) -> None:
         low, high, _, choices = action_bounds("The environment", space)
@@ -28,13 +31,13 @@ class RewardView:
             raise InputError(f"The features of one step must have the shape [F], not {self.shape}.")
 
     def first(self, xp: Namespace, lots: Array) -> Feedback:
-        """`lots` are standard uniforms [sensor.lot_count]."""
+        """Return an episode's first feedback. `lots` [sensor.lot_count] are standard uniforms."""
         return Feedback.initial(xp, self.sensor, self._task.move_size, lots=lots)
 
     def after(
         self, xp: Namespace, before: Feedback, action: Any, reward: Any, draws: tuple
     ) -> Feedback:
-        """`draws` are a standard normal and a standard uniform."""
+        """Return the next feedback. `draws` are a standard normal and a standard uniform."""
         shaped = xp.reshape(xp.asarray(action, np.float32), self._task.action_bounds[0].shape)
         paid = xp.reshape(xp.asarray(reward, np.float32), ())
         return before.after(xp, self.sensor, self._task.to_move(xp, shaped), paid, draws)

@@ -24,11 +24,11 @@ from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
 
 DEFAULT_STEPS = 1000  # in an episode that nothing else ends
-TRIAL_STEPS = 10_000  # within which an environment that declares no limit may show its own
+TRIAL_STEPS = 10_000  # an environment that declares no limit has this long to end by itself
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
-# By name: the maker with its parameters, and what it made. Making an environment only to see its
-# kind can be slow.
+# A cache by name, because making an environment only to see its kind can be slow. Each entry has
+# the maker with its parameters, and the `Simulator`, which is None for a JAX environment.
 _KNOWN: dict[str, tuple[tuple, "Simulator | None"]] = {}
 
 
@@ -39,7 +39,10 @@ class Limits(NamedTuple):
 
 
 class Simulator:
-    """What one copy `env` showed. `make` makes more, also in another process."""
+    """A Gymnasium task's spaces and limits, as read from the copy `env`.
+
+    `make` makes more copies, and can be sent to another process.
+    """
 
     def __init__(self, name: str, make: Callable[..., gym.Env], env: gym.Env) -> None:
         self.name, self._make = name, make
@@ -50,16 +53,19 @@ class Simulator:
         self.variables = self.state.variables
         self.declared_limit = limit = min(declared_limit(env), spaces.MAX_EPISODE_STEPS)
         self.limits = Limits(limit, limit) if limit else Limits(DEFAULT_STEPS, DEFAULT_STEPS, True)
-        # Gymnasium's own are simulators, whose copies are known not to disturb each other.
+        # Gymnasium's built-in environments are known to have independent copies.
         self.is_library = name.startswith(GYMNASIUM) and is_standard(name)
-        self._shares_processes = self.is_library  # whether that is known to do no harm
+        self._shares_processes = self.is_library  # whether copies can safely share a process
         # A worker lacks whatever the user's script has registered.
         spec = gym.registry.get(env.spec.id) if env.spec else None
         maker = functools.partial(_made_with, spec and _portable(spec), make)
         self._job = Job(name, maker, self.bounds.low.shape, self.state)
 
     def pool(self, count: int, workers: int) -> Pool:
-        """`workers` is the setting: 1 for this process, and 0 for a worker a core."""
+        """Return a pool of `count` copies that do not disturb each other.
+
+        `workers=1` steps the copies in this process. `workers=0` starts a worker for each core.
+        """
         usual = functools.partial(self.untested_pool, count, workers)
         if count == 1 or self._shares_processes:
             return usual()
@@ -84,7 +90,7 @@ class Simulator:
         return Pool(self._job, count, 0, here=True)
 
     def checked(self, reports: np.ndarray) -> np.ndarray:
-        """A pool's `reports` [N], unless they hold a number that is not finite."""
+        """Return a pool's `reports` [N]. Refuse a non-finite number, or a reward beyond ±1e15."""
         values = np.concatenate([reports["reward"][:, None], reports["vector"]], axis=1)
         if not np.isfinite(values).all():
             name = ["reward", *self.variables][np.argwhere(~np.isfinite(values))[0, 1]]
@@ -97,14 +103,15 @@ class Simulator:
         return reports
 
     def find_limits(self, pool: Pool, most: int) -> int:
-        """With no `TimeLimit` it may still end its episodes, so one is tried, in a `pool` of one.
+        """Set `limits` from one trial episode, in a `pool` of one copy.
 
-        Returns the steps that this took, which are no more than `most`.
+        An environment with no `TimeLimit` may still end its own episodes. Returns the number of
+        steps taken, which is at most `most`.
         """
         reports = pool.episode(0, self.bounds.middle[None].repeat(most, axis=0))
         steps, last = len(reports) - 1, reports[-1]
         if last["terminated"] or last["truncated"]:
-            longest = max(4 * steps, DEFAULT_STEPS)  # the rule may spare a better policy
+            longest = max(4 * steps, DEFAULT_STEPS)  # a better policy may last longer
             self.limits = Limits(longest, steps if last["truncated"] else longest)
         else:
             self.warn_of_assumed_limit()
@@ -118,7 +125,7 @@ class Simulator:
         )
 
     def open(self, film: bool = False) -> gym.Env:
-        """A copy in this process, which observes the flat state. Opening it takes no step."""
+        """Open a copy in this process, with the flat state as observation. No step is taken."""
         longest = self.declared_limit or TRIAL_STEPS
         by_id = self.name.startswith(GYMNASIUM)
         with blamed(f"Making {self.name}"):
@@ -140,7 +147,7 @@ class _Flattened(gym.ObservationWrapper):
 
 
 def declared_limit(env: Any) -> int:
-    """The shortest of its `TimeLimit` wrappers, or 0 if it has none."""
+    """Return the shortest limit among `env`'s `TimeLimit` wrappers, or 0 if there is none."""
     limits = []
     while isinstance(env, gym.Wrapper):
         limits += [env._max_episode_steps] if isinstance(env, gym.wrappers.TimeLimit) else []
@@ -149,7 +156,7 @@ def declared_limit(env: Any) -> int:
 
 
 def _portable(spec: EnvSpec) -> EnvSpec:
-    """Another process has another `__main__`, so it is sent the class in place of its name."""
+    """Replace a `__main__:Class` entry point by the class, since a worker's `__main__` differs."""
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         creator: Any = load_env_creator(spec.entry_point)
         return dataclasses.replace(spec, entry_point=creator)
@@ -177,7 +184,7 @@ def is_standard(name: str) -> bool:
 
 
 def _registered(name: str, values: Mapping[str, Any]) -> tuple[Callable[..., gym.Env], gym.Env]:
-    """What makes `gymnasium:ID` with those `values` of its parameters, and a first copy."""
+    """Return a function that makes `gymnasium:ID` with parameters `values`, and a first copy."""
     import_registrar(name)
     env_id = name.rpartition(":")[2]
     if not any(env_id in (known, known.rpartition("-v")[0]) for known in gym.registry):
@@ -202,7 +209,7 @@ def _registered(name: str, values: Mapping[str, Any]) -> tuple[Callable[..., gym
 
 
 def _with_parameters(name: str, make: Callable, creator: Callable, values: Mapping) -> Callable:
-    """`make`, which hands its keywords to `creator`, with those `values` for them."""
+    """Return `make` with `values` bound, after checking them against `creator`'s keywords."""
     keywords, takes_any = parameters.keywords_of(creator)
     if not takes_any:
         of_gymnasium = ["max_episode_steps"] * name.startswith(GYMNASIUM)
@@ -215,12 +222,13 @@ def _with_parameters(name: str, make: Callable, creator: Callable, values: Mappi
 
 
 def opened(name: str, maker: str | Callable, values: Mapping[str, Any] = {}) -> Any:
-    """A `Simulator` if `maker` is for Gymnasium. Otherwise what it makes, or its name.
+    """Open `maker` with the parameters `values`, from the setting `env`.
 
-    `values` are those of the setting `env`.
+    Returns a `Simulator` for a Gymnasium environment. For a JAX environment, returns what the
+    function `maker` made, or the registry name `maker` itself.
     """
     if callable(maker):
-        # The others may be fields of a JAX environment's parameters.
+        # Pass only the maker's keywords. Other values may be fields of a JAX environment's params.
         keywords = parameters.keywords_of(maker)[0]
         named = parameters.typed(parameters.taken_by(maker, values), keywords)
         with blamed(f"Making {name}"), user_code.full_precision():
@@ -246,7 +254,7 @@ def opened(name: str, maker: str | Callable, values: Mapping[str, Any] = {}) -> 
 
 
 def simulator_of(task: Task) -> Simulator | None:
-    """None if `task` is in JAX, or if the user has not named its environment."""
+    """Return `task`'s `Simulator`, or None for a JAX task or if the user has not named its code."""
     if not isinstance(task, CustomTask) or (maker := task.environment) is None:
         return None
     name = user_code.name_of(maker) if callable(maker) else maker

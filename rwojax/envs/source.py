@@ -21,9 +21,10 @@ def variation_of(conditions: Conditions) -> Variation:
 def make_source(
     task: Task, conditions: Conditions, seeds: np.ndarray | None = None, precision: str = "highest"
 ) -> tuple[Any, Any]:
-    """The environment and its parameters: for training, or for episodes with `seeds`.
+    """Return the JAX environment and its parameters, for training or for episodes with `seeds`.
 
-    `precision` is that of the matrix products in a user's physics. Ours have none.
+    `precision` applies to the matrix products in a user's physics. The built-in tasks have no
+    matrix products.
     """
     if isinstance(task, CustomTask):
         env = _adapted(task, precision)

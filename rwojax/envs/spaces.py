@@ -16,7 +16,7 @@ MAX_OBSERVED = 4096
 MAX_EPISODE_STEPS = 100_000
 
 _LARGEST_OPTION = 1_000_000  # actions travel as float32
-_FEWEST_LEVELS = 16  # of float32, between two bounds
+_FEWEST_LEVELS = 16  # the fewest float32 values that must lie between two bounds
 _PICTURE_SIDE = 16  # an array with two axes this long is a picture
 _NO_PICTURE = np.zeros(0, np.uint8)
 
@@ -26,7 +26,7 @@ class Bounds(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
-    assumed: bool  # whether the space left some of it open
+    assumed: bool  # whether any bound was assumed, because the space left it open
     choices: tuple[int, ...] = ()  # the options of each action, if they are discrete
 
     @property
@@ -34,7 +34,7 @@ class Bounds(NamedTuple):
         return np.floor((self.low + self.high) / 2) if self.choices else (self.low + self.high) / 2
 
     def within(self, name: str, space: Any) -> "Bounds":
-        """Moved inwards where rounding to float32 has left a 64-bit `space`."""
+        """Return the bounds, moved inwards where float32 rounding put them outside `space`."""
         if self.choices:
             return self
         level = np.spacing(np.maximum(abs(self.low), abs(self.high)))
@@ -61,7 +61,7 @@ class Bounds(NamedTuple):
 
 
 def discrete_bounds(name: str, space: Any) -> Bounds | None:
-    """Those of a `Discrete` or `MultiDiscrete` space, of gymnax or Gymnasium. Otherwise None."""
+    """Return the bounds of a `Discrete` or `MultiDiscrete` space, or None for any other space."""
     kinds = {kind.__name__ for kind in type(space).__mro__}
     if not kinds & {"Discrete", "MultiDiscrete"}:
         return None
@@ -80,7 +80,10 @@ def discrete_bounds(name: str, space: Any) -> Bounds | None:
 
 
 def action_bounds(name: str, space: Any) -> Bounds:
-    """An open side lies 2 from the other one, and an axis with no bounds runs from -1 to 1."""
+    """Return the bounds of the action space `space`, of gymnax or Gymnasium.
+
+    A missing bound is placed 2 away from the other bound. An axis with no bounds runs from -1 to 1.
+    """
     if discrete := discrete_bounds(name, space):
         return discrete
     boxed = hasattr(space, "low") and hasattr(space, "high")
@@ -97,7 +100,10 @@ def action_bounds(name: str, space: Any) -> Bounds:
         np.broadcast_to(np.asarray(side, float), shape) for side in (space.low, space.high)
     )
     if not np.all((low <= high) & (low < UNBOUNDED) & (high > -UNBOUNDED)):
-        raise InputError(f"{name}'s action bounds run from {low} to {high}, which is no range.")
+        raise InputError(
+            f"{name}'s action bounds run from {low} to {high}, which is no range. "
+            "Each low bound must be a number no greater than its high bound."
+        )
     no_low, no_high = low <= -UNBOUNDED, high >= UNBOUNDED
     low = np.where(no_low, np.where(no_high, -1, high - 2), low)
     high = np.where(no_high, low + 2, high)
@@ -105,7 +111,7 @@ def action_bounds(name: str, space: Any) -> Bounds:
 
 
 def _leaves(space: Any, path: tuple = ()) -> Iterator[tuple[tuple, Any]]:
-    """The parts of nested `Dict` and `Tuple` spaces, with keys sorted as a state agent has them."""
+    """Yield the path and space of each leaf of `space`. Keys are sorted, as in `StateAgent`."""
     parts = getattr(space, "spaces", None)
     if isinstance(parts, Mapping):
         for key in sorted(parts):
@@ -122,9 +128,10 @@ def _label(path: tuple) -> str:
 
 
 class FlatState:
-    """The numbers in a Gymnasium observation. Pictures, text and the like are `left_out`.
+    """Flattens the numbers in a Gymnasium observation into one state vector.
 
-    If there are none, the state is a single 0.
+    Pictures, text and the like are skipped, and listed in `left_out`. If no numbers remain, the
+    state is a single 0.
     """
 
     def __init__(self, name: str, space: Any) -> None:
@@ -149,7 +156,7 @@ class FlatState:
         return _NO_PICTURE, np.zeros(self.size, np.float32)
 
     def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
-        """As an `ObservationSpec` reads it, but with no picture."""
+        """Return an empty picture and the flat state, in the form of `ObservationSpec.read`."""
         return _NO_PICTURE, self.flat(observation)
 
     def flat(self, observation: Any) -> np.ndarray:

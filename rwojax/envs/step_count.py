@@ -1,6 +1,7 @@
 """The one place that counts the steps of a user's Gymnasium environment, such as an instrument.
 
-Work that steps one is announced first, and cannot then take more steps than it said.
+Any work that steps such an environment first announces its number of steps, and cannot exceed that
+number.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ _current: contextvars.ContextVar[_Work | None] = contextvars.ContextVar("work", 
 
 @contextlib.contextmanager
 def announced(doing: str, steps: int, copies: int, shown: bool = True) -> Iterator[None]:
-    """The block takes at most so many `steps`, apart from work that it announces in its turn."""
+    """Limit the block to `steps` steps. A nested `announced` block has its own separate count."""
     if shown and steps:
         where = "one copy" if copies == 1 else f"{copies:,} copies"
         say(f"{doing} takes up to {steps:,} steps, on {where}.")
@@ -35,7 +36,10 @@ def announced(doing: str, steps: int, copies: int, shown: bool = True) -> Iterat
 
 
 def spend(steps: int) -> None:
-    """Call this just before taking so many `steps`, or a reset with 0. After a signal it raises."""
+    """Count `steps` just before taking them. Call this with 0 before a reset.
+
+    Raises if a stop signal is pending, or if the steps would exceed the announced number.
+    """
     stops.raise_if_pending()
     if work := _current.get():
         if steps > work.steps_left:

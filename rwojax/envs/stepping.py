@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 @contextlib.contextmanager
 def during(episode: int, step: int) -> Iterator[None]:
-    """Say where bad input was met. Both count from 1, and step 0 is the reset."""
+    """Add the episode and step to an `InputError`. Both count from 1; step 0 is the reset."""
     try:
         yield
     except InputError as error:
@@ -46,7 +46,10 @@ def during(episode: int, step: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _explained(symptom: str, cause: str) -> Iterator[None]:
-    """The old interface fails inside whichever wrapper first unpacks its results."""
+    """Turn an error that matches the pattern `symptom` into an `InputError` that says `cause`.
+
+    The old Gym interface fails inside whichever wrapper first unpacks its results.
+    """
     try:
         yield
     except (TypeError, ValueError) as error:
@@ -65,21 +68,24 @@ def reset(env: gym.Env, seed: int) -> Step:
 
 
 def _within(space: Any, action: Any) -> Any:
-    """In the `space`'s own precision and bounds, which rounding to float32 may have left."""
+    """Cast `action` to `space`'s dtype, and clip it, since float32 rounding may cross a bound."""
     if not (isinstance(space, gym.spaces.Box) and space.low.dtype.kind == "f"):
         return action
     return np.asarray(np.minimum(np.maximum(action, space.low), space.high), space.dtype)
 
 
 def counted_step(env: gym.Env, action: Any) -> Step:
-    """A step of a user's environment that no pool holds."""
+    """Count and take one step of a user's environment that is not in a pool."""
     step_count.spend(1)
     with blamed("The target's step"):
         return step(env, action)
 
 
 def close(env: gym.Env) -> None:
-    """It may have to park an instrument, so a signal waits. Its failure loses no result."""
+    """Close `env`, and only warn if closing fails, so that no result is lost.
+
+    Closing may have to park an instrument, so a signal waits until closing is done.
+    """
     with stops.undisturbed():
         try:
             with blamed("Closing the environment"):
@@ -89,7 +95,7 @@ def close(env: gym.Env) -> None:
 
 
 def step(env: gym.Env, action: np.ndarray) -> Step:
-    """The reward is one number, but may not be finite: `checked_reward` sees to that."""
+    """Step `env`. The reward is one number, but only `checked_reward` checks that it is finite."""
     action = _within(getattr(env, "action_space", None), action)
     with _explained(r"to unpack \(expected 5, got 4", _OLD_STEP):
         observation, reward, terminated, truncated, info = env.step(action)
@@ -117,7 +123,7 @@ def checked_reward(reward: float) -> float:
 
 
 def is_ours(env: gym.Env) -> bool:
-    """Whether it is one of the bridges, however it was wrapped or registered."""
+    """Whether `env` comes from `rwojax_bridges`, however it was wrapped or registered."""
     kinds = type(env.unwrapped).__mro__
     return any(kind.__module__.startswith("rwojax_bridges.") for kind in kinds)
 

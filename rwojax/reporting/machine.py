@@ -16,7 +16,7 @@ _PACKAGES = ("rwojax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "gy
 
 @functools.cache
 def commit() -> str | None:
-    """That of the checkout which this code runs from, marked if edited. None for a wheel."""
+    """Return the commit of this checkout, with `-dirty` if it is edited, or None for a wheel."""
     root = Path(__file__).parents[2]
     command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--exclude=*"]
     if (root / ".git").exists():
@@ -39,7 +39,7 @@ def core_count() -> int:
 
 
 def hardware(devices: Iterable[Any]) -> dict[str, Any]:
-    """`devices` are the JAX devices in use."""
+    """Describe the machine, and the JAX `devices` in use."""
     kinds = [device.device_kind for device in devices]
     return {"devices": kinds, "processor": _processor(), "cores": core_count()}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float] | None:
-    """Student's interval for the mean of `values` [N]. One value has none."""
+    """Return Student's t interval for the mean of `values` [N], or None for a single value."""
     from scipy.special import stdtrit  # slow, and every command imports this module
 
     if len(values) < 2:
@@ -17,7 +17,7 @@ def mean_interval(values: np.ndarray) -> tuple[float, float] | None:
 
 
 def share_interval(successes: np.ndarray) -> tuple[float, float]:
-    """Wilson's interval for the share of true `successes` [N], which stays honest at 0 and 1."""
+    """Return Wilson's interval for the share of true `successes` [N]. It is valid at 0 and 1."""
     count, share = len(successes), float(np.mean(successes))
     pull = statistics.NormalDist().inv_cdf(0.975) ** 2 / count
     centre = (share + pull / 2) / (1 + pull)

@@ -47,7 +47,7 @@ class _Forgiving:
 
 
 def forgiving(stream: Any) -> Any:
-    """`stream`, on which no write fails. It may be None, as under `pythonw`."""
+    """Wrap `stream` so that no write fails. `stream` may be None, as under `pythonw`."""
     return stream if isinstance(stream, _Forgiving) else _Forgiving(stream or io.StringIO())
 
 
@@ -63,9 +63,9 @@ def forgiving_output() -> Iterator[Callable[[], bool]]:
 
 @contextlib.contextmanager
 def standard_streams() -> Iterator[None]:
-    """For a whole command: its streams are open at the start, and cannot fail at the exit."""
+    """Make sure that the standard streams are open at the start, and cannot fail at the exit."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
-        if getattr(sys, name) is None:  # or the next file to be opened would get its number
+        if getattr(sys, name) is None:  # otherwise the next file opened would get this descriptor
             _discard(number)
             setattr(sys, name, os.fdopen(number, "w" if number else "r", errors="replace"))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a folder's name need not be valid UTF-8

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 
 def figure(value: float, decimals: int = 2) -> str:
-    """A return, whose significant figures show whatever its unit."""
+    """Format a return with `decimals` decimals, or to 4 significant figures if tiny or huge."""
     return f"{value:.{decimals}f}" if value == 0 or 1 <= abs(value) < 1e7 else f"{value:.4g}"
 
 

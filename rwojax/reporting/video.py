@@ -35,7 +35,7 @@ def check_video_path(path: Path) -> None:
 
 
 def frame_stride(steps_per_second: float) -> int:
-    """Film every so many steps."""
+    """Return the number of steps between two frames, to stay within `MAX_FRAME_RATE`."""
     return math.ceil(steps_per_second / MAX_FRAME_RATE)
 
 
@@ -61,7 +61,7 @@ def video_writer(path: Path, steps_per_second: float) -> Iterator[Callable[[np.n
 
 @contextlib.contextmanager
 def _encoder(path: Path, partial: Path, shape: tuple, rate: float) -> Iterator[Callable]:
-    """Yield a function that hands bytes to ffmpeg. imageio's own never asks if ffmpeg failed."""
+    """Yield a function that sends bytes to ffmpeg. imageio's writer would hide ffmpeg's errors."""
     from imageio_ffmpeg import get_ffmpeg_exe
 
     height, width, channels = shape
@@ -73,7 +73,7 @@ def _encoder(path: Path, partial: Path, shape: tuple, rate: float) -> Iterator[C
         [get_ffmpeg_exe(), *options.split(), f"file:{partial}"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        restore_signals=False,  # so that a limit on a file's size is an error with a name
+        restore_signals=False,  # so that a file-size limit gives a named error, and not a signal
         start_new_session=True,  # Ctrl-C is for this process
     ) as process:
 

@@ -1,6 +1,6 @@
-"""One accelerator, several processes that share a folder: the first takes it.
+"""A lock that gives an accelerator to the first of several processes that share a folder.
 
-A TPU serves one process, and processes on one GPU take turns on it and crowd its memory.
+A TPU serves only one process. Processes on one GPU take turns, and compete for its memory.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from rwojax.runtime.gpus import View
 
 
 def keep_to_cpu() -> None:
-    """Leave the accelerators to others. It must come before JAX starts."""
+    """Make JAX use only the CPU. Call this before JAX starts."""
     jax.config.update("jax_platforms", "cpu")
 
 

@@ -19,10 +19,10 @@ _read_entry = compilation_cache.get_executable_and_time
 
 
 def keep_compiled_programs() -> None:
-    """Point JAX at a bounded cache in the user's cache folder, if that can be written.
+    """Point JAX at a bounded cache in the user's cache folder, if that folder can be written.
 
-    A cache that the caller has set up or turned off through JAX's own settings keeps them, unless
-    several processes train together.
+    If the caller has configured or disabled the cache through JAX's settings, those settings are
+    kept. The exception is training in several processes, which always disables the cache.
     """
     compilation_cache.get_executable_and_time = _read_or_remove  # JAX has no public hook
     if global_state.num_processes > 1:
@@ -44,7 +44,7 @@ def _use_own_folder() -> None:
         trim(folder, _MAX_BYTES)
     except OSError:
         return
-    # A read-only or full disk costs only the next run's head start.
+    # If the disk is read-only or full, the next run just compiles again.
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
     jax.config.update("jax_compilation_cache_dir", str(folder))
     if _LEAST_SECONDS.upper() not in os.environ:
@@ -53,7 +53,10 @@ def _use_own_folder() -> None:
 
 @functools.wraps(_read_entry)
 def _read_or_remove(cache_key: str, *arguments: Any, **options: Any) -> Any:
-    """JAX compiles again what it cannot read, but stores that only where no file is in the way."""
+    """Read a cache entry, and delete the entry if it is unreadable.
+
+    JAX recompiles an unreadable entry, but does not overwrite the damaged file.
+    """
     try:
         return _read_entry(cache_key, *arguments, **options)
     except Exception:  # of the decompressor, or of XLA

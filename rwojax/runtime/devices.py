@@ -17,7 +17,7 @@ _MAX_CPU_DEVICES = 8
 
 
 def configure_devices() -> None:
-    """Say how JAX is to take its devices. Once it has started, this changes nothing."""
+    """Configure JAX's CPU devices and GPU memory. This has no effect once JAX has started."""
     _split_cpu()
     # JAX would take 75% of a GPU's memory at once, and leave none for a second run or a renderer.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -49,12 +49,12 @@ def all_devices() -> list[jax.Device]:
 
 
 def compiler_options() -> dict[str, Any]:
-    """On a CPU, LLVM's higher levels take longer, and their code is no faster."""
+    """Return XLA's options. On a CPU, higher LLVM levels compile slower and run no faster."""
     return {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
 
 
 def training_devices(wanted: int, envs: int, minibatches: int) -> list[jax.Device]:
-    """The first `wanted` devices, or all of them for 0, if they can share each minibatch."""
+    """Return the first `wanted` devices, or all for 0. They must divide each minibatch evenly."""
     devices = all_devices()
     if wanted > len(devices):
         raise InputError(f"devices is {wanted}, but JAX has only {len(devices)}.")

@@ -1,7 +1,7 @@
 """Several processes that train one run: joining them, and what they must decide together.
 
-In a single process, all but `joined` do nothing. Every process must make the same calls in the
-same order, since each call waits for the others.
+In a single process, only `joined` communicates. Every process must make the same calls in the same
+order, since each call waits for the other processes.
 """
 
 import contextlib
@@ -30,9 +30,10 @@ _SLURM_VARIABLES = ("JOB_ID", "STEP_NODELIST", "NTASKS", "PROCID", "LOCALID")
 
 
 def launch_settings(hosts: str) -> dict[str, Any]:
-    """`jax.distributed.initialize`'s arguments for `slurm` or `HOST:PORT,COUNT,ID`.
+    """Return `jax.distributed.initialize`'s arguments for `slurm` or `HOST:PORT,COUNT,ID`.
 
-    Both name their method, since JAX's own detection would query cloud metadata servers.
+    Both forms set `cluster_detection_method`, because JAX's automatic detection would query cloud
+    metadata servers.
     """
     if hosts == "slurm":
         for name in _SLURM_VARIABLES:
@@ -68,7 +69,7 @@ def joined(hosts: str) -> Iterator[None]:
         _share_gpus(view)
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        # JAX raises a failed collective as either kind, and only its text marks the second.
+        # A failed collective raises either type. Only its text identifies such a ValueError.
         if isinstance(error, ValueError) and "Gloo" not in str(error):
             raise
         cause = str(error).partition("\n")[0][:300]
@@ -79,7 +80,10 @@ def joined(hosts: str) -> Iterator[None]:
 
 
 def _share_gpus(own: gpus.View) -> None:
-    """Left alone, each process would claim every GPU, or under Slurm one that it may not have."""
+    """Divide the visible GPUs among the processes.
+
+    By default each process would claim every GPU, or under Slurm a GPU that it may not have.
+    """
     # JAX's public collectives would start the GPUs, so ask through the coordinator's own store.
     store: Any = global_state.client
     count, process = global_state.num_processes, global_state.process_id
@@ -89,7 +93,7 @@ def _share_gpus(own: gpus.View) -> None:
         for key in (f"rwojax/gpus/{other}" for other in range(count))
     ]
     if own.gpus:
-        # With none to take it starts them all, if only to learn whether JAX would use a GPU.
+        # A process with no GPU of its own starts all GPUs, to learn whether JAX would use a GPU.
         taken = ",".join(map(str, gpus.share(views, process))) or "all"
         for vendor in ("cuda", "rocm"):
             jax.config.update(f"jax_{vendor}_visible_devices", taken)
@@ -136,7 +140,7 @@ def together() -> Iterator[None]:
 
 
 def whole(array: Any) -> np.ndarray:
-    """`array` in this process's memory, with the parts that the others hold."""
+    """Return all of `array` as a NumPy array, gathering any shards that other processes hold."""
     if isinstance(array, jax.Array) and not (
         array.is_fully_addressable or array.is_fully_replicated
     ):

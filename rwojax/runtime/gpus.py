@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from rwojax.core.errors import InputError
 
-# What the driver shows a process, and which of those JAX is to take, by their numbers from 0.
+# The driver's variables list the GPUs that a process sees. JAX's variables choose among those GPUs,
+# by index from 0.
 _DRIVER_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _JAX_LISTS = ("JAX_LOCAL_DEVICE_IDS", "JAX_CUDA_VISIBLE_DEVICES", "JAX_ROCM_VISIBLE_DEVICES")
 _DEVICE_FILES = Path("/dev")
@@ -18,11 +19,15 @@ class View(NamedTuple):
     """The GPUs that one process may take."""
 
     machine: str
-    gpus: dict[str, int]  # a name that means the same in every process, and JAX's number here
+    gpus: dict[str, int]  # maps a name that is the same in every process to JAX's index here
 
     @staticmethod
     def here() -> "View":
-        """A list that the user set only narrows it, since `srun` gives every task the same one."""
+        """Return the view of this process.
+
+        A GPU list that the user set only narrows the view. The list does not assign GPUs to this
+        process, because `srun` gives every task the same list.
+        """
         names, chosen = _visible(), _listed(_JAX_LISTS)
         if not chosen or chosen == ["all"]:
             numbers = list(range(len(names)))
@@ -67,7 +72,7 @@ def _visible() -> list[str]:
 
 
 def share(views: Sequence[View], process: int) -> list[int]:
-    """JAX's numbers for the GPUs of `process`: an equal part of those that others see as well."""
+    """Return JAX's indices of the GPUs for `process`. Shared GPUs are divided equally."""
     own, rivals = views[process], _rivals(views, process)
     each = len(own.gpus) // len(rivals)
     first = each * rivals.index(process)
@@ -75,7 +80,7 @@ def share(views: Sequence[View], process: int) -> list[int]:
 
 
 def _rivals(views: Sequence[View], process: int) -> list[int]:
-    """`process`, and those that see any of its GPUs."""
+    """Return `process`, and every other process that sees any of its GPUs."""
     own = views[process]
     return [
         index
@@ -85,7 +90,7 @@ def _rivals(views: Sequence[View], process: int) -> list[int]:
 
 
 def conflict(views: Sequence[View]) -> str:
-    """A message if the GPUs cannot be divided among the processes, and otherwise nothing."""
+    """Return an error message if the GPUs cannot be divided among the processes, or else ""."""
     for process, view in enumerate(views):
         rivals = _rivals(views, process)
         if any(views[rival].gpus.keys() != view.gpus.keys() for rival in rivals):

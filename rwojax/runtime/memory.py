@@ -27,7 +27,7 @@ def used_by(compiled: jax.stages.Compiled) -> int:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Those of this process's groups and their parents, as a container or Slurm sets them."""
+    """Yield the memory limits that a container or Slurm set on our cgroups and their parents."""
     for line in _OWN_CGROUPS.read_bytes().splitlines() if _OWN_CGROUPS.exists() else ():
         _, controller, group = line.decode(errors="surrogateescape").split(":", 2)
         name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)  # v2, v1
@@ -50,7 +50,10 @@ def require_on_host(needed: float, fix: str = SMALLER_SIZES) -> None:
 
 
 def require(each: float, devices: Sequence[Any], fix: str = SMALLER_SIZES) -> None:
-    """Refuse work that takes `each` bytes on each of `devices`. A CPU's share one memory."""
+    """Refuse work that needs `each` bytes on each of `devices`, if that much is not free.
+
+    CPU devices all share the host's memory.
+    """
     own = [device for device in devices if device.process_index == jax.process_index()]
     if devices[0].platform == "cpu":
         require_on_host(each * len(own), fix)
@@ -71,7 +74,7 @@ def _require(needed: float, free: float, place: str, fix: str) -> None:
 
 @contextlib.contextmanager
 def shortage_reported() -> Iterator[None]:
-    """For what no estimate foresaw."""
+    """Turn an out-of-memory error that no estimate foresaw into an `InputError` with advice."""
     try:
         yield
     except (MemoryError, jax.errors.JaxRuntimeError) as error:
