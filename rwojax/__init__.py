@@ -1,7 +1,7 @@
 """Reward as Observation: policies that see only their past rewards and actions.
 
-The names below are the public interface. They load on first use, so that `tune` and
-`load_policy` never import JAX.
+The names below are the public interface. Each name is imported on first use, so that a program that
+calls only `tune` or `load_policy` never imports JAX.
 """
 
 import importlib
@@ -47,7 +47,8 @@ _HOMES = {name: f"rwojax.api.{name}" for name in __all__} | {
     "DivergedError": "rwojax.core.errors",
     "InputError": "rwojax.core.errors",
     "Tuner": "rwojax.tuner.tuner",
-    "TunerGenerator": "rwojax.api.generator",  # which needs an extra, so `import *` leaves it out
+    # `TunerGenerator` needs the `gest` extra, so it is not in `__all__` for `import *`.
+    "TunerGenerator": "rwojax.api.generator",
     "estimate": "rwojax.api.distill",
     "load_student": "rwojax.policies.vision_file",
 }

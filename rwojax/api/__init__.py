@@ -1,1 +1,1 @@
-"""The public functions: settings in, result out."""
+"""The public functions, which the `rwo` commands also call."""

@@ -30,8 +30,9 @@ from rwojax.tasks.registry import get_task
 from rwojax.training.experts import judging_returns
 from rwojax.training.planning import checked_unmeasured, plan
 
-_CONSTANT = 1e-6  # a variable that spreads less is not scored
-_LEAST_LEAD = 0.5  # of the tuner, in standard deviations of the returns for doing nothing
+_CONSTANT = 1e-6  # a state variable with a smaller spread is not scored
+# How far the tuner must beat the idle baseline, in standard deviations of the idle returns.
+_LEAST_LEAD = 0.5
 _FEWEST_STEPS = 300
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
@@ -40,7 +41,10 @@ _READ = (
 
 
 def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, int]:
-    """The steps for measuring `env`, and the batches of episodes for predicting its state."""
+    """Split a budget of steps between measuring `env` and predicting its state.
+
+    Returns the number of steps for measuring, and the number of episode batches for predicting.
+    """
     measuring_steps, batches = measuring.usual_budget(env), reconstruction.batch_count(slow=True)
     if budget is None:
         return measuring_steps, batches
@@ -54,7 +58,11 @@ def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, i
 
 
 def _tried_with_the_tuner(config: Config, doubt: Finding) -> Finding:
-    """A random walk tells little of a narrow peak in many axes, but a policy that climbs it can."""
+    """Return a passing finding if the shipped tuner clearly beats doing nothing, or else `doubt`.
+
+    Random moves rarely find a narrow peak in many dimensions, so they can make a solvable task look
+    hopeless. The tuner climbs such a peak.
+    """
     task = config.make_task()
     controllers = TunerBaseline(task, {"actions_add_up": 1}), Idle(task)
     tuned, idle = (judging_returns(each, config, "a baseline") for each in controllers)
@@ -76,21 +84,42 @@ def check(
     budget: int | None = None,
     **settings: Any,
 ) -> Report:
-    """Do what `rwo check` does. A fault that would stop training raises `InputError`.
+    """Check whether a task suits a reward-only policy, before you train on the task.
 
-    `settings` and `config` are as for `train`. The sensor, the physics, `features`, `cutoff` and
-    `action_repeat` change what is measured. A Gymnasium task takes at most a `budget` of steps.
+    The check tests the environment's interface, plays random episodes, and measures how well past
+    rewards and actions predict the state. The command `rwo check` does the same.
+
+    Args:
+        task: The task, in any form that `train` takes.
+        features: The reward features to predict from: the name of built-in features, your own
+            function, or its `module:function` name. The default is what `train` would use.
+        seed: The seed of the random episodes. The default is 0.
+        config: A TOML file of settings. Keyword arguments override the file.
+        budget: The most steps that the check may take in a Gymnasium environment, at least 300. A
+            small budget skips the prediction of the state.
+        **settings: Settings of `train`, as listed in the settings reference. The sensor's faults,
+            the physics, `cutoff` and `action_repeat` change what is measured. A setting that the
+            check does not depend on gives a warning.
+
+    Returns:
+        A `Report`. Print the report to read its findings. Its `passed` says whether the check gave
+        no warnings, `promising` whether a reward-only policy is expected to work, and `outlook`
+        what to expect of training. Its `to_dict()` is what `rwo check --json` prints.
+
+    Raises:
+        InputError: If an argument is invalid, or the task has a fault that would stop training.
     """
     arguments.paths(config=config)
     named = {"task": task, "features": features or None, "seed": seed}
     values = schemas.layered(config, settings, {k: v for k, v in named.items() if v is not None})
     given = schemas.checked(Config, user_code.with_names(values))
     if given.get("observe") == "state":
-        raise InputError("The check is of a reward-only policy. Leave out observe=state.")
+        raise InputError("The check is only for a reward-only policy. Leave out observe=state.")
     if budget is not None:
         budget = schemas.checked_number("budget", budget, int, _FEWEST_STEPS, 10**11)
     prepare_jax()
-    # With `envs=1` a run would share out its steps, which is no concern of the check.
+    # With `envs=1`, planning would split a run's steps between its stages. The check needs no such
+    # split, so it removes `envs`.
     one_copy, batches = given.pop("envs", 0) == 1, reconstruction.batch_count(slow=False)
     facts: list[Finding] = []
     with contextlib.ExitStack() as stack:
@@ -143,7 +172,7 @@ def check(
         for name, mean, blind, both in zip(explorer.env.variables, *errors, strict=False)
         if mean > _CONSTANT
     ]
-    # Where steps cost, as on the way to a goal, an early end is no loss.
+    # Where rewards are negative, as on the way to a goal, ending early loses nothing.
     facts += findings.of_ends(decisions) if profile.reward_centre > 0 else []
     state = state_finding(variables, direction)
     if not state.ok and chosen.network == "shared" and not isinstance(explorer, PoolExplorer):

@@ -1,4 +1,4 @@
-"""`rwojax.compare`."""
+"""`rwojax.compare`: scoring several policies on the same episodes."""
 
 import contextlib
 import json
@@ -48,32 +48,56 @@ def compare(
     progress: bool = False,
     **settings: Any,
 ) -> Comparison:
-    """Do what `rwo compare` does: score each of `policies` in the same episodes.
+    """Score several policies on the same episodes, and test whether their scores differ.
 
-    Each is what `evaluate` takes, a sweep's folder, or a list of policies as `train` returns it.
-    A dict gives them names. A bare baseline, such as `"spsa"`, is that of the first policy's task,
-    and so is the user's own controller. The figure is saved as `out`, if that is given. The rest
-    is as for `evaluate`.
+    The command `rwo compare` does the same.
+
+    Args:
+        policies: A list of entries to compare, or a dict from display names to entries. An entry is
+            any policy that `evaluate` takes, a sweep's folder, or a list of policies as `train`
+            returns for a sweep. Runs of one entry that differ only in their seeds share a row. A
+            baseline that is named without a task, such as `"spsa"`, uses the first policy's task.
+            Your own controller also uses that task.
+        target: The environment to score in, as for `evaluate`. A target is required if the policies
+            learned on different tasks or targets.
+        episodes: The number of episodes for each policy, from 1 to 10,000.
+        seed: The seed from which the episodes are drawn.
+        out: A new `.png`, `.pdf` or `.svg` file for the figure. By default no figure is saved.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+        progress: Whether to show progress on stderr.
+        **settings: The conditions of the evaluation, as for `evaluate`. The settings reference
+            lists them. `video` and `trace` are refused, because each records a single policy.
+
+    Returns:
+        A `Comparison`. Print the comparison to see its tables.
+
+    Raises:
+        InputError: If an argument is invalid, a policy cannot be loaded, or `out` already exists.
     """
     arguments.paths(out=out)
     arguments.functions(features=features)
     entries = _entries(policies)
     for key in ("trace", "video"):
         if settings.get(key) is not None:
-            raise InputError(f"A {key} is of one policy, so give {key}= to evaluate.")
+            raise InputError(f"A {key} records only one policy, so give {key}= to evaluate.")
     path = None if out is None else Path(out)
     if path and path.suffix.lower() not in _PICTURES:
         raise InputError(f"The figure's name must end in .png, .pdf or .svg, unlike {path}.")
     if path:
         check_new(path)
-    if features:  # the policies that need them find them by their name
+    if features:  # register the function, so that a policy that needs it finds it by name
         user_code.admit("features", user_code.with_names({"features": features})["features"])
 
     own, rows = {"memory": memory, "network": network}, list[Row]()
     parameters, settings = own_parameters(settings)
     contenders = _on_one_task(_loaded(entries, target, own, parameters or {}))
     trained = (each for _, members in contenders for each in members if isinstance(each, Policy))
-    # All must meet the same episodes, whatever each was trained with.
+    # Every policy must play the same episodes, whatever parameters it was trained with.
     settings = {"env": parameters_for(next(trained, None), target, parameters), **settings}
     if target in (None, "", SOURCE):
         _require_one_home(contenders)
@@ -95,7 +119,7 @@ def compare(
 
 
 def _entries(policies: Any) -> list[tuple[str | None, Any]]:
-    """Each with the name that the user gave it, if any."""
+    """Return `(name, entry)` pairs. The name is None unless the user gave one."""
     if isinstance(policies, Mapping):
         entries: list = [(str(name), each) for name, each in policies.items()]
     else:
@@ -110,7 +134,7 @@ def _entries(policies: Any) -> list[tuple[str | None, Any]]:
 
 
 def _load(entry: Any, target: Target, own: dict[str, Any], parameters: dict) -> Any:
-    """Only a policy that was trained with the user's memory or network is given that."""
+    """Load an entry. Pass the user's memory or network only to a policy that needs it."""
     try:
         return load_contender(entry, target, parameters=parameters)
     except NeedsOwnPart as missing:
@@ -121,7 +145,10 @@ def _load(entry: Any, target: Target, own: dict[str, Any], parameters: dict) -> 
 def _loaded(
     entries: list[tuple[str | None, Any]], target: Target, own: dict, parameters: dict
 ) -> list[tuple[str, list]]:
-    """The name and the members of each row. All are read now, so that a mistake shows at once."""
+    """Return the name and the loaded members of each row.
+
+    Everything is loaded before any scoring, so that a wrong name is reported at once.
+    """
     loaded = [
         []
         if is_bare_baseline(entry)
@@ -129,7 +156,8 @@ def _loaded(
         for _, entry in entries
     ]
     tasks = [each.task for members in loaded for each in members if isinstance(each, Controller)]
-    # A task whose code a file names is not imported, unless it is the target.
+    # Skip a task whose code is named only in a policy file. Such code is never imported, unless the
+    # task is also the target.
     task = next((each for each in tasks if getattr(each, "environment", "ours")), None)
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
@@ -152,7 +180,7 @@ def _loaded(
 
 
 def _on_one_task(rows: list[tuple[str, list]]) -> list[tuple[str, list]]:
-    """The user's own controllers take the others' task, and so its source and its time limit."""
+    """Give the user's own controllers the first policy's task, with its source and time limit."""
     tasks = [each.task for _, members in rows for each in members if isinstance(each, Controller)]
 
     def bound(each: Any) -> Any:
@@ -162,18 +190,21 @@ def _on_one_task(rows: list[tuple[str, list]]) -> list[tuple[str, list]]:
 
 
 def _require_one_home(rows: list[tuple[str, list]]) -> None:
-    """With no target, each would be scored where it learned, and such scores do not compare."""
+    """Refuse policies that learned on different tasks or targets.
+
+    With no target, each policy is scored where it learned, so the scores would not be comparable.
+    """
     members = [each for _, members in rows for each in members if isinstance(each, Controller)]
     homes = list(dict.fromkeys(getattr(each, "target", each.task.name) for each in members))
     if len(homes) > 1:
         raise InputError(
             f"These policies learned in different places: {', '.join(homes)}. "
-            "Name the one on which to compare them, with --target."
+            "Name the environment in which to compare them, with --target."
         )
 
 
 def _members(entry: Any) -> list:
-    """The runs of a sweep, or else just `entry`."""
+    """Return the run folders of a sweep, the items of a list, or else `[entry]`."""
     if isinstance(entry, list):
         return entry
     if isinstance(entry, str | os.PathLike) and entry not in shipped_policies():
@@ -200,7 +231,7 @@ def _name_of(entry: Any) -> str:
 
 
 def _by_settings(members: list) -> dict[str, list]:
-    """Those that differ only in their seeds, under the settings that set them apart."""
+    """Group runs that differ only in their seeds. Each key lists the group's distinct settings."""
     configs = [_config_of(each, with_seed=False) for each in members]
     keys = [key for key in configs[0] if any(each.get(key) != configs[0][key] for each in configs)]
     groups: dict[str, list] = {}
@@ -211,7 +242,10 @@ def _by_settings(members: list) -> dict[str, list]:
 
 
 def _config_of(contender: Any, with_seed: bool) -> dict[str, Any]:
-    """Its `steps` are those that it has had, which are fewer in an unfinished run."""
+    """Return the settings that `contender` was trained with, or `{}` if it was not trained.
+
+    `steps` is the number of steps actually taken, which is below the plan in an unfinished run.
+    """
     made = getattr(contender, "provenance", {}) if isinstance(contender, Controller) else {}
     if not isinstance(config := made.get("config"), dict):
         return {}
@@ -220,7 +254,10 @@ def _config_of(contender: Any, with_seed: bool) -> dict[str, Any]:
 
 
 def _curve_of(contender: Any) -> np.ndarray:
-    """Steps and returns [2, K] from its run's folder: of validation, or else of training."""
+    """Return the learning curve [2, K], as steps and returns, from the contender's run folder.
+
+    The curve has validation returns if the run logged any, and training returns otherwise.
+    """
     path = getattr(contender, "path", None) if isinstance(contender, Controller) else None
     rows = read_rows(path.parent) if path and path.name == POLICY_FILE else []
     key = "validation_return" if any("validation_return" in row for row in rows) else "train_return"

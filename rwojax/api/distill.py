@@ -22,7 +22,7 @@ from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 
 PolicySource = Policy | str | os.PathLike
-Features = str | Callable | None  # for a policy that was trained with the user's own
+Features = str | Callable | None  # for a policy trained with the user's own features
 Place = str | os.PathLike | None
 
 _A_POLICY, _POLICY_KINDS = "a policy, or its name or path", (Controller, str, os.PathLike)
@@ -57,9 +57,37 @@ def distill(
     callback: Callable | None = None,
     **settings: Any,
 ) -> Student:
-    """Do what `rwo distill` does, and return the student. `student.path.parent` is the run folder.
+    """Train a student that acts from a target's observations, with a reward policy as teacher.
 
-    `settings` are `seed`, `steps` and any other key that `--set` takes.
+    The student learns by DAgger, and needs no reward once it is trained. The command `rwo distill`
+    does the same.
+
+    Args:
+        policy: The teacher, which must be a reward policy. Give a `Policy`, a shipped policy's
+            name, a run folder or a policy file.
+        target: The environment to learn in: a name from `rwo list`, a Gymnasium id, a function that
+            makes a Gymnasium environment, or that function's `module:function` name.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+        out: The run folder to write. The default is a new folder under `runs/`.
+        resume: Whether to continue the run in `out` from its last checkpoint.
+        config: A TOML file of settings. Keyword arguments override the file.
+        progress: Whether to show progress on stderr.
+        callback: A function that is called with each row of `metrics.jsonl`, as a dict. If the
+            callback raises an error, the run saves and then stops with that error.
+        **settings: `seed`, `steps` and any other setting of a distillation. The settings reference
+            lists them.
+
+    Returns:
+        The trained `Student`. Its run folder is `student.path.parent`.
+
+    Raises:
+        InputError: If an argument is invalid, or the teacher is not a trained reward policy.
+        DivergedError: If training produces a NaN or an infinity.
     """
     arguments.of_a_run(out, resume, config, progress, callback)
     arguments.require(_A_POLICY, _POLICY_KINDS, policy=policy)
@@ -90,9 +118,39 @@ def estimate(
     callback: Callable | None = None,
     **settings: Any,
 ) -> Path:
-    """Do what `rwo estimate` does, and return the folder, which `evaluate` takes as `estimator`.
+    """Train estimators that predict the reward and the state from a target's pictures.
 
-    `settings` are `predict`, `seed` and any other key that `--set` takes.
+    An estimator lets a policy run on a target that gives no reward at run time. The command `rwo
+    estimate` does the same.
+
+    Args:
+        task: The name of the task whose reward and state are estimated.
+        target: The environment to learn in, as for `distill`.
+        samples: The number of steps to take on the target. The default is 100,000.
+        drivers: The policies that act while the samples are gathered. Each is a `Policy` of `task`,
+            or its name or path. The default is the task's shipped policies, so a task with no
+            shipped policy needs this argument.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+        out: The run folder to write. The default is a new folder under `runs/`.
+        resume: Whether to continue the run in `out` from its last checkpoint.
+        config: A TOML file of settings. Keyword arguments override the file.
+        progress: Whether to show progress on stderr.
+        callback: A function that is called with each row of `metrics.jsonl`, as a dict. If the
+            callback raises an error, the run saves and then stops with that error.
+        **settings: `predict`, `seed` and any other setting of an estimation. The settings reference
+            lists them. `predict="reward"` or `predict="state"` trains only that estimator.
+
+    Returns:
+        The run folder, which `evaluate` takes as its `estimator`.
+
+    Raises:
+        InputError: If an argument is invalid, there is no driver, or a driver is for another task.
+        DivergedError: If training produces a NaN or an infinity.
     """
     arguments.of_a_run(out, resume, config, progress, callback)
     arguments.functions(features=features)
@@ -101,11 +159,12 @@ def estimate(
     given: list[Any] = list(drivers) if several else [drivers]
     for driver in given:
         arguments.require(f"{_A_POLICY}, or a list of those", _POLICY_KINDS, drivers=driver)
-    if features:  # each driver that was trained with it then finds it, and the others need not
+    if features:  # register the function, so that a driver that needs it finds it by name
         user_code.with_names({"features": user_code.admit("features", features)})
     policies = [_trained(each, None, memory, network) for each in given]
     name = task if is_custom(task) else get_task(task).name
-    # A policy that was trained under noise moves as one that reads an estimator will have to.
+    # Prefer the robust policy. It was trained under noise, so it moves like a policy that reads an
+    # estimator.
     usual = _shipped(f"{name}-robust", name)[:1] + _shipped(f"{name}-state")
     policies = policies or [_trained(each) for each in usual]
     if not policies:

@@ -62,16 +62,44 @@ def evaluate(
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
-    """Do what `rwo eval` does. `video` films the first episode, and `trace` saves and plots it.
+    """Score a policy on its JAX source environment or on a target.
 
-    `policy` may be the user's own controller: its `reset()` and `step(reward)` return actions.
-    `target` defaults to the source, or to where a student or the `estimator` learned. It may be a
-    name, a task, a Gymnasium or JAX environment, or a function that makes one.
-    `settings` are `lap`, `track`, `map`, `scene`, `palette` and any other key that `--set` takes.
-    Another person's target is given all but the sensor's as keyword arguments. `env` sets, or
-    draws, the parameters of the user's own task, as it does in training. A policy's
-    own task has those of its training, unless `env` is given.
-    Conditions are the standard ones unless they are set here, whatever the policy trained under.
+    The conditions are the task's standard conditions unless you set them here, whatever the policy
+    was trained under. The command `rwo eval` does the same.
+
+    Args:
+        policy: What to score. Give a loaded policy or student, a shipped name, a run folder, a
+            policy file, or a baseline such as `"pointmass:spsa"`. You may also give your own
+            controller: an object whose `reset()` and `step(reward)` each return an action.
+        target: The environment to score in. Give a name from `rwo list`, a Gymnasium id, a task, a
+            Gymnasium or JAX environment, or a function that makes an environment. The default is
+            the JAX source. For a student or an `estimator`, the default is the target that it
+            learned on.
+        episodes: The number of episodes, from 1 to 10,000.
+        seed: The seed from which the episodes are drawn.
+        video: A new `.mp4` or `.gif` file in which to record the first episode.
+        trace: A new `.csv` or `.npz` file in which to save each step of the first episode. A plot
+            of the steps is saved beside that file, as `.png`.
+        estimator: A folder that `estimate` returned. The policy then reads the estimated reward or
+            state in place of the true values.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+        progress: Whether to show progress on stderr.
+        **settings: The conditions of the evaluation, such as `reward_noise`, `lap`, `track`, `map`,
+            `scene` and `palette`. The settings reference lists them. A third-party target receives
+            every setting except the sensor's faults as a keyword argument. `env` is a dict that
+            sets the parameters of your own task, or gives ranges to draw them from, as in training.
+            Without `env`, a policy's own task keeps the parameters of its training.
+
+    Returns:
+        An `Evaluation`, with the mean return and the results of each episode.
+
+    Raises:
+        InputError: If an argument is invalid, or the policy does not fit the target.
     """
     episodes = checked_number("episodes", episodes, int, 1, MAX_EPISODES)
     seed = checked_number("seed", seed, int, 0, MAX_SEED)
@@ -120,7 +148,7 @@ def evaluate(
         controller = dataclasses.replace(controller, task=controller.task.configured(chosen))  # type: ignore[type-var]
 
         seeds = episode_seeds(seed, episodes)
-        if files and steps:  # also if an error or a signal ends the evaluation
+        if files and steps:  # save the trace even if an error or a signal ends the evaluation
             title = f"The first episode on {place.name}, from seed {seed}"
             stack.callback(_save, steps, controller, title, files)
         if place.world:
@@ -148,7 +176,11 @@ def evaluate(
 
 
 def own_parameters(settings: Mapping[str, Any]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
-    """The setting `env`, if it is given, and the rest. If it is no dict, it is a target's own."""
+    """Return the setting `env`, or None if it is not given, and the remaining settings.
+
+    An `env` that is not a dict is a keyword argument of the target, and stays among the remaining
+    settings.
+    """
     rest = gathered(settings)
     if not isinstance(rest.get("env"), Mapping):
         return None, rest
@@ -156,7 +188,11 @@ def own_parameters(settings: Mapping[str, Any]) -> tuple[dict[str, Any] | None, 
 
 
 def parameters_for(contender: Any, target: Target, given: dict | None) -> dict[str, Any]:
-    """Unless they are `given`, a policy's own task has the parameters that it was trained with."""
+    """Return the environment parameters to evaluate with.
+
+    These are `given`, unless that is None. A policy on its own task then gets the parameters that
+    it was trained with.
+    """
     if given is not None or not isinstance(contender, Policy):
         return given or {}
     name = user_code.name_of(target) if callable(target) else target or SOURCE
@@ -166,7 +202,11 @@ def parameters_for(contender: Any, target: Target, given: dict | None) -> dict[s
 def load_contender(
     policy: Contender, target: Target, *own: Any, parameters: Mapping[str, Any] = {}
 ) -> Controller | Steppable:
-    """A baseline that is named without its task is that of the `target`. `own` is for loading."""
+    """Return the policy, student, baseline or user's controller that `policy` stands for.
+
+    A baseline that is named without a task uses the task of `target`. `own` holds the user's
+    features, memory and network.
+    """
     wanted = "a policy, its name or path, or an object with reset and step"
     arguments.require(wanted, (Controller, str, os.PathLike, Steppable), policy=policy)
     wanted = "a name, an environment, a function that makes one, or None"
@@ -183,6 +223,7 @@ def load_contender(
 
 
 def is_bare_baseline(policy: Any) -> bool:
+    """Whether `policy` names a baseline without a task, as `"spsa"` does."""
     name = policy.partition("(")[0] if isinstance(policy, str) else None
     return name in GENERAL_BASELINES and not os.path.exists(policy)  # noqa: PTH110
 
@@ -202,12 +243,13 @@ def task_of_target(target: Target, baseline: str, parameters: Mapping[str, Any])
 
 
 def _sorted_out(target: Any, settings: dict[str, Any]) -> tuple[Any, dict, dict]:
-    """The target itself, its keyword arguments, and our own settings."""
+    """Return the target, the keyword arguments for the target, and rwojax's own settings."""
     foreign, written = places.takes_kwargs(target), {}
     if isinstance(target, str):
         name, kwargs = Call.of(target)
         target, written = targets.canonical_name(name), dict(kwargs)
-    # None and False leave a setting of ours alone, but may mean something to another's target.
+    # None and False leave an rwojax setting at its default. They are passed on to a third-party
+    # target, where they may have a meaning.
     unmade = foreign and (isinstance(target, str) or callable(target))
     given = {
         key: value
@@ -227,7 +269,7 @@ def _checked_settings(
     task, world = place.world or controller.task, place.world
     if model and world:
         raise InputError(f"The JAX source has no pictures. Try --target {model.target}.")
-    # A student needs the looks that it learned with, on any target that has them.
+    # A student needs the appearance settings that it learned with, if the target has them.
     taken = task.targets[place.name].options if place.name in task.targets else ()
     looks = {key: value for key, value in (model.looks if model else {}).items() if key in taken}
     given = checked(EvaluationConditions, {k: v for k, v in looks.items() if k in LOOKS} | given)
@@ -296,13 +338,14 @@ def _estimator_for(controller: Controller | None, folder: str | os.PathLike) -> 
 def _home_of(model: VisionModel | None) -> str:
     if model is None:
         return SOURCE
-    if model.target not in targets.TARGETS:  # making it could import a module that a file names
-        raise InputError(f"Name the target with --target. It learned on {model.target!r}.")
+    # Opening the target could import a module named in a file.
+    if model.target not in targets.TARGETS:
+        raise InputError(f"Name the target with --target. The network learned on {model.target!r}.")
     return model.target
 
 
 def _our_limit(env: Any, place: places.Place) -> int:
-    """The steps after which we cut an episode that nothing else would end."""
+    """Return the number of steps after which an episode with no other limit is cut."""
     return (
         TRIAL_STEPS if place.at_home and not declared_limit(env.env) else targets.MAX_FOREIGN_STEPS
     )

@@ -29,7 +29,29 @@ def export(
     memory: Any = None,
     network: Any = None,
 ) -> Path:
-    """Do what `rwo export` does: write a policy file (`.npz`) or one step in ONNX (`.onnx`)."""
+    """Write a policy, a student or an estimator to a policy file or to an ONNX file.
+
+    The command `rwo export` does the same.
+
+    Args:
+        policy: What to export: a loaded policy or student, a shipped name, a run folder or a file.
+            A baseline cannot be exported.
+        out: The new file to write. A name that ends in `.npz` gives a policy file. A name that ends
+            in `.onnx` gives an ONNX graph of one step, and needs the `onnx` extra.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+
+    Returns:
+        The path of the file that was written.
+
+    Raises:
+        InputError: If `out` already exists or has another suffix, if `policy` is a baseline, or if
+            your own code uses an operation that cannot be translated to ONNX.
+    """
     arguments.require(
         "a policy, or its name or path", Controller | str | os.PathLike, policy=policy
     )

@@ -15,10 +15,28 @@ except ImportError as error:
 
 
 class TunerGenerator(Generator):
-    """It suggests one point at a time, and ingests any points in the order that they were taken.
+    """The tuner as a generator of the `gest-api` standard, for Xopt, optimas and libEnsemble.
 
-    `start` has a value for each variable, by name. `max_step` is one number, or has one for each
-    variable that is limited. `seed` and `policy` are as for `Tuner`.
+    The generator suggests one point at a time. It can ingest any points, in the order in which they
+    were measured. It needs the `gest` extra.
+
+    Args:
+        vocs: The problem. It must have continuous variables, no constraints, and exactly one
+            objective to minimise or maximise.
+        start: The first point, as a dict with a value for each variable. The default is the middle
+            of the bounds.
+        max_step: The most that a variable may change between two consecutive points. Give one
+            number for all variables, or a dict with a number for each variable that is limited.
+        seed: The seed of the tuner's random probes. The same seed and the same readings give the
+            same settings.
+        policy: A policy to use in place of the shipped tuner, or its path. `rwo train TASK --init
+            tuner` trains such a policy.
+
+    Attributes:
+        tuner: The `Tuner` that chooses the points.
+
+    Raises:
+        InputError: If an argument is invalid, or the tuner cannot solve a problem like `vocs`.
     """
 
     def __init__(
@@ -62,12 +80,31 @@ class TunerGenerator(Generator):
         return dict(zip(self._names, setting.tolist(), strict=True)) | constants
 
     def suggest(self, num_points: int | None = None) -> list[dict]:
+        """Return the next point to measure.
+
+        Args:
+            num_points: The number of points, which must be 1 or None.
+
+        Returns:
+            A list of one dict, which has a value for each variable and each constant.
+
+        Raises:
+            InputError: If another number of points is requested.
+        """
         if num_points not in (None, 1):
             raise InputError(f"The tuner suggests one point at a time, and not {num_points}.")
         return [self._point(self.tuner.ask())]
 
     def ingest(self, results: list[dict]) -> None:
-        """A result without its objective is passed over. A bad result changes nothing."""
+        """Give the tuner the results of measurements, in the order in which they were taken.
+
+        Args:
+            results: A dict for each measurement, with the value of each variable and of the
+                objective. A result without the objective counts as a missing reading.
+
+        Raises:
+            InputError: If any result is invalid. None of the results is then ingested.
+        """
         tuner = copy.copy(self.tuner)
         for result in results:
             setting = self._setting("A result", result)
@@ -76,5 +113,5 @@ class TunerGenerator(Generator):
 
     @property
     def best(self) -> dict[str, Any]:
-        """Its estimate of the best point."""
+        """The tuner's estimate of the best point, as a dict of the variables and constants."""
         return self._point(self.tuner.x)

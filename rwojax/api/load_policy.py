@@ -23,10 +23,27 @@ def load_policy(
     memory: Any = None,
     network: Any = None,
 ) -> Controller:
-    """Load a shipped policy by name, a run folder, a policy file, or a baseline (`TASK:random`).
+    """Load a trained policy or a baseline.
 
-    A policy that was trained with the user's own `features`, `memory` or `network` needs it again.
-    A seeker, such as `TASK:spsa` or `TASK:cobyqa`, is first tuned on the task, which takes a while.
+    A trained policy needs only NumPy, unless it has your own memory or network. A baseline that has
+    gains, such as `TASK:spsa` or `TASK:cobyqa`, is first tuned on the task, which takes a while.
+
+    Args:
+        source: A shipped policy's name from `rwo list`, a run folder, a policy file, or a baseline
+            as `TASK:BASELINE`, such as `"pointmass:random"`.
+        features: Your own feature function, or its `module:function` name. Needed only for a policy
+            that was trained with that function.
+        memory: Your own Flax RNN cell, or its `module:function` name. Needed only for a policy that
+            was trained with that cell.
+        network: Your own `rwojax.rl.Network`, or its `module:function` name. Needed only for a
+            policy that was trained with that network.
+
+    Returns:
+        A `Policy`, or the baseline's `Controller`. Call its `agent()` method to run it.
+
+    Raises:
+        InputError: If `source` is unknown or damaged, or the policy needs `features`, `memory` or
+            `network` and was not given the same code that it was trained with.
     """
     arguments.require("text or a path", str | os.PathLike, source=source)
     found = find_controller(source, features, memory, network)
@@ -34,7 +51,7 @@ def load_policy(
 
 
 def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
-    """A policy would be trained for the sensor and the physics in `settings`, so this is too."""
+    """Return `seeker` tuned for the sensor and physics in `settings`, as a policy would be."""
     from rwojax.evaluation.tuning import tuned  # inference must not import JAX
 
     conditions = {key: value for key, value in settings.items() if hasattr(Conditions, key)}
@@ -44,9 +61,10 @@ def tuned_for(seeker: Seeker, settings: Mapping[str, Any]) -> Seeker:
 def find_controller(
     source: str | os.PathLike, features: Any = None, *own: Any, parameters: Mapping[str, Any] = {}
 ) -> Controller:
-    """`load_policy`, but with no tuning. `own` are the user's memory and network.
+    """Load a policy or a baseline as `load_policy` does, but do not tune the baseline.
 
-    A baseline's task is opened with the `parameters` of the setting `env`.
+    `own` holds the user's memory and network. A baseline's task is opened with `parameters`, the
+    value of the setting `env`.
     """
     arguments.functions(features=features)
     path, (task, _, baseline) = Path(source), str(source).rpartition(":")

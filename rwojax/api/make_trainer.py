@@ -31,7 +31,7 @@ from rwojax.training.planning import earlier_policy, plan
 from rwojax.training.program import TrainState
 from rwojax.training.turns import make_program
 
-_KEY_SHAPES = (2,), (4,)  # an `rbg` key is two of Threefry's, which a seed makes alike
+_KEY_SHAPES = (2,), (4,)  # an `rbg` key is two Threefry keys, which are equal for a seed
 _RUN_OPTIONS = {
     **dict.fromkeys(("out", "resume", "progress", "target"), "Use rwojax.train for that."),
     "callback": "Its update returns the metrics.",
@@ -40,7 +40,15 @@ _RUN_OPTIONS = {
 
 
 class PureTrainer:
-    """`init` and `update` are pure functions. Their state is a pytree of arrays."""
+    """A trainer whose `init` and `update` are pure functions, which you can jit, scan and vmap.
+
+    `make_trainer` returns this class. The training state is a pytree of arrays.
+
+    Attributes:
+        num_updates: The number of calls of `update` in a whole run. Schedules, such as that of the
+            learning rate, span this many updates.
+        steps_per_update: The number of environment steps in one update, over all environments.
+    """
 
     def __init__(
         self, config: Config, parts: Parts, expert: Controller | None, command: str
@@ -56,7 +64,18 @@ class PureTrainer:
 
     @usual_rules()
     def init(self, key: jax.Array) -> TrainState:
-        """The state before the first update. `jax.random.key(n)` gives that of `seed=n`."""
+        """Create the training state of a new run.
+
+        Args:
+            key: One JAX random key. `jax.random.key(n)` starts the same run as `seed=n` does in
+                `rwojax.train`. Use `jax.vmap` for several keys.
+
+        Returns:
+            The training state before the first update.
+
+        Raises:
+            InputError: If `key` is not a single random key.
+        """
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             key = jnp.asarray(key)
         if isinstance(key, jax.Array) and random_keys.is_typed(key):
@@ -71,18 +90,42 @@ class PureTrainer:
 
     @usual_rules()
     def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
-        """The state after one rollout and its gradient steps, and scalar metrics by name."""
+        """Collect one rollout, and take the gradient steps on that rollout.
+
+        An update runs on one device. It plays no validation episodes, and does not stop at a NaN.
+
+        Args:
+            state: The training state of one run, from `init` or from an earlier `update`.
+
+        Returns:
+            The next training state, and a dict of scalar metrics. The metrics are `reward`, the
+            losses, `ended` and `ended_return`. `ended_return / ended` is the mean return of the
+            episodes that ended in this update.
+
+        Raises:
+            InputError: If `state` is not the training state of a single run.
+        """
         _require_one_run(state, "update", "Use jax.vmap(trainer.update).")
         return self._update(self._env_params, hyperparams(self._config), state)
 
     @usual_rules()
     def _update_anywhere(self, *given: Any) -> tuple[TrainState, Metrics]:
-        """The caller chooses the device, so the choice of form waits until this is lowered."""
+        """Update in the form that suits the caller's device, which is known only on lowering."""
         forms = {"cpu": self._on_cpu.update, "default": self._elsewhere.update}
         return jax.lax.platform_dependent(*given, **forms)
 
     def policy(self, state: TrainState) -> Policy:
-        """The actor in `state`, as `rwojax.train` returns it. Call it outside `jit`."""
+        """Extract the policy from a training state. Call this method outside `jax.jit`.
+
+        Args:
+            state: The training state of one run.
+
+        Returns:
+            The `Policy`, as `rwojax.train` returns it, except that the policy has no file.
+
+        Raises:
+            InputError: If `state` is not the training state of a single run.
+        """
         _require_one_run(state, "policy", "Pick one: jax.tree.map(lambda x: x[0], states).")
         config = dataclasses.asdict(self._config)
         provenance = {
@@ -105,10 +148,26 @@ def _require_one_run(state: TrainState, method: str, fix: str) -> None:
 def make_trainer(
     task: str | Callable, *, config: str | os.PathLike | None = None, **settings: Any
 ) -> PureTrainer:
-    """The trainer that `rwojax.train` runs with these settings. It writes no file.
+    """Build the trainer that `rwojax.train` would run, as pure functions. No file is written.
 
-    If the recipe needs a state-based expert that is not shipped, this first trains one. `seed` is
-    for that expert alone: the key that `init` is given seeds the run.
+    If the recipe needs a state-based expert that is not shipped, this function first trains the
+    expert in memory.
+
+    Args:
+        task: A JAX task, in any form that `train` takes. A Gymnasium environment is refused,
+            because a pure function cannot step it.
+        config: A TOML file of settings. Keyword arguments override the file.
+        **settings: Settings of `train`, as listed in the settings reference, including `memory`,
+            `network`, `optimiser`, `extra_loss` and `init`. `seed` seeds only the expert's
+            training. The key that you pass to the trainer's `init` method seeds the run itself.
+
+    Returns:
+        A `PureTrainer`, with the methods `init`, `update` and `policy`.
+
+    Raises:
+        InputError: If a setting is invalid, or the task is a Gymnasium environment. The options
+            `out`, `resume`, `progress`, `target`, `callback`, `seeds` and `sweep` belong to
+            `train`, and are also refused.
     """
     arguments.paths(config=config)
     values = layered(config, settings, {"task": task})
@@ -148,7 +207,7 @@ def _trainer_for(values: dict[str, Any], parts: Parts, measured: Task | None = N
 
 
 class _ExpertStages:
-    """Trains an expert for the measured `task` in memory. Each call goes on from the last."""
+    """Trains an expert for the measured `task` in memory. Each call continues the last call."""
 
     def __init__(self, task: Task) -> None:
         self._measured, self._state = task if is_custom(task.name) else None, None

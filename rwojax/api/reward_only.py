@@ -1,4 +1,4 @@
-"""`rwojax.reward_only`: our observation, for any other trainer."""
+"""`rwojax.reward_only`: the reward-only observation, for use with any other trainer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +14,24 @@ from rwojax.envs.reward_view import RewardView
 
 
 def reward_only(env: Any, *, features: str | Callable = "raw", **sensor: Any) -> Any:
-    """`env`, showing only the `features` of its past rewards and actions.
+    """Wrap an environment so that its observation holds only past rewards and actions.
 
-    It is a Gymnasium or a gymnax environment, or a gymnax pair `(env, params)`, and the result is
-    of the same kind. Its rewards and actions stay as they are.
+    Use the wrapper to train a reward-only policy with another library. The environment's rewards
+    and actions do not change.
 
-    `features` is `raw`, the paper's last reward and move, or a function `(xp, history)` as for
-    `train`. `sensor` takes the faults, such as `reward_noise`, which reach only the observation.
+    Args:
+        env: A Gymnasium environment, a gymnax environment, or a gymnax pair `(env, params)`.
+        features: What the observation holds. `"raw"` is the paper's observation: the last reward,
+            and the last action scaled to [-1, 1]. You may also give a function `(xp, history)`, or
+            its `module:function` name, as for `train`.
+        **sensor: The sensor's faults, such as `reward_noise`. The settings reference lists them. A
+            fault changes the observation, and not the reward that `step` returns.
+
+    Returns:
+        The wrapped environment, of the same kind as `env`. A pair `(env, params)` gives a pair.
+
+    Raises:
+        InputError: If `env` is of another kind, or the features or a sensor setting are invalid.
     """
     arguments.functions(features=features)
     if features != "raw":
@@ -36,7 +47,7 @@ def reward_only(env: Any, *, features: str | Callable = "raw", **sensor: Any) ->
     inner, params = env if isinstance(env, tuple) and len(env) == 2 else (env, None)
     if isinstance(inner, type) or not callable(getattr(inner, "action_space", None)):
         raise InputError(f"env must be one Gymnasium or gymnax environment, not {env!r:.60}.")
-    from rwojax.envs.reward_only_gymnax import RewardOnlyGymnax  # Gymnasium's needs no JAX
+    from rwojax.envs.reward_only_gymnax import RewardOnlyGymnax  # only this case needs JAX
 
     space = inner.action_space(inner.default_params if params is None else params)
     wrapped = RewardOnlyGymnax(inner, RewardView(space, own, conditions))

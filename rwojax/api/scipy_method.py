@@ -14,7 +14,8 @@ from rwojax.tuner.session import Session
 from rwojax.tuner.tuner import Tuner, as_reading
 
 _OPTIONS = ("maxfev", "maxiter", "max_step", "seed", "policy")
-_UNUSED = ("jac", "hess", "hessp", "tol", "disp")  # it takes no gradient, and spends its budget
+# Accepted and ignored: the tuner uses no gradient, and always spends its whole budget.
+_UNUSED = ("jac", "hess", "hessp", "tol", "disp")
 
 
 def scipy_method(
@@ -26,10 +27,32 @@ def scipy_method(
     callback: Callable | None = None,
     **options: Any,
 ) -> Any:
-    """Use it as `minimize(f, x0, method=rwojax.scipy_method, bounds=bounds)`.
+    """Run the tuner as a custom `method` of `scipy.optimize.minimize`.
 
-    The `options` are `maxfev` or `maxiter`, the budget of readings (100), and `Tuner`'s `max_step`,
-    `seed` and `policy`. The result also has the history, as `settings` and `readings`.
+    Call it as `minimize(f, x0, method=rwojax.scipy_method, bounds=bounds)`. SciPy then passes the
+    arguments below. If `fun` raises an error, the error's `result` attribute holds the history so
+    far, as for `tune`.
+
+    Args:
+        fun: The function to minimise, called as `fun(x, *args)` with a setting `x` [A].
+        x0: The first setting [A].
+        args: Further arguments for `fun`.
+        bounds: A finite pair `(low, high)` for each variable, or a `scipy.optimize.Bounds`. Bounds
+            are required.
+        constraints: Must be empty, because the tuner supports only bounds.
+        callback: A function that is called after each reading with the setting that was measured.
+            If its only parameter is named `intermediate_result`, it receives an `OptimizeResult`
+            with `x` and `fun`. It may raise `StopIteration` to stop early.
+        **options: `maxfev` or `maxiter` is the number of readings, 100 by default. If both are
+            given, the smaller applies. `max_step`, `seed` and `policy` are as for `Tuner`. `jac`,
+            `hess`, `hessp`, `tol` and `disp` are ignored.
+
+    Returns:
+        A `scipy.optimize.OptimizeResult`. Besides SciPy's usual fields, it has the history of all N
+        readings, as `settings` [N, A] and `readings` [N].
+
+    Raises:
+        InputError: If an argument or an option is invalid, or there are constraints.
     """
     from scipy.optimize import Bounds, OptimizeResult
 

@@ -1,4 +1,4 @@
-"""`rwojax.train`."""
+"""`rwojax.train`: training a policy, a sweep of policies, or the pixel baseline."""
 
 import json
 import os
@@ -48,18 +48,39 @@ def train(
     callback: Callable | None = None,
     **settings: Any,
 ) -> Policy | list[Policy] | Student:
-    """Do what `rwo train` does, and return the policy. `policy.path.parent` is the run folder.
+    """Train a policy, and save it in a run folder.
 
-    `settings` are `recipe`, `observe`, `seed`, `steps` and any other key that `--set` takes. They
-    override those of the TOML file `config`. With `seeds`, or a `sweep` such as
-    `{"learning_rate": [1e-3, 3e-3]}`, it returns a list of policies, the seed varying fastest.
-    With a `target`, it trains the pixel baseline there, and returns that as a student.
+    The command `rwo train` does the same.
 
-    `memory` may be a Flax RNN cell, `network` a `rwojax.rl.Network`, `optimiser` an Optax
-    transformation, and `extra_loss` a function of `rl.Outputs` and `rl.Trajectory`.
+    Args:
+        task: A task's name from `rwo list`, or your own task. Give your own task as `gymnasium:ID`,
+            `gymnax:ID`, `brax:NAME` or `playground:NAME`, as a function that makes the environment,
+            or as that function's `module:function` name.
+        out: The run folder to write. The default is a new folder under `runs/`.
+        resume: Whether to continue the run in `out` from its last checkpoint.
+        config: A TOML file of settings. Keyword arguments override the file.
+        progress: Whether to show progress on stderr.
+        seeds: The number of seeds to train at once, counting up from the setting `seed`.
+        sweep: A dict from settings to the values to try, such as `{"learning_rate": [1e-3, 3e-3]}`.
+            Every combination is trained at once. With `seeds`, a sweep may have up to 64 runs in
+            all.
+        callback: A function that is called with each row of `metrics.jsonl`, as a dict. If the
+            callback raises an error, the run saves and then stops with that error.
+        **settings: `recipe`, `observe`, `seed`, `steps` and any other setting in the settings
+            reference. Some settings also take Python objects. `memory` takes a Flax RNN cell,
+            `network` a `rwojax.rl.Network`, and `optimiser` an Optax transformation. `extra_loss`
+            takes a function of `rl.Outputs` and `rl.Trajectory`. `init` takes a policy to
+            fine-tune, or its name or path. With `target`, the run trains the pixel baseline on that
+            target, by PPO and with no teacher.
 
-    `init` is a policy to fine-tune, or its name or path. `callback` is given each row of
-    `metrics.jsonl` as a dict. If it raises, the run saves and then stops with that error.
+    Returns:
+        The trained `Policy`, whose run folder is `policy.path.parent`. With `seeds` or `sweep`, the
+        result is a list of policies, in which the seed varies fastest. With `target`, the result is
+        a `Student`.
+
+    Raises:
+        InputError: If the task, an argument or a setting is invalid.
+        DivergedError: If training produces a NaN or an infinity.
     """
     arguments.of_a_run(out, resume, config, progress, callback)
     arguments.require("a dict or None", Mapping | None, sweep=sweep)

@@ -15,7 +15,7 @@ from rwojax.tuner.result import Result
 from rwojax.tuner.session import Session
 from rwojax.tuner.tuner import Tuner, as_reading
 
-MAX_BUDGET = 1_000_000  # a `Tuner` keeps no history, and so has no limit
+MAX_BUDGET = 1_000_000  # limits the history; a bare `Tuner` keeps none, so has no limit
 
 
 @stops.raising()
@@ -33,18 +33,43 @@ def tune(
     progress: bool = True,
     policy: Any = None,
 ) -> Result:
-    """Find the setting at which `measure` reads highest. The last reading is taken there.
+    """Find the setting of an instrument's A knobs at which `measure` reads highest.
+
+    The last reading is taken at the tuner's estimate of the best setting, so the instrument is
+    usually left there. Tuning needs no simulator and no training. The command `rwo tune` does the
+    same.
+
+    After Ctrl-C or an error in `measure`, no more readings are taken. The exception is raised
+    again, and its `result` attribute holds a `Result` with the history so far.
 
     Args:
-        measure: Sets the knobs to an array [A], and returns a reading. None or NaN is passed over.
-        bounds, start, max_step, minimise, seed, policy: As for `Tuner`.
-        budget: The most calls of `measure`, with those in a resumed log.
-        log: A new CSV file, which gains each reading as it comes.
-        resume: Whether to go on from that file.
-        progress: Whether to show a bar on stderr.
+        measure: A function that sets the knobs to an array [A], and returns the meter's reading. A
+            reading that is None, NaN or infinite is skipped, but counts towards the budget.
+        bounds: A pair `(low, high)` for each knob, for up to 32 knobs. The tuner never asks for a
+            setting outside the bounds.
+        start: The first setting [A], which should be where the knobs are now. The default is the
+            middle of the bounds.
+        budget: The number of readings, from 1 to 1,000,000. Readings in a resumed log count towards
+            the budget.
+        max_step: The most that a knob may change between two consecutive settings. Give one number
+            for all knobs, or a number for each knob. None sets no limit.
+        minimise: Whether lower readings are better.
+        seed: The seed of the tuner's random probes. The same seed and the same readings give the
+            same settings.
+        log: A CSV file to which each reading is appended as soon as it is taken. The file must be
+            new, unless `resume` is true.
+        resume: Whether to continue from the readings in `log`. `bounds`, `start`, `max_step`,
+            `minimise` and `seed` must be the same as in the logged run.
+        progress: Whether to show a progress bar on stderr.
+        policy: A policy to use in place of the shipped tuner, or its path. `rwo train TASK --init
+            tuner` trains such a policy.
+
+    Returns:
+        A `Result`, with the best setting `x`, the `reading` there, and the whole history.
 
     Raises:
-        Whatever `measure` raises, or Ctrl-C. The error's `result` then holds the history so far.
+        InputError: If an argument or the log is invalid, or `measure` returns something other than
+            one real number or None.
     """
     arguments.require("a function", Callable, measure=measure)
     arguments.paths(log=log)

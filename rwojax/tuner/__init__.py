@@ -1,1 +1,1 @@
-"""Tuning an instrument with the shipped policy. It needs no simulator, and only NumPy."""
+"""Tuning an instrument with the shipped policy. Tuning needs only NumPy, and no simulator."""

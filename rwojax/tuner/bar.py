@@ -10,7 +10,7 @@ _SECONDS_IN_TERMINAL, _SECONDS_WHEN_PIPED = 0.1, 5.0  # between two drawings
 
 
 class Bar:
-    """It is redrawn in place in a terminal, and printed as lines elsewhere."""
+    """A bar that is redrawn in place in a terminal, and printed line by line elsewhere."""
 
     def __init__(self, total: int, shown: bool) -> None:
         self._total, self._shown, self._stream = total, shown, forgiving(sys.stderr)

@@ -1,7 +1,9 @@
-"""An instrument's knobs, and the map from the policy's unbounded places to their settings.
+"""An instrument's knobs, and the map from the policy's coordinates to the knobs' settings.
 
-The policy knows no bounds. Its places are folded into them, as light is between two mirrors. A peak
-at a bound then looks like any other peak, and no step grows on the way.
+A "place" is a point in the policy's coordinates, which have no bounds. Places are measured in
+"moves": one move is the policy's largest step. A place is folded into the bounds by reflection,
+like light between two mirrors. A peak at a bound then looks like any other peak, and folding never
+makes a step longer.
 """
 
 import contextlib
@@ -15,15 +17,15 @@ from rwojax.core.errors import InputError
 
 MAX_AXES = 32  # the most that the shipped policy was trained on
 
-_MOVES_ACROSS = 4  # a full move is this share of an axis's range, unless `max_step` is smaller
+_MOVES_ACROSS = 4  # an axis's range spans this many full moves, or more if `max_step` is small
 _BEND = 0.2  # in moves: a fold is rounded over this distance on each side of a bound
-_LEAST_STEP = 1e-9  # of a bound's size, which leaves float64 enough digits
+_LEAST_STEP = 1e-9  # as a share of the larger bound's magnitude, so that float64 resolves a step
 # As shares of the range: how far a reported setting, and a start, may lie outside the bounds.
 _READBACK, _ROUNDING = 0.01, 1e-6
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> np.ndarray:
-    """`value` as finite floats of that `shape`, in which -1 stands for any length."""
+    """Return `value` as finite floats of `shape`, in which -1 stands for any length."""
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         array = np.array(value, float, ndmin=1)
         if array.ndim == len(shape) and np.isfinite(array).all():
@@ -32,12 +34,12 @@ def _numbers(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> np.n
 
 
 def _first(faults: np.ndarray) -> int | None:
-    """The first axis for which `faults` [A] holds."""
+    """Return the first axis for which `faults` [A] is true, or None."""
     return int(faults.argmax()) if faults.any() else None
 
 
 def _checked_steps(max_step: Any, ranges: np.ndarray) -> np.ndarray:
-    """A step [A] for each knob. One that is None or infinite is the knob's whole range."""
+    """Return each knob's largest step [A]. None or infinity stands for the knob's whole range."""
     wanted = f"above 0: one number, or one for each of the {len(ranges)} knobs"
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         given = np.broadcast_to(np.array(max_step, object), ranges.shape)
@@ -48,12 +50,12 @@ def _checked_steps(max_step: Any, ranges: np.ndarray) -> np.ndarray:
 
 
 class Knobs(NamedTuple):
-    """Each field is [A], and all but the last are in the user's units."""
+    """The limits of the knobs. Each field is [A]. All except `width` are in the user's units."""
 
     low: np.ndarray
     high: np.ndarray
     max_step: np.ndarray
-    safe_step: np.ndarray  # less a margin for rounding
+    safe_step: np.ndarray  # `max_step`, less a margin for rounding
     move: np.ndarray  # what a full move changes a setting by
     width: np.ndarray  # in moves, from one fold to the next
 
@@ -83,14 +85,17 @@ class Knobs(NamedTuple):
         if (axis := _first(steps < _LEAST_STEP * sizes)) is not None:
             raise InputError(
                 f"The bounds and max_step of axis {axis} leave steps too small for a float to "
-                f"resolve. Count that axis from {low[axis]:.12g}."
+                f"resolve. Give that axis as an offset from {low[axis]:.12g}."
             )
         safe = np.where(steps < high - low, steps - 4 * np.spacing(sizes), steps)
         move = np.minimum(steps, (high - low) / _MOVES_ACROSS)
         return Knobs(low, high, steps, safe, move, (high - low) / move + 2 * _BEND)
 
     def checked_setting(self, name: str, value: Any, is_reported: bool = False) -> np.ndarray:
-        """A setting [A] within the bounds. One that `is_reported` may miss them by a little."""
+        """Return `value` as a setting [A], or raise `InputError` if it is outside the bounds.
+
+        A setting that the instrument reported may lie slightly outside, and is not clipped.
+        """
         setting = _numbers(name, value, self.low.shape, f"{len(self.low)} finite numbers")
         slack = (_READBACK if is_reported else _ROUNDING) * (self.high - self.low)
         outside = (setting < self.low - slack) | (setting > self.high + slack)
@@ -102,6 +107,7 @@ class Knobs(NamedTuple):
         return setting if is_reported else np.clip(setting, self.low, self.high)
 
     def setting_at(self, place: np.ndarray) -> np.ndarray:
+        """Return the setting [A] that `place` [A] folds to."""
         width = self.width
         folded = width - np.abs(place % (2 * width) - width)
         from_fold = np.minimum(folded, width - folded)
@@ -110,7 +116,7 @@ class Knobs(NamedTuple):
         return np.where(folded < width / 2, self.low + inwards, self.high - inwards)
 
     def place_of(self, setting: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """Of all the places that give `setting`, the one that is nearest to `near`."""
+        """Return the place nearest to `near`, among all the places that fold to `setting`."""
         width, above, below = self.width, setting - self.low, self.high - setting
         inwards = np.maximum(np.minimum(above, below), 0) / self.move
         from_fold = np.where(inwards < _BEND, np.sqrt(4 * _BEND * inwards), inwards + _BEND)
@@ -119,6 +125,6 @@ class Knobs(NamedTuple):
         return near + np.where(np.abs(one) <= np.abs(other), one, other)
 
     def within_reach(self, setting: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """The nearest to `setting` that is safe after the `last` one, whatever the rounding."""
+        """Clip `setting` to the bounds, and to within `max_step` of `last` despite rounding."""
         near = np.minimum(np.maximum(setting, last - self.safe_step), last + self.safe_step)
         return np.minimum(np.maximum(near, self.low), self.high)

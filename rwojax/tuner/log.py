@@ -1,6 +1,6 @@
-"""The log of a tuning: a CSV file that gains a line with each reading.
+"""The log of a tuning run: a CSV file that gains a line with each reading.
 
-Its first line is a comment that holds the tuner's arguments, and its second names the columns.
+The first line is a comment that holds the tuner's arguments. The second line names the columns.
 """
 
 import csv
@@ -22,7 +22,7 @@ _COMMENT = "# tuner"
 
 
 def _arguments_of(tuner: Tuner) -> dict[str, str]:
-    """Those of a new `tuner`, as text with no comma, which a spreadsheet keeps as it is."""
+    """Return a new tuner's arguments as text without commas, so that a spreadsheet keeps them."""
     knobs = tuner.knobs
     ranges = zip(knobs.low.tolist(), knobs.high.tolist(), strict=True)
     return {
@@ -35,7 +35,7 @@ def _arguments_of(tuner: Tuner) -> dict[str, str]:
 
 
 class Log:
-    """It only ever appends. Each line has left the process before the next setting is asked for."""
+    """An append-only log. Each line is flushed before the tuner is asked for the next setting."""
 
     def __init__(self, path: Path, tuner: Tuner, resume: bool) -> None:
         self._path, self._arguments, self._is_empty = path, _arguments_of(tuner), not resume
@@ -55,7 +55,10 @@ class Log:
             self._append(*self._columns)
 
     def _lock(self) -> None:
-        """Two runs on one log would drive the same knobs. `filelock` would be a dependency."""
+        """Lock the file, because two runs on one log would drive the same knobs.
+
+        This uses `fcntl`, because `filelock` would add a dependency to tuning.
+        """
         if sys.platform != "win32":
             import fcntl
 
@@ -66,7 +69,7 @@ class Log:
                 raise InputError(f"Another run is still tuning with {self._path}.") from error
 
     def earlier(self) -> Iterator[tuple[int, np.ndarray, float]]:
-        """The line's number, the setting [A] and the reading, for each reading in a resumed log."""
+        """Yield the line number, the setting [A] and the reading of each logged reading."""
         path, rows, columns = self._path, self._rows(), self._columns
         if rows and rows[0][1][0] == _COMMENT:
             self._require_same(dict(cell.partition("=")[::2] for cell in rows.pop(0)[1]))
@@ -86,7 +89,7 @@ class Log:
             yield number, setting, reading
 
     def _rows(self) -> list[tuple[int, list[str]]]:
-        """The number and the cells of each line that is not blank."""
+        """Return the line number and the cells of each line that is not blank."""
         try:
             if self._path.stat().st_size > MAX_BYTES:
                 raise InputError(f"{self._path} is larger than a log's limit of 1 GiB.")
@@ -104,7 +107,7 @@ class Log:
         return [(number, cells) for number, cells in enumerate(lines, 1) if any(cells)]
 
     def _require_same(self, logged: dict[str, str]) -> None:
-        """Other arguments could make a step that is unsafe, or turn the search round."""
+        """Refuse changed arguments, which could cause an unsafe step or reverse the search."""
         for name, now in self._arguments.items():
             if logged.get(name, now) != now:
                 raise InputError(
@@ -122,7 +125,7 @@ class Log:
             self._file.flush()
 
     def close(self) -> None:
-        """A new log that has no reading is deleted, so that the same command can be tried again."""
+        """Close the file. Delete a new log with no readings, so the command can be repeated."""
         self._file.close()
         if self._is_empty:
             self._path.unlink()

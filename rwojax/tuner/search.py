@@ -1,4 +1,7 @@
-"""The policy's side of tuning: from readings and moves to the next move. Lengths are in moves."""
+"""The policy's side of tuning: choosing the next move from past readings and moves.
+
+Lengths are measured in full moves, as `knobs.py` explains.
+"""
 
 import math
 from collections.abc import Mapping
@@ -12,18 +15,18 @@ from rwojax.networks.shared import Memory, SharedActor
 from rwojax.tasks import differences
 
 _LARGEST_CHANGE = 1e200  # in units of the first change
-_WILD = 100  # in spans of the readings so far
-_FEWEST_READINGS = 5  # that such a span needs
+_WILD = 100  # a reading is wild if it jumps by this many times the range of earlier readings
+_FEWEST_READINGS = 5  # before any reading can count as wild
 
 
 class Search(NamedTuple):
-    """All that the policy knows. Places are counted from that of the last reading."""
+    """Everything that the policy knows. Places are relative to the place of the last reading."""
 
     memory: Memory
     summary: differences.Summary  # in float64, since readings may span any orders of magnitude
     next_move: Gaussian
     taken: int = 0  # the number of readings
-    reading: float = 0.0  # the last
+    reading: float = 0.0  # the last reading
     unit: float = 0.0  # the size of the first change, or 0 until there is one
 
     @staticmethod
@@ -33,7 +36,7 @@ class Search(NamedTuple):
         return _thought(actor, actor.initial_memory(), summary, History.initial(np, axes))
 
     def after(self, weights: Mapping[str, Any], move: np.ndarray, reading: float) -> "Search":
-        """Once a `move` [A] has brought that finite `reading`."""
+        """Return the search after `move` [A] has led to `reading`, which must be finite."""
         change = self._change_to(reading) if self.taken else 0.0
         unit = self.unit or abs(change)
         change = _rounded(min(max(change / (unit or 1.0), -_LARGEST_CHANGE), _LARGEST_CHANGE))
@@ -45,7 +48,7 @@ class Search(NamedTuple):
         after = after._replace(taken=count, reading=reading, unit=unit)
         if np.isfinite(after.next_move.mean + after.next_move.std).all() or not self.taken:
             return after
-        # Readings or settings that no instrument gives have overflowed, so it starts again here.
+        # Extreme readings or settings overflowed the state, so the search restarts here.
         return Search.begun(weights, len(move)).after(weights, move, reading)
 
     def is_wild(self, reading: float) -> bool:
@@ -55,20 +58,21 @@ class Search(NamedTuple):
 
     @property
     def usual_change(self) -> float:
-        """From one reading to the next, in their own units."""
+        """The typical change between consecutive readings, in the readings' own units."""
         return 2 * self.unit * float(self.summary.levels.usual_change)
 
     def _change_to(self, reading: float) -> float:
-        return reading / 2 - self.reading / 2  # a whole one could overflow
+        return reading / 2 - self.reading / 2  # halved, since the full change could overflow
 
 
 def _rounded(value: float) -> float:
-    """To float32's digits, so that the rounding of a change of units does not reach the policy."""
+    """Round to float32's precision, so that rounding in a change of units has no effect."""
     fraction, exponent = math.frexp(value)
     return math.ldexp(float(np.float32(fraction)), exponent)
 
 
 def _thought(actor: SharedActor, memory: Memory, summary: Any, history: History) -> Search:
+    """Run the policy for one step, and return the search with its next move."""
     summary, inputs = differences.read(np, summary, history)
     memory, hidden = actor.decide(memory, inputs)
     return Search(memory, summary, hidden.next_move)

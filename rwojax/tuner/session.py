@@ -9,17 +9,18 @@ from rwojax.tuner.tuner import Tuner
 
 
 class Session:
-    """Like a `Tuner`, but its last reading is at the estimate, so the instrument is left there.
+    """A `Tuner` with a budget and a history.
 
-    The reading before that repeats the best one. If it comes out exactly the same, there is no
-    noise, and the best reading may be believed.
+    The last reading is taken at the tuner's estimate, so that the instrument is left there. The
+    reading before the last repeats the best reading. If the repeat gives exactly the same value,
+    the instrument has no noise, and the best reading can be trusted.
     """
 
     def __init__(self, tuner: Tuner, budget: int) -> None:
         self.tuner, self.budget = tuner, budget
         self._settings: list[np.ndarray] = []
         self._readings: list[float] = []
-        self._believed: list[int] = []  # the indices of those that the tuner has used
+        self._believed: list[int] = []  # the indices of the readings that the tuner used
 
     @property
     def left(self) -> int:
@@ -30,7 +31,7 @@ class Session:
         if not self._readings:
             return wanted
         last, estimate = self._settings[-1], self.tuner.x
-        if self.left == 2 and self._believed:  # the repeat, if it is on the way
+        if self.left == 2 and self._believed:  # repeat the best reading, if that is in reach
             best = self._settings[self._best()]
             if self._steps(last, best) == self._steps(best, estimate) == 1:
                 return best.copy()
@@ -46,16 +47,16 @@ class Session:
         self._settings.append(setting)
 
     def _steps(self, start: np.ndarray, end: np.ndarray) -> int:
-        """The readings that it takes to go from `start` and read at `end`."""
+        """Return the number of readings needed to go from `start` to `end` within `max_step`."""
         share = np.max(np.abs(end - start) / self.tuner.knobs.safe_step)
         return max(math.ceil(share), 1)
 
     def _best(self) -> int:
-        """The index of the best reading. Among equals, it is the first."""
+        """Return the index of the best reading. A tie goes to the earliest."""
         return (min if self.tuner.minimise else max)(self._believed, key=self._readings.__getitem__)
 
     def _recommended(self) -> int | None:
-        """The index of the reading whose setting is the result, or None for the estimate."""
+        """Return the index of the reading to recommend, or None to recommend the estimate."""
         if self.left or not self._believed:
             return None
         best, latest, repeat = self._best(), self._believed[-1], len(self._readings) - 2

@@ -22,14 +22,16 @@ from rwojax.tuner.search import Search
 
 TUNER = "tuner"  # the shipped policy's name
 
-_BLOCK = 64  # of probes that are drawn at once
+_BLOCK = 64  # the number of probes that are drawn at once
 _OVERLOADS = 9.9e37, 9.91e37  # what an SCPI meter reads for an overload, and for no number
-_NUDGE = 0.01  # of a probe, by which a setting with a wild reading is shifted and tried again
-_WALL_MISSES = 2  # in a row, after which a place counts as one where nothing can be read
-_WALL_DEPTH = 2  # in usual changes: how much worse than its neighbours such a place is said to be
-_WALL_MEMORY = 30  # readings
-_RETRIES = 2  # of a setting whose reading was missing, before it tries others
-_WIDENING = 0.05  # in moves, for each further miss, while there has been no reading at all
+_NUDGE = 0.01  # after a wild reading, the retry is shifted back by this share of the last step
+# After this many misses in a row, a place counts as a "wall", where nothing can be read.
+_WALL_MISSES = 2
+# The search is told that a wall reads this many usual changes worse than its neighbours.
+_WALL_DEPTH = 2
+_WALL_MEMORY = 30  # the number of readings for which a wall counts as near
+_RETRIES = 2  # how often a missing first reading is retried before other settings are tried
+_WIDENING = 0.05  # in moves: how much each further miss widens the search for a first reading
 
 
 @functools.cache
@@ -43,8 +45,8 @@ def _probes(seed: int, block: int) -> np.ndarray:
 
 
 def as_reading(value: Any) -> float:
-    """`value` as a float, which is NaN if it is missing."""
-    if value is None or type(value).__name__ == "NAType":  # the second is pandas's
+    """Return `value` as a float, or NaN if the reading is missing."""
+    if value is None or type(value).__name__ == "NAType":  # `NAType` is pandas's NA
         return math.nan
     try:
         number = np.asarray(value).item()
@@ -68,30 +70,42 @@ def _weights_for(policy: Any, axes: int) -> Mapping[str, np.ndarray]:
 
 
 class _State(NamedTuple):
-    """All that changes. Places [A] are the policy's, in moves."""
+    """The part of a tuner that changes. Places [A] are in the policy's coordinates."""
 
     search: Search
     asked: np.ndarray  # [A]: the next setting
-    asked_at: np.ndarray  # its place
+    asked_at: np.ndarray  # the place of `asked`
     read_at: np.ndarray  # the place of the last reading that the search was given
-    missed_at: np.ndarray  # that of the last missing one
+    missed_at: np.ndarray  # the place of the last missing reading
     told: int = 0  # the number of readings
-    misses: int = 0  # the latest ones in a row that were passed over
+    misses: int = 0  # the number of missing readings in a row, up to now
     doubted: float = 0.0  # the last wild reading, while `is_doubting`
     is_doubting: bool = False
-    wall_near: int = 0  # for so many more readings, the estimate may lie where none can be taken
+    wall_near: int = 0  # for this many more readings, the estimate may lie inside a wall
 
 
 class Tuner:
-    """Finds the setting with the highest reading, and then holds it for as long as it is run.
+    """An ask-and-tell optimiser for an instrument with A knobs and one meter.
+
+    Call `ask` for a setting, take a reading at that setting, and pass the reading to `tell`. The
+    tuner finds the setting with the highest reading, and then tracks that setting for as long as
+    you run the loop. It has no budget and keeps no history.
 
     Args:
-        bounds: `(low, high)` for each knob. No setting outside them is asked for.
-        start: The first setting, where the instrument now is. The default is the middle.
-        max_step: The most that a knob may change between two settings: one number, or one a knob.
-        seed: Of its probes. The same seed and readings give the same settings.
+        bounds: A pair `(low, high)` for each knob, for up to 32 knobs. The tuner never asks for a
+            setting outside the bounds.
+        start: The first setting [A], which should be where the knobs are now. The default is the
+            middle of the bounds.
+        max_step: The most that a knob may change between two consecutive settings. Give one number
+            for all knobs, or a number for each knob. None sets no limit.
+        seed: The seed of the tuner's random probes. The same seed and the same readings give the
+            same settings.
         minimise: Whether lower readings are better.
-        policy: One of your own in place of the shipped one, as `rwo train --init tuner` makes.
+        policy: A policy to use in place of the shipped tuner, or its path. `rwo train TASK --init
+            tuner` trains such a policy.
+
+    Raises:
+        InputError: If an argument is invalid.
     """
 
     def __init__(
@@ -115,23 +129,34 @@ class Tuner:
 
     @property
     def count(self) -> int:
-        """The number of readings that it has been told."""
+        """The number of readings that `tell` has been given, including missing readings."""
         return self._state.told
 
     @property
     def passed_over(self) -> bool:
-        """Whether the last reading was missing, or too wild to believe."""
+        """Whether the last reading was skipped, because it was missing or an extreme outlier."""
         return self._state.misses > 0 or self._state.is_doubting
 
     def ask(self) -> np.ndarray:
-        """The next setting [A] to take a reading at. It stays the same until `tell` is called."""
+        """Return the setting at which to take the next reading.
+
+        Returns:
+            The setting [A]. Repeated calls return the same setting until `tell` is called.
+        """
         return self._state.asked.copy()
 
     def tell(self, reading: Any, x: Any = None) -> None:
-        """Give the `reading` at the setting that was asked for, or else at the setting `x`.
+        """Give the tuner a reading.
 
-        A reading that is None, NaN or infinite is passed over. Bad input raises `InputError`, and
-        leaves the tuner as it was.
+        Args:
+            reading: The meter's reading, as one real number. A reading that is None, NaN, infinite
+                or an SCPI overload code is skipped. The tuner then steps back towards the last
+                setting that gave a reading.
+            x: The setting [A] at which the reading was really taken, if that differs from what
+                `ask` returned. It may lie outside the bounds by up to 1% of a knob's range.
+
+        Raises:
+            InputError: If `reading` or `x` is invalid. The tuner is then left unchanged.
         """
         value, state = as_reading(reading), self._state
         setting, place = state.asked, state.asked_at
@@ -145,7 +170,7 @@ class Tuner:
         self._state = state._replace(asked=asked, asked_at=place + move, told=state.told + 1)
 
     def _judged(self, state: _State, place: np.ndarray, value: float) -> _State:
-        """The state once `value` has been used, doubted or passed over."""
+        """Return the state after `value` is used, doubted as an outlier, or skipped."""
         # A real reading changes with the setting, while a meter's error code stays the same.
         is_code = abs(value) in _OVERLOADS or (state.is_doubting and value == state.doubted)
         if is_code or not math.isfinite(value):
@@ -154,7 +179,7 @@ class Tuner:
         if search.is_wild(value) and not state.is_doubting:
             return state._replace(doubted=value, is_doubting=True, misses=0)
         if state.misses >= _WALL_MISSES and search.taken:
-            # Or the search would head for the same place again and again.
+            # Report the wall as a poor reading, or the search would keep returning there.
             poor = min(value, search.reading) - _WALL_DEPTH * search.usual_change
             search = search.after(self._weights, state.missed_at - read_at, poor)
             read_at, wall_near = state.missed_at, _WALL_MEMORY
@@ -168,13 +193,13 @@ class Tuner:
             return state.read_at + min(_WIDENING * max(state.misses - _RETRIES, 0), 1.0) * noise
         if state.is_doubting and not state.misses:
             return place + _NUDGE * (state.read_at - place)
-        # After missing readings it goes back, since the instrument may not work out there.
+        # Each miss halves the move, since the instrument may not work that far out.
         move = state.search.next_move.sample(np, noise).astype(float)
         return state.read_at + 0.5**state.misses * move
 
     @property
     def x(self) -> np.ndarray:
-        """Its estimate [A] of the best setting. It rests on all readings, and not the luckiest."""
+        """The estimate [A] of the best setting, from all readings and not just the luckiest."""
         state = self._state
         is_blocked = state.wall_near or state.misses >= _WALL_MISSES
         place = state.read_at if is_blocked else state.read_at + state.search.next_move.aim
@@ -184,14 +209,21 @@ class Tuner:
         return trees.named_leaves(self.knobs, "knobs") | trees.named_leaves(self._state, "state")
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write its whole state to a file, with its policy. Only an earlier state is replaced."""
+        """Write the tuner's whole state, including its policy, to a file.
+
+        Args:
+            path: The file to write. An existing file is replaced only if it holds a saved tuner.
+
+        Raises:
+            InputError: If `path` holds anything else, or cannot be written.
+        """
         arguments.require("text or a path", str | os.PathLike, path=path)
         if (path := Path(path)).exists():
             try:
                 Tuner.load(path)
             except InputError as error:
                 raise InputError(
-                    f"{path} exists, and is not a tuner's state to replace."
+                    f"{path} exists, and is not a tuner's state to replace. Choose another name."
                 ) from error
         header = {"kind": TUNER, "profile": None, "seed": self.seed, "minimise": self.minimise}
         try:
@@ -201,7 +233,17 @@ class Tuner:
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Tuner":
-        """The tuner that `save` wrote. It goes on exactly as that one would have."""
+        """Load a tuner from a file that `save` wrote.
+
+        Args:
+            path: The file to read.
+
+        Returns:
+            A tuner that continues exactly as the saved tuner would have.
+
+        Raises:
+            InputError: If the file is missing or damaged, or does not hold a tuner.
+        """
         arguments.require("text or a path", str | os.PathLike, path=path)
         if not Path(path).exists():
             raise InputError(f"There is no saved tuner at {path}.")
