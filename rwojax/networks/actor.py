@@ -17,7 +17,7 @@ LAYERS = (*vision.CONVOLUTIONS, "encoder", *MEMORY_OF_LAYER, "cell", "actor", "m
 
 
 class Actor:
-    """It has the parts that `weights` has layers for.
+    """An actor's forward pass. The layers in `weights` decide which parts the actor has.
 
     With `choices`, moves are discrete. A `cell` is the user's own memory, an `own.OwnMemory`.
     """
@@ -82,7 +82,7 @@ class Actor:
 def actor_weights(
     params: Params, noisy: bool = False, layers: tuple[str, ...] = LAYERS
 ) -> dict[str, np.ndarray]:
-    """A NumPy copy of the actor's part of `params`. Its learned noise is kept only if `noisy`."""
+    """Return a NumPy copy of the actor's part of `params`, with `log_std` only if `noisy`."""
     kept = {*layers, "backdrop"} - (set() if noisy else {"log_std"})
     actor = {name: part for name, part in params.items() if name in kept}
     return {name: np.array(array) for name, array in as_weights(actor).items()}

@@ -1,4 +1,4 @@
-"""What training adds to the actor: first weights, whole sequences, a critic and a belief head."""
+"""What training adds to the actor: initial weights, unrolling, a critic and a belief head."""
 
 import dataclasses
 import math
@@ -17,7 +17,7 @@ from rwojax.networks.memories import lstm
 from rwojax.networks.memories.registry import MEMORIES
 from rwojax.networks.product import product
 
-# For programs that hardly run. XLA's older CPU code generator compiles in half the time.
+# For programs that run only briefly. XLA's older CPU code generator compiles in half the time.
 LIGHT_USE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 RUN_ONCE = {"xla_backend_optimization_level": 0, **LIGHT_USE}
 
@@ -28,9 +28,9 @@ def head(inputs: int, outputs: int, bias: float = 0.0) -> Layer:
 
 
 def drawn_layers(key: jax.Array, layers: dict[str, Layer]) -> Params:
-    """Random weights for those of `layers` that have any outputs."""
+    """Return random weights for `layers`. A layer with no outputs is left out."""
     layers = {name: layer for name, layer in layers.items() if layer.outputs}
-    # One draw for all, since each would be compiled apart.
+    # One draw serves all layers, since each separate draw would be compiled separately.
     sizes = [layer.inputs * layer.outputs for layer in layers.values()]
     draws = jax.nn.initializers.lecun_normal()(key, (1, sum(sizes)), jnp.float32)[0]
     params: Params = {}
@@ -45,26 +45,26 @@ def drawn_layers(key: jax.Array, layers: dict[str, Layer]) -> Params:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Architecture:
-    """A size of 0 leaves its part out."""
+    """The sizes of the dense network's parts. A size of 0 leaves that part out."""
 
     move_size: int
     encoder_size: int
     memory_size: int
     hidden_size: int
     memory: str = "lstm"
-    cell: Any = None  # the user's own memory, in place of that
-    choices: tuple[int, ...] = ()  # of a discrete move
+    cell: Any = None  # the user's own memory, which replaces `memory`
+    choices: tuple[int, ...] = ()  # the number of options in each choice of a discrete move
     learned_noise: float = 0.0  # the starting size of the state-dependent noise
     has_critic: bool = False
     critic_state_size: int = 0  # of the true state, which a privileged critic reads
     belief_size: int = 0
 
     def init(self, key: jax.Array, inputs: Any) -> Params:
-        """Random weights, for a batch of `inputs` like these."""
+        """Return random weights. `inputs` is an example batch, which gives the input sizes."""
         params = drawn_layers(key, self._layers(inputs))
         if self.cell:
             params["cell"] = self.cell.init(jax.random.fold_in(key, 1))
-        if isinstance(inputs, vision.VisionInput):  # saved with the rest, but it never learns
+        if isinstance(inputs, vision.VisionInput):  # the backdrop is saved, but never trained
             params["backdrop"] = inputs.picture.mean(axis=0, dtype=jnp.float32)
         return params
 
@@ -103,7 +103,10 @@ class Architecture:
 
 
 class ActorCritic(Actor):
-    """Only `value` is ever given the state. `accelerated` spares kernel launches."""
+    """The actor with its training heads. Only `value` is ever given the true state.
+
+    `accelerated` chooses the loops that take fewer kernel launches.
+    """
 
     def __init__(
         self,
@@ -122,7 +125,7 @@ class ActorCritic(Actor):
         return product(inputs, kernel)
 
     def unroll(self, memory: Any, inputs: Any, done: jax.Array) -> jax.Array:
-        """The hidden states [T, N, H] for `inputs` [T, N, F]. A step that is `done` clears it."""
+        """Return hidden states [T, N, H] for `inputs` [T, N, F]. Memory resets after `done`."""
         encoded = self.encode(inputs)
         if not self.memory_size:
             return encoded
@@ -150,7 +153,7 @@ class ActorCritic(Actor):
 
 
 def cleared(xp: Namespace, rows: Any, chosen: Array) -> Any:
-    """A tree of arrays [N] or [N, K], with the `chosen` [N] rows as at an episode's start."""
+    """Zero the `chosen` [N] rows in a tree of arrays [N] or [N, K], as at an episode's start."""
     return jax.tree.map(
         lambda array: xp.where(chosen[:, None] if array.ndim > 1 else chosen, 0, array), rows
     )

@@ -13,8 +13,8 @@ Dense = Callable[[str, Array], Array]  # applies the layer of that name
 class Layer(NamedTuple):
     inputs: int
     outputs: int
-    gain: float = 1.0  # the first kernel's variance, times `inputs`
-    bias: Any = 0.0  # the first bias: one number, or [outputs]
+    gain: float = 1.0  # the initial kernel's variance, times `inputs`
+    bias: Any = 0.0  # the initial bias: one number, or [outputs]
 
 
 def as_weights(params: Mapping, prefix: str = "") -> dict[str, Array]:

@@ -1,7 +1,8 @@
 """The LSTM over a whole sequence, with its gradient written by hand.
 
-It computes what a scan of `lstm.step` does. Automatic differentiation of that scan adds up
-the kernel's gradient in a small product a step. Here that gradient is one product after the loop.
+The result equals a scan of `lstm.step`. Automatic differentiation of that scan accumulates the
+kernel's gradient with one small product at each step. Here, the kernel's gradient is one large
+product after the loop.
 
 Every gate is a tanh, since sigmoid(x) is (1 + tanh(x / 2)) / 2.
 """
@@ -36,7 +37,7 @@ def lstm_sequence(
 
 
 def _advanced(memory: State, gates: jax.Array, going_on: jax.Array) -> tuple[State, jax.Array]:
-    """The memory after `gates` [..., 4H], cleared unless `going_on`, and the tanh of its cell."""
+    """Return the memory after `gates` [..., 4H], zeroed unless `going_on`, and tanh(cell)."""
     input_gate, forget_gate, candidate, output_gate = jnp.split(gates, 4, axis=-1)
     cell = (1 + forget_gate) / 2 * memory.cell + (1 + input_gate) / 2 * candidate
     squashed = jnp.tanh(cell)
@@ -46,7 +47,7 @@ def _advanced(memory: State, gates: jax.Array, going_on: jax.Array) -> tuple[Sta
 def _steps_on_cpu(
     kernel: jax.Array, bias: jax.Array, memory: State, inputs: jax.Array, going_on: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """For each step: its gates [T, N, 4H], the cell before it, and the tanh of the cell after."""
+    """Return each step's gates [T, N, 4H], the cell before it, and tanh of the cell after it."""
 
     def step(before: State, row: tuple) -> tuple[State, tuple]:
         gates = jnp.tanh(jnp.concatenate([row[0], before.output], axis=-1) @ kernel + bias)
@@ -59,7 +60,10 @@ def _steps_on_cpu(
 def _steps_on_accelerator(
     kernel: jax.Array, bias: jax.Array, memory: State, inputs: jax.Array, going_on: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """The same, with only a product and one kernel a step. All else is done for all at once."""
+    """Like `_steps_on_cpu`, but each step launches only one product and one other kernel.
+
+    All other work is done outside the loop, for all steps at once.
+    """
     from_input, from_output = jnp.split(kernel, [inputs.shape[-1]])
     driven = inputs @ from_input + bias
 
@@ -68,7 +72,7 @@ def _steps_on_accelerator(
         return _advanced(before, jnp.tanh(row[0] + recurrent), row[1])[0], (recurrent, before.cell)
 
     stored = jax.lax.scan(step, memory, (driven, going_on), unroll=UNROLLED_STEPS)[1]
-    recurrent, last_cell = jax.lax.optimization_barrier(stored)  # or XLA moves the rest back in
+    recurrent, last_cell = jax.lax.optimization_barrier(stored)  # or XLA moves work into the loop
     gates = jnp.tanh(driven + recurrent)
     return gates, last_cell, _advanced(State(last_cell, None), gates, going_on)[1]
 

@@ -1,6 +1,7 @@
-"""A researcher's own memory or network, in the form in which training and policies use ours.
+"""Adapters that give a user's own memory or network the interface of the built-in ones.
 
-Its weights join a policy's under the prefix `cell.` or `network.`. Only JAX can run them.
+The user's weights are stored in a policy under the prefix `cell.` or `network.`. Only JAX can run
+them.
 """
 
 import functools
@@ -20,14 +21,14 @@ from rwojax.networks.layers import Weights
 
 
 class _Own:
-    """`name` says what it was made from, for messages."""
+    """The base of both adapters. `name` identifies the user's object in messages."""
 
     setting: str
     prefix: str
     given: Any  # the user's object
 
     def __init__(self, name: str, init: Callable[[jax.Array], Any], memory: Any) -> None:
-        """`memory` is that of one environment [1, ...] at an episode's start."""
+        """`memory` is the memory [1, ...] of one environment at an episode's start."""
         self.name, self.init = name, init
         self._params = jax.eval_shape(init, random_keys.from_seed(0))
         first, self._memory_structure = jax.tree.flatten(jax.device_get(memory))
@@ -39,7 +40,7 @@ class _Own:
         self._first = [np.asarray(leaf)[0] for leaf in first]
 
     def named(self, params: Any) -> dict[str, Any]:
-        """Its `params`, or their shapes, as a policy's weights."""
+        """Flatten `params`, or their shapes, to the names that a policy's weights have."""
         leaves = jax.tree.leaves_with_path({self.prefix: params})
         return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
 
@@ -51,11 +52,11 @@ class _Own:
         return jax.tree.unflatten(jax.tree.structure(self._params), map(weights.get, self.shapes))
 
     def first_memory(self, xp: Namespace, batch: tuple[int, ...]) -> tuple[Array, ...]:
-        """As a plain tuple, which code that has no JAX can walk."""
+        """Return the initial memory as a plain tuple, which code without JAX can iterate over."""
         return tuple(xp.broadcast_to(leaf, batch + leaf.shape) for leaf in self._first)
 
     def stepped(self, step: Callable, memory: tuple, inputs: Array) -> tuple[tuple, Array]:
-        """`step` takes exactly one leading axis, and `inputs` [..., F] may have any."""
+        """Apply `step`, which takes exactly one batch axis, to `inputs` [..., F] with any."""
         batch = inputs.shape[:-1]
         rows = [leaf.reshape(-1, *leaf.shape[len(batch) :]) for leaf in (inputs, *memory)]
         after, hidden = step(jax.tree.unflatten(self._memory_structure, rows[1:]), rows[0])
@@ -66,7 +67,7 @@ class _Own:
 
     @staticmethod
     def unrolled(actor: Any, inputs: Array) -> Array:
-        """The hidden states [T, H] of one episode with those `inputs` [T, F]."""
+        """Return the hidden states [T, H] of one episode with `inputs` [T, F]."""
         return jax.lax.scan(actor.step, actor.initial_memory(), inputs)[1]
 
     @staticmethod
@@ -87,7 +88,7 @@ class CellState(NamedTuple):
 
 
 class OwnMemory(_Own):
-    """A Flax RNN cell, of Linen or NNX, which is given `width` numbers a step."""
+    """A Flax RNN cell, from Linen or NNX, whose input has `width` numbers at each step."""
 
     setting, prefix = "memory", "cell"
 
@@ -124,8 +125,8 @@ def _of_linen(cell: Any, example: np.ndarray) -> tuple[Any, Callable, Callable]:
 
 
 def _of_nnx(cell: Any, example: np.ndarray) -> tuple[Any, Callable, Callable]:
-    """Such a cell comes with its first weights, so they are the same for every seed."""
-    from flax import nnx  # slow, and whoever made the cell has imported it
+    """An NNX cell comes with its initial weights, so they are the same for every seed."""
+    from flax import nnx  # slow to import, but the cell's maker has already imported it
 
     parts: Any = nnx.split(cell, nnx.Param, ...)
     graph, weights, rest = parts
@@ -138,7 +139,7 @@ def _of_nnx(cell: Any, example: np.ndarray) -> tuple[Any, Callable, Callable]:
 
 
 def check_step(what: str, memory: Any, results: Any) -> None:
-    """`results` are the shapes of what a step gave for one environment with that `memory`."""
+    """Check the shapes of the `results` that a step gave for one environment's `memory`."""
     if not isinstance(results, tuple | list) or len(results) != 2:
         raise InputError(f"{what} must return two values: the next memory, and its output.")
 
@@ -156,7 +157,7 @@ def check_step(what: str, memory: Any, results: Any) -> None:
 
 
 class OwnNetwork(_Own):
-    """An `rl.Network`, for an actor's `inputs` [F] and a critic's `state` [O] like these."""
+    """A user's `rl.Network`. `inputs` [F] and `state` [O] are examples for its `init`."""
 
     setting = prefix = "network"
 

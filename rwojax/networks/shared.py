@@ -1,9 +1,11 @@
 """A network that the action axes share, for tasks whose moves add up, as an instrument's do.
 
-Each axis has its own memory, and all use the same weights. They talk through means over the axes,
-which feed one common memory. The network keeps a centre, which is its estimate of the best setting,
-and probes round that. Both are mixed from the places and directions that the features offer, in
-units of the recent probes' size, so homing in looks alike at every distance.
+Each axis has its own memory, and all axes use the same weights. The axes communicate through means
+over the axes, which feed one common memory.
+
+The network keeps a centre, which is its estimate of the best setting, and probes round that centre.
+The centre and the probe are mixtures of the places and directions that the features offer. Their
+unit is the reach, the size of the recent probes, so homing in looks the same at every distance.
 """
 
 import functools
@@ -19,7 +21,7 @@ from rwojax.networks.distributions import Gaussian
 from rwojax.networks.layers import Layer, Weights, sigmoid
 from rwojax.networks.trust_region import MOST_COUPLED_AXES, best_step, times
 
-FILTERS = 3  # that fit a quadratic to the readings
+FILTERS = 3  # the Kalman filters that each fit a quadratic to the readings
 AXIS_CLUES, COMMON_CLUES = 1 + 2 * FILTERS, 12 + 4 * FILTERS
 EMBEDDING = "axis_embedding"
 
@@ -29,7 +31,7 @@ _VECTORS = _TARGETS + _WAYS
 _PAIRS = 12  # learned products of two mixtures of those vectors
 _LEAST_STEP, _LARGEST_STEP = 1e-4, 1.5
 _FAINT_SLOPE = 0.2  # in usual changes of the reading, over one reach
-_FARTHEST_FIT = 4  # in a filter's units: beyond this from its anchor, its slope is taken to stay
+_FARTHEST_FIT = 4  # in a filter's units; beyond this from the anchor, the slope is held constant
 _LONGEST_VISIT = 2.0  # in step sizes
 _LEAST_NOISE = 0.05  # as a share of the probe; PPO learns from the noise
 # What the network decides for each axis, and the biases with which it starts.
@@ -53,16 +55,16 @@ _EDGES = tuple(itertools.accumulate(map(len, _HEADS.values())))
 class Inputs(NamedTuple):
     """What `features=differences` gives. It travels as one flat array [..., F]."""
 
-    move: Array  # [..., A]: the last one
-    to_best: Array  # [..., A]: from the last reading to the best
+    move: Array  # [..., A]: the last move
+    to_best: Array  # [..., A]: from the place of the last reading to that of the best reading
     to_anchor: Array  # [..., A]: to a running mean of the readings' places
     doubtful: Array  # [..., A]: the direction in which the slope is least known
     travel: Array  # [..., A]: the direction of the anchor's recent moves
-    # Each filter's quadratic at the anchor. Its unit of length is `reach` on every axis at once.
+    # Each filter's quadratic at the anchor. One unit of length is a step of `reach` on every axis.
     slopes: Array  # [..., FILTERS, A]
     hessians: Array  # [..., FILTERS, A, A], or only the diagonals [..., FILTERS, A, 1]
     axis_clues: Array  # [..., AXIS_CLUES, A]
-    reach: Array  # [..., 1]: the size of the recent probes, or 0 before there was one
+    reach: Array  # [..., 1]: the size of the recent probes, or 0 before the first probe
     common_clues: Array  # [..., COMMON_CLUES]
 
     def flat(self, xp: Namespace) -> Array:
@@ -87,7 +89,7 @@ class Memory(NamedTuple):
     cells: Array  # [..., A, H]
     common: Array  # [..., C]
     to_centre: Array  # [..., A]: from where the last reading was taken
-    trust: Array  # [..., FILTERS]: the logarithm of how many reaches each filter is followed for
+    trust: Array  # [..., FILTERS]: the logarithm of each filter's trust radius, in reaches
 
 
 class Hidden(NamedTuple):
@@ -95,9 +97,9 @@ class Hidden(NamedTuple):
 
     common: Array  # [..., C]
     to_centre: Array  # [..., A], as are the rest
-    probe: Array  # its planned part
-    noise: Array  # the standard deviation of its random part
-    step_size: Array  # the unit of both
+    probe: Array  # the planned part of the probe
+    noise: Array  # the standard deviation of the probe's random part
+    step_size: Array  # the unit of `probe` and `noise`
 
     @property
     def next_move(self) -> Gaussian:
@@ -109,7 +111,7 @@ class Hidden(NamedTuple):
 
 
 def _split(array: Array, edges: tuple[int, ...]) -> list[Array]:
-    """Along the last axis. NumPy's own `split` takes as long as a layer does."""
+    """Split along the last axis, by slicing. NumPy's `split` takes as long as a layer does."""
     return [array[part] for part in _slices(edges)]
 
 
@@ -119,7 +121,7 @@ def _slices(edges: tuple[int, ...]) -> list[tuple]:
 
 
 def layers(size: int, common: int, first_step: float = 0.3, embedding: int = 0) -> dict[str, Layer]:
-    """Those of an actor with `size` units an axis, and `common` units that all axes share."""
+    """Return the layers of an actor with `size` units for each axis, and `common` shared units."""
     biases = np.concatenate(list(_HEADS.values()))
     biases[-len(_HEADS["size"])] = math.log(first_step)
     return {
@@ -168,7 +170,7 @@ class SharedActor(Actor):
         return initial_memory(self.xp, self.axes, self.memory_size, self.common_size, batch)
 
     def fixed(self, array: Array) -> Array:
-        """`array`, through which training lets no gradient pass."""
+        """Return `array`. In training, this is a `stop_gradient`."""
         return array
 
     def step(self, memory: Memory, inputs: Array) -> tuple[Memory, Array]:
@@ -195,7 +197,7 @@ class SharedActor(Actor):
 
         step_size = self._step_size(size, given.reach)
         away = places - self.fixed(to_centre)[..., None]
-        # A way that is long beside the noise would drown the others' gradients.
+        # A target that is far away, relative to the noise, would drown the others' gradients.
         too_far = ((away / step_size[..., None]) ** 2).sum(axis=-2, keepdims=True) / self.axes
         away /= xp.sqrt(1 + self.fixed(too_far) / _LONGEST_VISIT**2)
         probe = (visit * away + step_size[..., None] * probe * ways).sum(axis=-1)
@@ -207,10 +209,12 @@ class SharedActor(Actor):
         )
 
     def _peaks(self, given: Inputs, to_centre: Array, trust: Array) -> tuple[Array, Array, Array]:
-        """Where each filter would move the centre to, and its direction uphill from the centre.
+        """Step uphill from the centre on each filter's quadratic, within the trust radius.
 
-        Both are [..., A, FILTERS]. The third result [..., 2 × FILTERS] has each one's steepness,
-        and the rise that it promises.
+        Returns:
+            Where each filter would move the centre [..., A, FILTERS], each filter's uphill
+            direction [..., A, FILTERS], and the logarithms of each filter's steepness and
+            predicted rise [..., 2 × FILTERS].
         """
         xp, length = self.xp, (given.reach[..., None] + 1e-7) * math.sqrt(self.axes)
         offset = (to_centre - given.to_anchor)[..., None, :] / length
@@ -229,11 +233,11 @@ class SharedActor(Actor):
     def _remembered(
         self, memory: Memory, given: Inputs, targets: Array, ways: Array, promises: Array
     ) -> tuple[Array, ...]:
-        """The axes' next memories, the common one, and the common layer that the heads read."""
+        """Return the axes' next memories, the next common memory, and the common hidden layer."""
         xp, reach = self.xp, given.reach + 1e-5
         distances = xp.sqrt((targets**2).sum(axis=-2) / self.axes + (0.05 * reach) ** 2)
         vectors = xp.concatenate([targets / distances[..., None, :], ways], axis=-1)
-        # Their means over the axes are dot products, which tell how far the vectors agree.
+        # The means of `pairs` over the axes are dot products, which tell how the vectors agree.
         mixtures = self.dense("axis_pairs", vectors)
         pairs = xp.tanh(mixtures[..., :_PAIRS] * mixtures[..., _PAIRS:] / 2)
 
@@ -258,7 +262,7 @@ class SharedActor(Actor):
         return kept * cells + (1 - kept) * self.xp.tanh(gates[..., size:])
 
     def _step_size(self, heads: Array, reach: Array) -> Array:
-        """It lies [..., A] between a size of the network's own, and a multiple of the `reach`."""
+        """Return the step size [..., A]: a blend of a learned size and a multiple of `reach`."""
         xp = self.xp
         inertia = sigmoid(xp, 2 * heads[..., 1]) * (reach > 0)
         recent = xp.log(reach + _LEAST_STEP) + 2 * heads[..., 2]

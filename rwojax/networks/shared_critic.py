@@ -1,4 +1,4 @@
-"""What training adds to the shared network: first weights, a critic and a belief head."""
+"""What training adds to the shared network: initial weights, a critic and a belief head."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""How far up a quadratic to go, if it is trusted only so far: Steihaug's conjugate gradients."""
+"""The trust-region step up a quadratic, by Steihaug's conjugate gradients."""
 
 from rwojax.core.arrays import Array, Namespace
 
@@ -10,16 +10,16 @@ _TINY = 1e-12
 
 
 def times(xp: Namespace, matrix: Array, vector: Array) -> Array:
-    """`matrix` [..., A, A], or a diagonal one's [..., A, 1], times `vector` [..., A]."""
+    """Multiply `matrix` [..., A, A], or a diagonal given as [..., A, 1], by `vector` [..., A]."""
     if matrix.shape[-1] == 1:
         return matrix[..., 0] * vector
     return (matrix * vector[..., None, :]).sum(axis=-1)
 
 
 def best_step(xp: Namespace, slope: Array, hessian: Array, radius: Array) -> Array:
-    """The step [..., A] towards the peak, which ends there or at the `radius` [..., 1].
+    """Return the step [..., A] towards the peak. It ends at the peak or at `radius` [..., 1].
 
-    `slope` is [..., A] and of about unit size. `hessian` is a matrix as `times` takes it.
+    `slope` is [..., A], and of about unit size. `hessian` has a shape that `times` accepts.
     """
 
     def dot(one: Array, other: Array) -> Array:

@@ -15,17 +15,18 @@ class VisionInput(NamedTuple):
     """All that a pixel policy is given at one step. It holds no reward."""
 
     picture: Array  # uint8 [..., P, 16·C], as `tiled` lays it out
-    earlier_picture: Array  # the same picture at the start of an episode
+    earlier_picture: Array  # the previous picture; equal to `picture` at an episode's start
     vector: Array  # [..., V]
     earlier_vector: Array
-    move: Array  # [..., A], executed between the two
+    move: Array  # [..., A], the move executed between the two pictures
 
 
 def tiled(picture: Array) -> Array:
-    """`picture` [H, W, C], whose sides are multiples of `TILE`, as [H·W / 16, 16·C].
+    """Rearrange `picture` [H, W, C], whose sides are multiples of `TILE`, to [H·W / 16, 16·C].
 
-    Each row is a 4×4 patch. Four rows in a run are a 2×2 block of patches, and four blocks a tile,
-    so every convolution finds its inputs side by side and nothing is transposed in training.
+    Each row is a 4×4 patch. Four consecutive rows are a 2×2 block of patches, and four consecutive
+    blocks are a tile. So every convolution finds its inputs side by side, and training transposes
+    nothing.
     """
     height, width, channels = picture.shape
     nested = picture.reshape(height // TILE, 2, 2, 4, width // TILE, 2, 2, 4 * channels)
@@ -53,7 +54,7 @@ def encode(xp: Namespace, dense: Dense, backdrop: Array, seen: VisionInput) -> A
     ]
     if backdrop.size:
         now, before = (picture.astype(xp.float32) for picture in seen[:2])
-        # Motion is small from one step to the next, so the difference is given outright.
+        # Motion between two steps is small, so the difference of the pictures is its own input.
         image = xp.concatenate([(now - backdrop) / 64, (now - before) / 16], axis=-1)
         for depth, layer in enumerate(CONVOLUTIONS):
             blocks = image.reshape(-1, image.shape[-1] * (4 if depth else 1))

@@ -1,7 +1,7 @@
 """The learner, as small pure functions. It knows no task, config file or run folder.
 
-Read it in this order: `types`, `wrappers`, `rollout`, `losses`, `ppo`. The names below are what a
-network or a loss of your own is written with.
+Read the modules in this order: `types`, `wrappers`, `rollout`, `losses`, `ppo`. To write your own
+network or loss, you need only the five classes that are exported here.
 """
 
 from rwojax.networks.distributions import Categorical, Gaussian

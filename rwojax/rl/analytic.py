@@ -16,10 +16,11 @@ from rwojax.rl.types import Agent, Env, Layout, Metrics, Outputs, Trajectory
 
 @jax.custom_vjp
 def _limit_gradient(limit: jax.Array, state: RolloutState, move: jax.Array) -> tuple:
-    """`state` and `move` [N, A] themselves, but no move's gradient is longer than `limit`.
+    """Return `state` and `move` [N, A] unchanged, and clip each move's gradient norm to `limit`.
 
-    Feedback through the reward makes a few episodes chaotic, and they would drown the others. The
-    state's gradient shrinks by as much as the move's, since much of the two cancels a step earlier.
+    Feedback through the reward makes a few episodes chaotic, and their gradients would drown the
+    others. The state's gradient is scaled by the same factor as the move's, since the two gradients
+    largely cancel one step earlier.
     """
     return state, move
 
@@ -29,10 +30,10 @@ def _shortened(limit: jax.Array, gradients: tuple) -> tuple:
     share = limit / jnp.maximum(length, limit)
 
     def shortened(gradient: jax.Array) -> jax.Array:
-        if gradient.dtype == jax.dtypes.float0:  # of whole numbers
+        if gradient.dtype == jax.dtypes.float0:  # the gradient of an integer array
             return gradient
         each = share.reshape(-1, *[1] * (gradient.ndim - 1))
-        # A rare NaN, as of a square root at 0, costs only its own episode's gradient.
+        # A rare NaN, as from a square root at 0, zeroes only the gradient of its own episode.
         return jnp.where(each > 0, gradient * each, 0).astype(gradient.dtype)
 
     return None, *jax.tree.map(shortened, gradients)
@@ -46,8 +47,8 @@ class Analytic:
     agent: Agent
     optimiser: Optimiser
     window: Window
-    scaled_reward: Callable[[Any], Any]  # a reward at about unit size
-    tracking_error: Callable[[jax.Array], jax.Array]  # how far [...] a state is from the best
+    scaled_reward: Callable[[Any], Any]  # scales a reward to about unit size
+    tracking_error: Callable[[jax.Array], jax.Array]  # a state's distance [...] from the best state
     extra_losses: Sequence[ExtraLoss] = ()
     layout: Layout = dataclasses.field(default_factory=Layout)
 
@@ -57,6 +58,7 @@ class Analytic:
         """Minimise mean(shaping_weight · tracking_error - reward) over a window. `keys` is [N].
 
         The gradient also flows through the reward input, which is how the policy learns to probe.
+        Returns the next learner, the next rollout state, the trajectory and the metrics.
         """
         network, draws = self.agent.network, draw(keys, self.window.steps, self.agent.move_size)
         limit = hparams.max_move_gradient / draws.reset_key.size

@@ -1,4 +1,4 @@
-"""Losses that either algorithm adds to its own: the paper's guidance, and our belief loss."""
+"""Losses that both PPO and `Analytic` add to their own: guidance, and the belief loss."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,22 +11,20 @@ import optax
 from rwojax.rl.learner import Hyperparams
 from rwojax.rl.types import Metrics, Network, Outputs, Trajectory
 
-# Or analytic gradients would steer for states that are easy to predict, or to imitate.
-_fixed = jax.lax.stop_gradient
+_fixed = jax.lax.stop_gradient  # or analytic gradients would seek states where these losses are low
 
 
 class ExtraLoss(NamedTuple):
-    name: str  # of its metric
-    function: Callable[[Outputs, Trajectory], jax.Array]  # to one number
-    weight: str | None = None  # the field of `Hyperparams` that multiplies it
-    separable: bool = True  # whether it is a mean of one term for each environment
+    name: str  # the key of the loss in the metrics
+    function: Callable[[Outputs, Trajectory], jax.Array]  # returns a scalar
+    weight: str | None = None  # the field of `Hyperparams` that multiplies the loss
+    separable: bool = True  # whether the loss is a mean of one term for each environment
 
 
 def guidance(expert: Callable[[jax.Array], jax.Array]) -> ExtraLoss:
-    """The paper's supervised term: (μ - a*)², as a mean over steps and over a move's axes.
+    """The paper's loss, mean (μ - a*)² over steps and axes. Discrete moves use the cross-entropy.
 
-    `expert` gives a* from the true state, and it is put in the units and the range of a sample.
-    For discrete actions it is the cross-entropy of the expert's choice.
+    `expert` gives a* from the true state. a* is then scaled and clipped as a sample is.
     """
 
     def loss(outputs: Outputs, trajectory: Trajectory) -> jax.Array:
@@ -51,7 +49,7 @@ def belief(network: Network, truth: Callable[[jax.Array], jax.Array]) -> ExtraLo
 def weighted_sum(
     losses: Sequence[ExtraLoss], hparams: Hyperparams, outputs: Outputs, trajectory: Trajectory
 ) -> tuple[jax.Array, Metrics]:
-    """Their weighted sum, and each one's own value."""
+    """Return the weighted sum of `losses`, and the unweighted value of each loss by name."""
     weighted, metrics = jnp.float32(0), {}
     for name, function, weight, _ in losses:
         metrics[name] = jnp.asarray(function(outputs, trajectory), jnp.float32)

@@ -1,4 +1,4 @@
-"""The weights, their rates, and one gradient step."""
+"""The learner's state, its hyperparameters and their schedules, and one gradient step."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,9 +16,9 @@ _FINAL_RATE_SHARE = 0.01
 
 
 class Hyperparams(NamedTuple):
-    """Rates and loss weights. They are traced, so changing one compiles nothing."""
+    """Rates and loss weights. They are traced values, so changing one needs no recompilation."""
 
-    updates: jax.Array  # that the schedules span
+    updates: jax.Array  # the length of the schedules
     learning_rate: jax.Array
     max_grad_norm: jax.Array
     discount: jax.Array
@@ -38,7 +38,7 @@ class Hyperparams(NamedTuple):
     anneal_share: jax.Array
 
     def at(self, update: jax.Array | int, xp: Namespace = jnp) -> "Hyperparams":
-        """The rates in force at `update`, with every schedule applied."""
+        """Return the hyperparameters for update number `update`, with every schedule applied."""
         progress = (xp.float32(update) + 0.5) / self.updates
         annealed = xp.minimum(progress / self.anneal_share, 1.0)
         cosine = xp.maximum((1 + xp.cos(xp.pi * progress)) / 2, _FINAL_RATE_SHARE)
@@ -50,17 +50,13 @@ class Hyperparams(NamedTuple):
         )
 
 
-class Learner(NamedTuple):
-    """What every device holds a copy of."""
-
+class Learner(NamedTuple):  # every device holds a full copy
     params: Any
     optimiser: optax.OptState
-    update: jax.Array  # how many are done
+    update: jax.Array  # the number of finished updates
 
 
-class Optimiser(NamedTuple):
-    """An Optax transformation that is told the rate, and may work between two updates."""
-
+class Optimiser(NamedTuple):  # like an Optax transformation, but `step` is given the learning rate
     init: Callable[[Any], optax.OptState]
     step: Callable[[Any, Learner, jax.Array], tuple[Any, Any]]  # grads, rate -> changes, state
     after_update: Callable[[Learner], optax.OptState] = lambda learner: learner.optimiser
@@ -69,8 +65,8 @@ class Optimiser(NamedTuple):
 def apply_gradients(
     optimiser: Optimiser, layout: Layout, hparams: Hyperparams, learner: Learner, grads: Any
 ) -> Learner:
-    """One step along the devices' mean gradient, clipped by its norm."""
-    # As one vector, so that the devices meet once a step and not once an array.
+    """Average `grads` over the devices, clip their norm, and return the learner after one step."""
+    # One flat vector needs one all-reduce a step. A tree would need one for each array.
     flat, unflatten = ravel_pytree(grads)
     clipped, _ = optax.clip_by_global_norm(hparams.max_grad_norm).update(layout.pmean(flat), None)
     changes, state = optimiser.step(unflatten(clipped), learner, hparams.learning_rate)

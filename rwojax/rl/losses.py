@@ -19,8 +19,8 @@ def gae(
     Args:
         reward, value: [T, N].
         next_value: V' [T, N], of the state that each step led to, before any reset.
-        done: [T, N], where an episode ended, which cuts the sum.
-        parallel: whether to take log T passes in place of T.
+        done: [T, N], true where an episode ended. The sum stops there.
+        parallel: whether to take log T passes over the whole window, in place of a scan of T steps.
 
     Returns:
         The advantages [T, N].

@@ -11,13 +11,15 @@ from rwojax.rl import soap
 from rwojax.rl.learner import Learner, Optimiser
 from rwojax.rl.types import Layout
 
-_ROTATION_STEPS = 2560  # decisions for each rotation of SOAP's basis
+_ROTATION_STEPS = 2560  # SOAP's basis is rotated once for every this many decisions
 _MOST_ROTATIONS, _LONGEST_INTERVAL = 8, 8
-_STACK_OUTPUTS = 64  # a wider layer is never padded
+_STACK_OUTPUTS = 64  # a layer with more outputs is never padded into a stack
 _CATCH_UP_RATE = 5e-3
 
 
 def with_own_rate(transformation: optax.GradientTransformation) -> Optimiser:
+    """Wrap a `transformation` that has its own learning rate. The run's schedule is ignored."""
+
     def step(grads: Any, learner: Learner, rate: jax.Array) -> tuple[Any, Any]:
         return transformation.update(grads, learner.optimiser, learner.params)
 
@@ -25,6 +27,8 @@ def with_own_rate(transformation: optax.GradientTransformation) -> Optimiser:
 
 
 def _with_our_rate(direction: optax.GradientTransformation) -> Optimiser:
+    """Wrap a `direction` that has no learning rate, and scale it by the run's scheduled rate."""
+
     def step(grads: Any, learner: Learner, rate: jax.Array) -> tuple[Any, Any]:
         directions, state = direction.update(grads, learner.optimiser)
         return optax.tree.scale(-rate, directions), state
@@ -37,18 +41,20 @@ def adam() -> Optimiser:
 
 
 def soap_on_layers(decisions: int, stack_inputs: int, layout: Layout) -> Optimiser:
-    """SOAP, whose basis is refreshed between updates, so that a gradient step has no branch.
+    """SOAP, with its basis refreshed between updates, so that a gradient step has no branch.
 
-    A basis that lags makes training unstable, and rotations are cheap only beside many steps, so
-    their number goes by the `decisions` in an update. Layers with up to `stack_inputs` inputs are
-    padded into one stack and stepped at once, which takes fewer launches but more arithmetic.
+    A basis that lags makes training unstable, but rotations are cheap only in proportion to a large
+    update. So the number of rotations grows with the `decisions` in an update.
+
+    Layers with up to `stack_inputs` inputs are padded into one stack and stepped together. That
+    takes fewer kernel launches but more arithmetic.
     """
     interval = min(max(_ROTATION_STEPS // decisions, 1), _LONGEST_INTERVAL)
     rotations = min(max(decisions // _ROTATION_STEPS, 1), _MOST_ROTATIONS)
 
     def refresh(state: soap.SoapState) -> soap.SoapState:
         state = soap.refreshed(state, rotations, together=layout.accelerated)
-        # Unlike machines round differently, which would let their bases, and weights, part.
+        # Different hardware rounds differently, so the devices' bases and weights would diverge.
         return state._replace(basis=layout.pmean(state.basis))
 
     def after_update(learner: Learner) -> Any:
@@ -63,7 +69,11 @@ def soap_on_layers(decisions: int, stack_inputs: int, layout: Layout) -> Optimis
 
 
 def holding_still(optimiser: Optimiser, is_held: Callable[[str], bool], updates: int) -> Optimiser:
-    """For so many `updates` the layers that are held wait, while the others catch up at speed."""
+    """Return an `optimiser` that freezes some layers for the first `updates` updates.
+
+    `is_held` picks the frozen layers by name. Meanwhile, the other layers catch up at a fixed, high
+    learning rate.
+    """
 
     def step(grads: Any, learner: Learner, rate: jax.Array) -> tuple[Any, Any]:
         free = learner.update >= updates
@@ -75,14 +85,14 @@ def holding_still(optimiser: Optimiser, is_held: Callable[[str], bool], updates:
 
 
 def _is_layer(part: Any) -> bool:
-    """Whether it is a dense layer: a `kernel` [I, O] and a `bias` [O]."""
+    """Whether `part` is a dense layer: a `kernel` [I, O] and a `bias` [O]."""
     if not isinstance(part, Mapping) or part.keys() != {"kernel", "bias"}:
         return False
     return part["kernel"].ndim == 2 and part["bias"].shape == part["kernel"].shape[1:]
 
 
 def _named_parts(params: Any) -> tuple[dict[str, Any], Any]:
-    """Its dense layers and its other arrays by name, and the structure that holds them."""
+    """Return the dense layers and other arrays of `params` by name, and the tree's structure."""
     found, structure = jax.tree.flatten_with_path(params, is_leaf=_is_layer)
     names = (jax.tree_util.keystr(path, simple=True, separator="-") for path, _ in found)
     return dict(zip(names, (part for _, part in found), strict=True)), structure
@@ -96,10 +106,10 @@ def _groups(parts: dict[str, Any], pad: int) -> list[list[str]]:
 
 
 def _on_stacks(inner: optax.GradientTransformation, pad: int) -> optax.GradientTransformation:
-    """`inner` on each dense layer as one matrix, whose last row is the bias."""
+    """Apply `inner` to each dense layer as one matrix, whose last row is the bias."""
 
     def stacked(params: Any) -> dict[str, jax.Array]:
-        """Stacks [K, I + 1, O], each under the name of its first layer, and the other arrays."""
+        """Return stacks [K, I + 1, O], each named after its first layer, and the other arrays."""
         parts = _named_parts(params)[0]
         arrays = {name: part for name, part in parts.items() if not _is_layer(part)}
         for names in _groups(parts, pad):

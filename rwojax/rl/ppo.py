@@ -18,12 +18,10 @@ from rwojax.rl.types import Agent, Carry, Env, Layout, Metrics, Observation, Out
 
 
 class Batch(NamedTuple):
-    """A window, ready to learn from. Shapes start with [T, N]."""
-
     memory: Any  # [1, N, ...], before the window's first step
     trajectory: Trajectory
-    advantage: jax.Array  # normalised
-    value_target: jax.Array
+    advantage: jax.Array  # [T, N], normalised
+    value_target: jax.Array  # [T, N]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +31,8 @@ class PPO:
     window: Window
     epochs: int
     minibatches: int
-    critic_reward: Callable[[Any], Any]  # a reward at about unit size; the actor's is not touched
-    most_time_outs: int | None  # of one environment in a window; None if only running tells
+    critic_reward: Callable[[Any], Any]  # scales a reward to about unit size, for the critic only
+    most_time_outs: int | None  # of one environment in a window; None counts them at run time
     extra_losses: Sequence[ExtraLoss] = ()
     layout: Layout = dataclasses.field(default_factory=Layout)
     objective: Callable[[Trajectory], jax.Array] | None = None  # [T, N], in place of the reward
@@ -54,12 +52,11 @@ class PPO:
     def learn(
         self, hparams: Hyperparams, learner: Learner, first: Carry, steps: Trajectory, keys: Any
     ) -> tuple[Learner, Metrics]:
-        """A gradient step on each minibatch of each epoch. `first` came before the `steps`."""
+        """Take a gradient step on each minibatch of each epoch. `first` precedes the `steps`."""
         batch = self.make_batch(hparams, learner.params, first.memory, steps)
-        # A GPU launches a kernel for each array that a loop carries or stores. So the weights
-        # travel as one vector, and so do the metrics.
+        # A GPU launches a kernel for each array in a loop, so weights and metrics are flattened.
         weights, as_params = ravel_pytree(learner.params)
-        names: list[str] = []  # of the metrics, which tracing `descend` tells
+        names: list[str] = []  # the metrics' names, filled in when `descend` is traced
 
         def descend(carried: Learner, chosen: jax.Array) -> tuple[Learner, jax.Array]:
             learner = carried._replace(params=as_params(carried.params))
@@ -100,11 +97,11 @@ class PPO:
         return Batch(first, steps, normalised, advantage + value)
 
     def next_values(self, params: Any, steps: Trajectory, value: jax.Array) -> jax.Array:
-        """The value [T, N] of the state that each step led to.
+        """Return the value [T, N] of the state that each step led to.
 
-        A termination leads to a reward of 0 for ever. A time-out bootstraps: it is valued as if
-        the episode went on. Time-outs are an episode apart, so each round values the next one of
-        every environment, which usually costs one pass of the network and not one a step.
+        A termination is followed by a reward of 0 for ever. A time-out bootstraps, as if the
+        episode went on. Time-outs are an episode apart, so each pass of the network values the
+        next time-out of every environment. One such pass is usually enough for a window.
         """
         length, envs = value.shape
 
@@ -122,7 +119,7 @@ class PPO:
 
         last = value_of(jax.tree.map(lambda leaf: leaf[-1], steps.ending))
         values = jnp.concatenate([value[1:], last[None]])
-        # A value is a discounted mean of rewards, so 0 for ever is worth what one 0 is.
+        # A value is a discounted mean, so the value of 0 for ever equals one scaled reward of 0.
         values = jnp.where(steps.terminated, jnp.float32(self.critic_reward(0.0)), values)
         rounds = self.most_time_outs or steps.timed_out.sum(axis=0).max()
         return jax.lax.fori_loop(0, rounds, value_next_time_out, (steps.timed_out, values))[1]
@@ -155,10 +152,10 @@ class PPO:
 
 
 def deal_minibatches(keys: jax.Array, epochs: int, minibatches: int) -> jax.Array:
-    """The environments [epochs × minibatches, N / minibatches] of each gradient step.
+    """Return the environments' indices [epochs × minibatches, N / minibatches], a row a step.
 
-    Minibatches split environments, never time. Each group of `minibatches` neighbours deals one
-    environment to each. No group spans two devices, so they are the same on any number of them.
+    Each group of `minibatches` neighbouring environments gives one whole window to each minibatch.
+    No group spans two devices, so the minibatches are the same on any number of devices.
     """
     uniforms = jax.vmap(lambda key: jax.random.uniform(key, (epochs,), jnp.float32), 0, 1)(keys)
     order = jnp.argsort(uniforms.reshape(epochs, -1, minibatches), axis=-1)

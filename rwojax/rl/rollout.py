@@ -13,37 +13,32 @@ from rwojax.rl.types import Agent, Carry, Env, Layout, Noise, Observation, Outco
 from rwojax.rl.wrappers import where
 
 _MAX_STARTS_BYTES = 256 << 20
-_FEW_ENVS = 1024  # with fewer, many steps end no episode
+_FEW_ENVS = 1024  # with fewer environments, many steps end no episode
 
 
 class Window(NamedTuple):
     envs: int  # on all devices together
     steps: int
-    reset_interval: int = 1  # the steps that one drawn start serves, since a reset can be dear
+    reset_interval: int = 1  # the steps that share one drawn start state, since resets can be slow
 
 
 class RolloutState(NamedTuple):
-    """Every leaf starts with the axis [N]."""
-
-    env: Any
+    env: Any  # the environments' state, a tree of arrays [N, ...]
     carry: Carry
 
 
 class Draws(NamedTuple):
-    """All the randomness of a window, drawn at once because that is cheaper. Shapes are [T, N]."""
-
-    noise: Noise
-    reset_key: jax.Array
+    noise: Noise  # each field is [T, N]
+    reset_key: jax.Array  # [T, N]
     action_noise: jax.Array  # [T, N, A], standard normal
 
 
 def split_each(keys: jax.Array) -> jax.Array:
-    """Two keys [2, N] from each of `keys` [N]."""
-    return jax.vmap(jax.random.split, out_axes=1)(keys)
+    return jax.vmap(jax.random.split, out_axes=1)(keys)  # [N] -> [2, N]
 
 
 def draw(keys: jax.Array, steps: int, move_size: int) -> Draws:
-    """Each environment has its own of `keys` [N], so the draws do not depend on the devices."""
+    """Draw a window's randomness at once, for speed. `keys` [N] make it the same on any devices."""
 
     def for_one(key: jax.Array) -> Draws:
         keys = jax.random.split(key, 2 * steps + 2)
@@ -59,7 +54,7 @@ def initial_carry(agent: Agent, envs: int) -> Carry:
 
 
 def think(agent: Agent, params: Any, carry: Carry, seen: Any) -> tuple[Carry, jax.Array, jax.Array]:
-    """The next carry, the inputs [N, F], and the hidden state [N, H] that the heads read."""
+    """Return the next carry, the inputs [N, F], and the hidden state [N, H] that the heads read."""
     summary, inputs = agent.features.read(carry.summary, seen)
     memory, hidden = agent.network.step(params, carry.memory, inputs)
     chex.assert_rank(hidden, 2)
@@ -69,7 +64,7 @@ def think(agent: Agent, params: Any, carry: Carry, seen: Any) -> tuple[Carry, ja
 def act(
     agent: Agent, params: Any, dither: jax.Array, carry: Carry, now: Observation, noise: jax.Array
 ) -> tuple[Carry, jax.Array, dict[str, jax.Array]]:
-    """The next carry, the move [N, A], and the actor's fields of the `Trajectory`."""
+    """Return the next carry, the move [N, A], and the actor's fields of the `Trajectory`."""
     carry, inputs, hidden = think(agent, params, carry, now.seen)
     distribution = agent.network.distribution(params, hidden).dithered(dither)
     sample = distribution.sample(jnp, noise)
@@ -79,7 +74,7 @@ def act(
         "state": now.state,
         "hidden": hidden,
         "sample": sample,
-        # With no noise it is NaN, which a packed scan would let into an analytic gradient.
+        # NaN without action noise. A packed scan would leak that NaN into an analytic gradient.
         "log_prob": jax.lax.stop_gradient(distribution.log_prob(jnp, sample)),
         "action_scale": agent.features.action_scale(now.seen),
     }
@@ -91,7 +86,7 @@ def trajectory_row(record: dict, outcome: Outcome, carry: Carry, after: Observat
 
 
 def _starts_ahead(env: Env, keys: jax.Array, interval: int, layout: Layout) -> Any:
-    """The states [K, N] in which a window's new episodes start, or None to make them as needed."""
+    """Return the start states [K, N] of a window's new episodes, or None to reset as needed."""
     if interval > 1:
         return jax.vmap(env.reset)(keys[::interval])
     if not layout.accelerated:
@@ -110,9 +105,9 @@ def rollout(
     dither: jax.Array,
     state: RolloutState,
     draws: Draws,
-    before_step: Callable = lambda *same: same,  # (state, move) -> both; it may reshape gradients
+    before_step: Callable = lambda *same: same,  # (state, move) -> both; may alter their gradients
 ) -> tuple[RolloutState, Trajectory]:
-    """Step `state` through `draws`. Gradients flow through it if the environment keeps them."""
+    """Return the state after `draws`, and the trajectory. Gradients flow if `env` keeps them."""
     starts = _starts_ahead(env, draws.reset_key, window.reset_interval, layout)
     start_index = np.arange(window.steps, dtype=np.uint32) // window.reset_interval
 
@@ -134,7 +129,7 @@ def rollout(
         state = RolloutState(env_state, carry)
         if layout.accelerated or window.envs >= _FEW_ENVS:
             state = restart(state)
-        else:  # a CPU skips the resets of such a step for free
+        else:  # on a CPU a branch is free, so skip the reset if no episode ended
             any_done = layout.pmax(outcome.done.any().astype(jnp.int32)) > 0
             state = jax.lax.cond(any_done, restart, lambda state: state, state)
         return state, trajectory_row(record, outcome, carry, env.observe(env_state))

@@ -1,4 +1,4 @@
-"""Loops that are shaped for the machine: few launches on a GPU, and a warm cache on a CPU."""
+"""Loops that suit the hardware: few kernel launches on a GPU, and a warm cache on a CPU."""
 
 import math
 from collections.abc import Callable
@@ -12,11 +12,12 @@ from rwojax.networks.lstm_sequence import UNROLLED_STEPS
 from rwojax.rl.types import Layout, Network
 from rwojax.rl.wrappers import where
 
-_WHOLE_STEPS, _PIECE_STEPS = 4096, 1024  # a larger minibatch than the first is cut to the second
+# On a CPU, a minibatch of over `_WHOLE_STEPS` steps is cut into pieces of up to `_PIECE_STEPS`.
+_WHOLE_STEPS, _PIECE_STEPS = 4096, 1024
 
 
 def scanned_unroll(network: Network, layout: Layout) -> Callable:
-    """The `unroll` of a network that has none: its `step`, with a reset after each `done`."""
+    """Return the default `unroll`, which scans `network.step` and resets the memory at `done`."""
 
     def unroll(params: Any, memory: Any, inputs: Any, done: jax.Array) -> jax.Array:
         def step(memory: Any, row: tuple) -> tuple[Any, jax.Array]:
@@ -30,9 +31,9 @@ def scanned_unroll(network: Network, layout: Layout) -> Callable:
 
 
 def mean_in_pieces(gradient: Callable, envs: jax.Array, steps: int, layout: Layout) -> Any:
-    """`gradient(envs)`. A CPU takes it in equal pieces, whose activations stay in its cache.
+    """Return `gradient(envs)`. A CPU computes it in equal pieces, whose activations stay in cache.
 
-    Every term of a loss is a mean, so the pieces give the whole minibatch's gradient.
+    Every term of a loss is a mean, so the mean over the pieces is the whole minibatch's gradient.
     """
     pieces = 1 if layout.accelerated else _piece_count(len(envs), steps)
     if pieces == 1:
@@ -54,15 +55,15 @@ def packed_scan(
 ) -> tuple[Any, Any]:
     """`jax.lax.scan`, where the carry and a step's outputs are trees of arrays [N, ...].
 
-    A GPU launches a kernel a step for each array that a loop carries or stores, however small. So
-    here the loop carries one array of each type, and stores one.
+    At every step, a GPU launches a kernel for each array that a loop carries or stores, however
+    small. So this loop packs its carry into one array for each dtype, and its outputs likewise.
     """
     like: dict[str, Any] = {}
 
     def packed_step(packs: dict, row: Any) -> tuple[dict, dict]:
         after, outputs = step(_unpacked(packs, carry), row)
         leaves, like["structure"] = jax.tree.flatten(outputs)
-        # An array that stands twice among the outputs is stored once.
+        # An array that occurs twice among the outputs is stored once.
         distinct = list({id(leaf): leaf for leaf in leaves}.values())
         like["places"] = [list(map(id, distinct)).index(id(leaf)) for leaf in leaves]
         like["shapes"] = jax.eval_shape(lambda: distinct)
@@ -75,7 +76,7 @@ def packed_scan(
 
 
 def _packed(tree: Any) -> dict[str, jax.Array]:
-    """For each type, one array [N, K] with the numbers of all of `tree`'s arrays of that type."""
+    """Return one array [N, K] for each dtype, which joins all of `tree`'s arrays of that dtype."""
     parts: dict[str, list[jax.Array]] = {}
     for leaf in jax.tree.leaves(tree):
         columns = leaf.reshape(len(leaf), _width(leaf)).astype(_stored_type(leaf))
@@ -99,5 +100,5 @@ def _width(leaf: Any) -> int:
 
 
 def _stored_type(leaf: Any) -> np.dtype:
-    """Flags travel with the integers."""
+    """The dtype in which `leaf` is packed. Booleans are packed with the int32 arrays."""
     return np.dtype(np.int32) if leaf.dtype == bool else leaf.dtype

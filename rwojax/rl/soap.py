@@ -1,10 +1,11 @@
 """One-sided SOAP (Vyas et al., 2024): Adam in the eigenbasis of each kernel's input side.
 
 A reward and its features are strongly correlated, and the signal lies in their small differences.
-Adam scales each input alone, so it is slow to find those. In the eigenbasis each has its own scale.
+Adam scales each input separately, so it is slow to find those differences. In the eigenbasis, each
+difference has its own scale.
 
-The basis follows the eigenvectors by small rotations, which are only matrix products. A GPU's
-eigensolver would be many launches hidden in one call, and its vectors can jump with the rounding.
+The basis follows the eigenvectors by small rotations, which need only matrix products. A GPU's
+eigensolver hides many kernel launches in one call, and its eigenvectors can jump with the rounding.
 """
 
 import math
@@ -15,14 +16,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-MAX_INPUTS = 1024  # a taller kernel gets plain Adam, since its basis would cost too much
+MAX_INPUTS = 1024  # a kernel with more inputs gets plain Adam, since its basis would cost too much
 
-_LEAST_VARIANCE = 1e-7  # as a share of the total; float32 resolves no less
-_LEAST_GAP = 0.1  # between two variances, as a share of their sum, for a full rotation
+_LEAST_VARIANCE = 1e-7  # as a share of the total variance; float32 cannot resolve less
+# Two variances get a full rotation only if their gap is well above this share of their sum.
+_LEAST_GAP = 0.1
 
 
 class SoapState(NamedTuple):
-    """Trees like the parameters. The last two hold None for an array that gets plain Adam."""
+    """Trees like the parameters. `gram` and `basis` hold None for an array that gets plain Adam."""
 
     count: jax.Array  # type: ignore[assignment]
     mu: Any  # [..., I, O], not rotated, so that it outlives a change of basis
@@ -38,9 +40,10 @@ def scale_by_soap(
     gram_decay: float = 0.95,
     rotations: int = 1,
 ) -> optax.GradientTransformation:
-    """Use it in place of `optax.scale_by_adam`. A kernel is [I, O], or a stack [..., I, O].
+    """A replacement for `optax.scale_by_adam`. A kernel is [I, O], or a stack [..., I, O].
 
-    Each step refreshes the basis by so many `rotations`. With 0, the caller calls `refreshed`.
+    Each step applies `rotations` rotations to the basis. If that is 0, the caller must update the
+    basis, with `refreshed` or `solved`.
     """
 
     def init(params: Any) -> SoapState:
@@ -70,9 +73,10 @@ def scale_by_soap(
 
 
 def refreshed(state: SoapState, rotations: int, together: bool = False) -> SoapState:
-    """`state` with its basis nearer the eigenvectors. From scratch, about 30 `rotations` do.
+    """Return `state` with its basis rotated towards the eigenvectors.
 
-    `together` rotates all bases as one padded stack: fewer launches, for more arithmetic.
+    From the identity, about 30 `rotations` are enough. `together` rotates all bases as one padded
+    stack, which takes fewer kernel launches but more arithmetic.
     """
 
     def follow(gram: jax.Array, basis: jax.Array) -> jax.Array:
@@ -86,7 +90,7 @@ def refreshed(state: SoapState, rotations: int, together: bool = False) -> SoapS
 
 
 def _as_one_stack(matrices: Any) -> jax.Array:
-    """A tree of square `matrices` [..., I, I], padded with zeros, which no rotation mixes in."""
+    """Stack a tree of square `matrices` [..., I, I]. No rotation mixes in the zero padding."""
     stacks = [each.reshape(-1, *each.shape[-2:]) for each in jax.tree.leaves(matrices)]
     size = max(each.shape[-1] for each in stacks)
 
@@ -108,7 +112,7 @@ def _unstacked(stack: jax.Array, like: Any) -> Any:
 
 
 def solved(state: SoapState) -> SoapState:
-    """`state` with the eigenvectors themselves, which cost less than rotations in a wide layer."""
+    """Return `state` with the exact eigenvectors. In a wide layer they cost less than rotations."""
 
     def eigenvectors(gram: jax.Array) -> jax.Array:
         trace = jnp.trace(gram, axis1=-2, axis2=-1)[..., None, None]
@@ -120,14 +124,14 @@ def solved(state: SoapState) -> SoapState:
 
 def _with_basis(state: SoapState, basis: Any) -> SoapState:
     def carried_over(nu: jax.Array, old: jax.Array | None, new: jax.Array) -> jax.Array:
-        """The variance along a new vector is a mix of those along the old ones."""
+        """The variance along a new basis vector is a mix of the variances along the old ones."""
         return nu if old is None else (new.mT @ old) ** 2 @ nu
 
     return state._replace(basis=basis, nu=jax.tree.map(carried_over, state.nu, state.basis, basis))
 
 
 def _rotated(gram: jax.Array, basis: jax.Array) -> jax.Array:
-    """Jacobi's rotation, on every pair of columns at once. `gram` [..., I, I] has a trace of 1."""
+    """Apply a Jacobi rotation to all pairs of columns at once. `gram` [..., I, I] has trace 1."""
     covariance = basis.mT @ gram @ basis
     variance = jnp.abs(jnp.diagonal(covariance, axis1=-2, axis2=-1)) + _LEAST_VARIANCE
     shared = (covariance + covariance.mT) / 2
@@ -135,7 +139,7 @@ def _rotated(gram: jax.Array, basis: jax.Array) -> jax.Array:
     total = variance[..., None, :] + variance[..., None]
     # A pair's angle is about shared / gap. The rest of the divisor keeps it small and continuous.
     angles = shared * gap / (gap**2 + shared**2 + (_LEAST_GAP * total) ** 2)
-    # Pairs with a column in common get in each other's way, so a column turns a radian at most.
+    # Rotations that share a column interfere, so each column turns by at most a radian.
     slowing = jnp.maximum(jnp.abs(angles @ angles).sum(axis=-1), 1.0) ** -0.25
     angles *= slowing[..., None] * slowing[..., None, :]
     basis += basis @ (angles + angles @ angles / 2)  # exp(angles), to second order

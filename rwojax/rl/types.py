@@ -1,7 +1,7 @@
-"""What the learner's parts hand to each other.
+"""The types that the learner's parts pass to each other.
 
-Shapes use T for the steps of a window, N for the environments, A for the size of a move, F for
-the actor's input, O for the true state and H for what the heads read.
+Shapes use T for the steps of a window, N for the environments, and A, F, O and H for the sizes of
+a move, the actor's inputs, the true state and the hidden state.
 """
 
 from collections.abc import Callable
@@ -15,25 +15,21 @@ Metrics = dict[str, jax.Array]
 
 
 class Observation(NamedTuple):
-    seen: Any  # all that the actor is given: a `History`, unless it is state-based or sees pixels
-    state: Array  # [N, O]: the truth, which only the critic and the losses read
+    seen: Any  # all that the actor is given: a `History`, or else the state or pixels
+    state: Array  # [N, O]: the true state, for the critic and the losses
 
 
 class Noise(NamedTuple):
-    """The randomness of one step of the environments. Each field is [N]."""
-
-    key: jax.Array  # for the physics
-    normal: jax.Array  # for the sensor
-    uniform: jax.Array
+    key: jax.Array  # [N]: for one step of the physics
+    normal: jax.Array  # [N]: for one reading of the sensor
+    uniform: jax.Array  # [N]: also for the sensor
 
 
 class Outcome(NamedTuple):
-    """What one step brought. Each field is [N]."""
-
-    reward: Array  # the true one
-    terminated: Array
-    timed_out: Array  # never together with `terminated`
-    episode_return: Array = None  # so far, once `time_limit` counts it
+    reward: Array  # [N]: the true reward of one step, before any sensor
+    terminated: Array  # [N]
+    timed_out: Array  # [N], never true together with `terminated`
+    episode_return: Array = None  # [N]: the return so far, which `time_limit` fills in
 
     @property
     def done(self) -> Array:
@@ -45,13 +41,11 @@ class Env(NamedTuple):
 
     reset: Callable[[jax.Array], Any]  # keys [N] -> state
     step: Callable[[Noise, Any, jax.Array], tuple[Any, Outcome]]  # noise, state, move [N, A]
-    observe: Callable[[Any], Observation]  # state -> what it shows
+    observe: Callable[[Any], Observation]  # state -> observation
 
 
-class Features(NamedTuple):
-    """The fixed functions round a network. A summary is what they remember, and may be None."""
-
-    initial_summary: Callable  # batch -> summary
+class Features(NamedTuple):  # the fixed functions before and after a network
+    initial_summary: Callable  # batch -> summary, which is what the features remember, or None
     read: Callable  # summary, seen -> summary, inputs [N, F]
     move: Callable  # seen, sample [N, A] -> move [N, A]
     action_scale: Callable  # seen -> the unit [N] of a sample
@@ -60,17 +54,24 @@ class Features(NamedTuple):
 class Network(NamedTuple):
     """An actor and its critic, as pure functions. `params` and `memory` are any trees of arrays.
 
-    `distribution` and `value` must take any leading axes, such as [N] or [T, N].
+    Attributes:
+        init: `(key, inputs [F], state [O]) -> params`, the initial weights.
+        initial_memory: `(batch) -> memory` at an episode's start, for a shape such as `(N,)`.
+        step: `(params, memory, inputs [N, F]) -> (memory, hidden [N, H])`.
+        distribution: `(params, hidden [..., H]) ->` a `Gaussian` or a `Categorical` over moves.
+        value: `(params, hidden [..., H], state [..., O]) -> [...]`, the discounted mean reward.
+        unroll: `(params, memory, inputs [T, N, F], done [T, N]) -> hidden [T, N, H]`. It must
+            reset the memory after each `done`. With None, the learner scans `step`.
+        belief: `(params, hidden [..., H]) -> [..., B]`, a state estimate for the belief loss.
     """
 
-    init: Callable  # key, inputs [F], state [O] -> params
-    initial_memory: Callable  # batch, such as (N,) -> memory at an episode's start
-    step: Callable  # params, memory, inputs [N, F] -> memory, hidden [N, H]
-    distribution: Callable  # params, hidden -> a `Gaussian` or a `Categorical`
-    value: Callable  # params, hidden, state -> the discounted mean of the coming rewards
-    # params, memory, inputs [T, N, F], done [T, N] -> hidden [T, N, H]. None scans `step`.
+    init: Callable
+    initial_memory: Callable
+    step: Callable
+    distribution: Callable
+    value: Callable
     unroll: Callable | None = None
-    belief: Callable | None = None  # params, hidden -> an estimate of the state, for that loss
+    belief: Callable | None = None
 
 
 class Agent(NamedTuple):
@@ -79,27 +80,39 @@ class Agent(NamedTuple):
     move_size: int
 
 
-class Carry(NamedTuple):
-    """What the actor carries from one step of an episode to the next. Leaves start with [N]."""
-
-    memory: Any
-    summary: Any
+class Carry(NamedTuple):  # what the actor keeps from one step of an episode to the next
+    memory: Any  # the network's memory, a tree of arrays [N, ...]
+    summary: Any  # the features' summary, a tree of arrays [N, ...]
 
 
 class Trajectory(NamedTuple):
-    """What happened in a window. Shapes start with [T, N]."""
+    """The record of one window: T steps of N environments.
 
-    inputs: jax.Array  # [T, N, F]
-    state: jax.Array  # [T, N, O], before the step
-    hidden: jax.Array  # [T, N, H], under the weights that acted
-    sample: jax.Array  # [T, N, A], before clipping
+    Attributes:
+        inputs: [T, N, F], the features that the actor read.
+        state: [T, N, O], the true state before the step.
+        hidden: [T, N, H], the hidden state under the weights that acted.
+        sample: [T, N, A], the draw from the policy's distribution, before scaling and clipping.
+        log_prob: [T, N], the log-probability of `sample` under the weights that acted.
+        action_scale: [T, N], the factor that converts `sample` to the units of a move.
+        reward: [T, N], the true reward, before any sensor.
+        terminated: [T, N], true where the step ended the episode, other than by a time limit.
+        timed_out: [T, N], true where a time limit ended the episode. `done` is either ending.
+        episode_return: [T, N], the episode's return up to and including the step.
+        ending: The actor's carry and the observation, after the step and before any reset.
+    """
+
+    inputs: jax.Array
+    state: jax.Array
+    hidden: jax.Array
+    sample: jax.Array
     log_prob: jax.Array
     action_scale: jax.Array
     reward: jax.Array
     terminated: jax.Array
     timed_out: jax.Array
     episode_return: jax.Array
-    ending: tuple[Carry, Observation]  # after the step, and before any reset
+    ending: tuple[Carry, Observation]
 
     @property
     def done(self) -> jax.Array:
@@ -107,24 +120,31 @@ class Trajectory(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """What the network makes of a `Trajectory`, with gradients. Shapes start with [T, N]."""
+    """The network's outputs on a `Trajectory`. A loss's gradient flows through every field.
+
+    Attributes:
+        params: The weights that are being trained.
+        hidden: [T, N, H], the hidden state under `params`.
+        distribution: A `Gaussian` with `mean` [T, N, A], dither included, or a `Categorical`.
+        value: [T, N], the critic's estimate.
+    """
 
     params: Any
-    hidden: jax.Array  # [T, N, H]
-    distribution: Any  # a `Gaussian`, with its `mean` and `std` [T, N, A], or a `Categorical`
+    hidden: jax.Array
+    distribution: Any
     value: jax.Array
 
 
 class Layout(NamedTuple):
-    """How an update lies on the machine. It changes no result, but for rounding."""
+    """How an update is mapped onto the hardware. The layout changes results only by rounding."""
 
-    accelerated: bool = False  # whether to spare kernel launches, rather than arithmetic
-    device_axis: str | None = None  # along which devices share the environments, if several do
-    run_axis: str | None = None  # along which the runs of a sweep are vmapped
+    accelerated: bool = False  # whether to save kernel launches, at the cost of more arithmetic
+    device_axis: str | None = None  # the axis along which several devices split the environments
+    run_axis: str | None = None  # the axis along which the runs of a sweep are vmapped
 
     def pmean(self, arrays: Any) -> Any:
         return jax.lax.pmean(arrays, self.device_axis) if self.device_axis else arrays
 
     def pmax(self, number: jax.Array) -> jax.Array:
-        """The largest over a sweep's runs. They all share it, so a branch on it stays a branch."""
+        """Return the maximum over a sweep's runs. Under vmap, a `cond` on it stays a branch."""
         return jax.lax.pmax(number, self.run_axis) if self.run_axis else number

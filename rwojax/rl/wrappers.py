@@ -1,8 +1,6 @@
-"""From a gymnax environment to one in which the actor sees only its rewards and moves:
+"""Wrappers that hide the state from the actor. Each keeps the wrapped env's state as `inner`.
 
-    repeated(reward_only(time_limit(from_gymnax(...), steps), sensor, move_size), repeat)
-
-Each wrapper keeps the state of the one within it as `inner`.
+A typical stack: `repeated(reward_only(time_limit(from_gymnax(...), ...), ...), repeat)`.
 """
 
 from collections.abc import Callable
@@ -17,7 +15,7 @@ from rwojax.core.feedback import Feedback
 from rwojax.core.history import History
 from rwojax.rl.types import Env, Noise, Observation, Outcome
 
-_SENSOR_STREAM = 2**31 - 1  # far beyond any key that an environment splits off
+_SENSOR_STREAM = 2**31 - 1  # far above the index of any key that an environment splits off
 
 
 def where(mask: jax.Array, chosen: Any, other: Any) -> Any:
@@ -33,10 +31,9 @@ class Physics(NamedTuple):
 def from_gymnax(
     source: Any, params: Any, to_action: Callable, fails: Callable | None, times_out: bool
 ) -> Env:
-    """N copies of `source`, whose actor sees the true state.
+    """Return N copies of the gymnax environment `source`, whose actor sees the true state.
 
-    An episode also terminates where its state `fails`. With `times_out`, the source's own rule
-    for that is asked.
+    Episodes also terminate where `fails(observation)`. `times_out` enables `source.is_truncated`.
     """
 
     def reset(keys: jax.Array) -> Physics:
@@ -62,7 +59,7 @@ class Timed(NamedTuple):
 
 
 def time_limit(env: Env, steps: int) -> Env:
-    """Episodes time out after so many `steps`, and their returns are counted."""
+    """Time episodes out after `steps` steps, and add up each episode's return."""
 
     def reset(keys: jax.Array) -> Timed:
         steps_left = jnp.full(len(keys), steps, jnp.int32)
@@ -78,10 +75,7 @@ def time_limit(env: Env, steps: int) -> Env:
 
 
 def staggered(state: Any, key: jax.Array, unit: int = 1) -> Any:
-    """`state` with its first episodes cut short at random, by multiples of `unit` steps.
-
-    A window then holds every stage of an episode.
-    """
+    """Shorten the first episodes by random multiples of `unit` steps, so a window mixes stages."""
     if not isinstance(state, Timed):
         return state._replace(inner=staggered(state.inner, key, unit))
     head_start = jax.random.randint(key, state.steps_left.shape, 0, state.steps_left, jnp.int32)
@@ -89,7 +83,7 @@ def staggered(state: Any, key: jax.Array, unit: int = 1) -> Any:
 
 
 def draw_lots(sensor: Conditions, reset_key: jax.Array) -> jax.Array | None:
-    """`Feedback.lots` for the episode that starts with `reset_key`, which they do not echo."""
+    """Draw a new episode's `Feedback.lots`, independently of the reset that uses `reset_key`."""
     if not sensor.lot_count:
         return None
     key = jax.random.fold_in(reset_key, _SENSOR_STREAM)
@@ -121,7 +115,7 @@ def reward_only(env: Env, sensor: Conditions, move_size: int) -> Env:
 
 
 def noise_within(noise: Noise, repeat: int) -> Noise:
-    """The noise [repeat, N] of each step for which a move is held."""
+    """Return the noise [repeat, N] of each step for which a move is held."""
 
     def for_one(key: jax.Array) -> Noise:
         keys = jax.random.split(key, repeat + 2)
@@ -133,11 +127,11 @@ def noise_within(noise: Noise, repeat: int) -> Noise:
 
 class Repeated(NamedTuple):
     inner: Any
-    decisions: History | None  # an entry a move, with its mean reading; None without a sensor
+    decisions: History | None  # one entry for each move, with its mean reading; None if no sensor
 
 
 def repeated(env: Env, repeat: int) -> Env:
-    """Each move is held for `repeat` steps, or until the episode ends, and earns their mean."""
+    """Hold each move for `repeat` steps, or until the episode ends. It earns their mean reward."""
 
     def reset(keys: jax.Array) -> Repeated:
         inner = env.reset(keys)
@@ -157,7 +151,7 @@ def repeated(env: Env, repeat: int) -> Env:
         inner, total, steps, readings = jax.lax.scan(hold, start, noise_within(noise, repeat))[0]
         if (decisions := state.decisions) is not None:
             decisions = decisions.extended(readings / steps, move)
-        # The steps that a termination cuts off earn 0, while those past a time-out are unknown.
+        # Steps lost to a termination count as 0. Steps past a time-out are left out of the mean.
         reward = total.reward / jnp.where(total.terminated, repeat, steps)
         return Repeated(inner, decisions), total._replace(reward=reward)
 

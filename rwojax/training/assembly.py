@@ -1,4 +1,4 @@
-"""From a config to the learner's parts. It is the one place where settings meet `rwojax.rl`."""
+"""Building the learner's parts from a config. Only here do settings meet `rwojax.rl`."""
 
 import dataclasses
 import functools
@@ -35,7 +35,10 @@ _ACTOR_LAYERS = (*LAYERS, *shared.LAYERS)
 
 
 def hyperparams(config: Any) -> Hyperparams:
-    """A rate that `config` lacks, as the pixel baseline's does, has its usual value."""
+    """Return the `Hyperparams` of `config`. A field that `config` lacks takes `Config`'s default.
+
+    The pixel baseline's config lacks some fields.
+    """
     values = {
         name: getattr(config, name, getattr(Config, name)) for name in Hyperparams._fields[1:]
     }
@@ -46,7 +49,7 @@ def hyperparams(config: Any) -> Hyperparams:
 
 
 def make_env(config: Config, task: Task, source: Any, steps: int, params: Any) -> Env:
-    """The JAX `source` with those `params`, in episodes of up to so many `steps`."""
+    """Wrap the JAX `source` and its `params` as an `Env` with episodes of up to `steps` steps."""
 
     def is_astray(state: jax.Array) -> jax.Array:
         return task.tracking_error(jnp, state) > config.cutoff
@@ -60,7 +63,7 @@ def make_env(config: Config, task: Task, source: Any, steps: int, params: Any) -
 
 
 def plain_features(read: Callable) -> Features:
-    """For an actor that sees the state or pixels, of which `read` makes its inputs."""
+    """Return the features of an actor that sees the state or pixels. `read` makes the inputs."""
     return Features(
         initial_summary=lambda batch: None,
         read=lambda summary, seen: (None, read(seen)),
@@ -133,9 +136,10 @@ def shared_network(config: Config, task: Task) -> Network:
 
 
 def state_reader(config: Config, task: Task) -> Callable:
-    """What brings each variable of the state to about unit size, for the critic and the belief.
+    """Return a function that scales each state variable to about unit size.
 
-    Squashing helps where a good policy goes far beyond the episodes that measured the scales.
+    The critic and the belief loss read the scaled state. Squashing helps where a good policy goes
+    far beyond the episodes that measured the scales.
     """
     return (lambda state: squash(jnp, task.scaled(state))) if config.squashed_state else task.scaled
 
@@ -179,7 +183,7 @@ def make_optimiser(config: Config, parts: Parts, layout: Layout) -> Optimiser:
     elif config.optimiser == "adam":
         optimiser = optimisers.adam()
     else:
-        # Stacking small layers is more arithmetic, which only a large minibatch hides.
+        # Stacking small layers costs more arithmetic, which only a large minibatch hides.
         hides_it = config.decisions >= 1024 * config.epochs * config.minibatches
         stack_inputs = 160 if config.large_batch else 64 if hides_it else 0
         optimiser = optimisers.soap_on_layers(config.decisions, stack_inputs, layout)
@@ -191,7 +195,10 @@ def make_optimiser(config: Config, parts: Parts, layout: Layout) -> Optimiser:
 def make_losses(
     config: Config, task: Task, network: Network, parts: Parts, expert: Controller | None
 ) -> list[extra_losses.ExtraLoss]:
-    """`expert` defaults to the scripted controller, or to the user's function."""
+    """Return the run's extra losses.
+
+    With no `expert`, guidance comes from the scripted controller or the user's expert function.
+    """
     guide, losses = expert or Scripted(task), []
     if coach := _coach(config, task):
         losses.append(coaching.guidance(coach))
@@ -216,7 +223,7 @@ def make_algorithm(
     layout: Layout,
 ) -> PPO | Analytic:
     decisions = episode_steps / config.action_repeat  # in an episode
-    # Two time-outs never share a start.
+    # The reset interval is at most an episode, so two time-outs never reuse one start state.
     window = Window(config.envs, config.window, max(min(config.reset_interval, int(decisions)), 1))
     optimiser = make_optimiser(config, parts, layout)
     losses = make_losses(config, task, agent.network, parts, expert)
@@ -233,7 +240,7 @@ def make_algorithm(
 
 
 def policy_of(config: Config, task: Task, own: Any, learner: Learner) -> Policy:
-    """The actor alone. A reward policy keeps its noise, since that is how it probes."""
+    """Return the actor as a `Policy`. A reward policy keeps its noise, which it needs to probe."""
     if config.own_network:
         weights = {name: np.array(leaf) for name, leaf in own.named(learner.params).items()}
     else:

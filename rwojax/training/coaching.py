@@ -1,7 +1,7 @@
 """Training the shared network on a task whose `Coach` can judge any move from the true state.
 
-The centre then learns from the gradient of its own quality, and the step size from how far the
-centre is off. PPO is left with what no one step can tell: how to probe.
+The centre learns from the gradient of its own quality. The step size learns from the centre's
+distance to the peak. PPO learns only what no single step can tell: how to probe.
 """
 
 import jax
@@ -14,11 +14,11 @@ from rwojax.rl.extra_losses import ExtraLoss
 from rwojax.rl.types import Network, Outputs, Trajectory
 from rwojax.tasks.task import Coach
 
-_STEP_SIZE_WEIGHT = 0.1  # beside that of the centre
+_STEP_SIZE_WEIGHT = 0.1  # relative to the centre's loss
 _TAMING = 0.15
-_STEP_SIZES = 3e-4, 1.0  # the least and the most that are taught
+_STEP_SIZES = 3e-4, 1.0  # the smallest and largest step sizes that are taught
 _CENTRE_SHARE = 0.45  # of the objective. The rest is the quality where the readings are taken.
-_WORST_QUALITY = -0.3  # that counts, since one wild probe would drown a batch's advantages
+_WORST_QUALITY = -0.3  # a floor, since one wild probe would drown a batch's advantages
 
 _fixed = jax.lax.stop_gradient
 
@@ -28,7 +28,7 @@ def critic_state_size(coach: Coach) -> int:
 
 
 def coached(network: Network, coach: Coach, axes: int) -> Network:
-    """`network`, whose critic knows how good its centre is, and whose centre PPO leaves alone."""
+    """Adapt `network`: its critic gets the centre's quality, and PPO leaves the centre alone."""
 
     def value(params: object, hidden: jax.Array, state: jax.Array) -> jax.Array:
         quality = _fixed(coach.quality(jnp, state, Hidden.of(hidden, axes).to_centre))
@@ -43,7 +43,7 @@ def coached(network: Network, coach: Coach, axes: int) -> Network:
 
 
 def objective(coach: Coach, steps: Trajectory) -> jax.Array:
-    """What PPO raises [T, N] in place of the readings, whose noise and shape differ by episode."""
+    """Return what PPO maximises [T, N]. Readings would differ in noise and shape by episode."""
     reached = coach.quality(jnp, steps.ending[1].state, jnp.zeros_like(steps.sample))
     to_centre = Hidden.of(steps.hidden, steps.sample.shape[-1]).to_centre
     qualities = jnp.stack([reached, coach.quality(jnp, steps.state, to_centre)])
@@ -56,7 +56,8 @@ def guidance(coach: Coach) -> ExtraLoss:
         parts = Hidden.of(outputs.hidden, axes := steps.sample.shape[-1])
         misses = jnp.clip(coach.misses(jnp, steps.state, _fixed(parts.to_centre)), *_STEP_SIZES)
         sizing = optax.huber_loss(jnp.log(parts.step_size), jnp.log(misses)).mean()
-        # The centre steps in units of the reach. Where that dwarfs its miss, the gradient is wild.
+        # The centre steps in units of the reach, so its gradient is huge where the reach is much
+        # larger than the centre's miss. `tamed` scales those gradients down.
         wildness = jnp.mean((Inputs.of(jnp, steps.inputs, axes).reach / misses) ** 2, axis=-1)
         shortfall = 1 - coach.quality(jnp, steps.state, parts.to_centre)
         tamed = shortfall * jax.lax.rsqrt(1 + _TAMING * wildness)

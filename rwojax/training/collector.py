@@ -17,25 +17,28 @@ from rwojax.training.program import episode_metrics, weight_norm
 
 
 class HostNoise(NamedTuple):
-    """The randomness of one decision of the environments. R is the steps for which it is held."""
+    """The randomness of one decision in each environment. The move is held for R steps."""
 
     normal: Any  # [N, R], for the sensor
     uniform: Any
-    seed: Any  # [N], of the episode that may follow
-    lots: Any  # [N, 4] or None: that episode's sensor
+    seed: Any  # [N], for the next episode, if this decision ends one
+    lots: Any  # [N, 4] or None: the draws that set the next episode's sensor
 
 
 class HostEnv(Protocol):
-    """N environments, each of which begins a new episode when one ends."""
+    """N environments, each of which resets itself when its episode ends."""
 
     def observe(self) -> Observation: ...
 
     def step(self, move: np.ndarray, noise: HostNoise) -> tuple[Outcome, Observation]:
-        """What `move` [N, A] brought, and where it led before any new episode."""
+        """Return the outcome of `move` [N, A], and the observation before any reset."""
 
 
 class Collector:
-    """A sweep's runs are vmapped, so every array then has their axis [M] before [N]."""
+    """Plays windows on the host, and learns from them with `ppo`.
+
+    A sweep's runs are vmapped, so every array then has the runs' axis [M] before [N].
+    """
 
     def __init__(self, ppo: PPO, sensor: Conditions, repeat: int, precision: str) -> None:
         self._ppo, self._sensor, self._repeat, self._precision = ppo, sensor, repeat, precision
@@ -77,7 +80,7 @@ class Collector:
     def lower(
         self, hparams: Hyperparams, learner: Learner, carry: Carry, keys: Any, now: Observation
     ) -> list[jax.stages.Lowered]:
-        """For arguments that are shaped as these. Only their shapes are read."""
+        """Lower the draw, act and learn programs. Only the shapes of the arguments are read."""
 
         def lowered(function: Callable, in_axes: Any, out_axes: Any, *arguments: Any) -> Any:
             if run_axis := self._ppo.layout.run_axis:
@@ -99,14 +102,14 @@ class Collector:
         return [draw, act, lowered(self._learn, (0, 0, 0, 1, 0), 0, *arguments)]
 
     def compile(self, lowered: list[jax.stages.Lowered]) -> jax.stages.Compiled:
-        """Returns the largest of its programs, which is the one that learns."""
+        """Compile the three programs, and return the largest, which is the learning program."""
         self._compiled = [each.compile(compiler_options()) for each in lowered]
         return self._compiled[-1]
 
     def update(
         self, env: HostEnv, hparams: Hyperparams, learner: Learner, first: Carry, keys: Any
     ) -> tuple[Learner, Carry, jax.Array, Metrics]:
-        """Play one window and learn from it. Returns the next learner, carry and keys."""
+        """Play a window and learn from it. Return the next learner, carry and keys, and metrics."""
         draw, act, learn = self._compiled
         (rates, keys, shuffle_keys), by_step = draw(hparams, learner, keys)
         action_noise, noise = jax.device_get(by_step)

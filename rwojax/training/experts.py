@@ -32,10 +32,10 @@ from rwojax.tasks.custom import (
 from rwojax.tasks.task import Task
 from rwojax.training.validation import validation_returns
 
-STAGES = 4  # each doubles the steps that the expert has had
+STAGES = 4  # each stage doubles the expert's total steps
 _SLOW_STAGES = 3  # on a Gymnasium task
 _JUDGING_EPISODES, _SLOW_JUDGING_STEPS = 64, 16_000
-_LEAST_GAIN = 0.02  # of the expert's lead over doing nothing
+_LEAST_GAIN = 0.02  # as a share of the expert's lead over doing nothing
 
 
 def _unusual_physics(config: Config) -> dict[str, Any]:
@@ -47,14 +47,14 @@ def _unusual_physics(config: Config) -> dict[str, Any]:
 
 
 def _fits(expert: Policy, config: Config) -> bool:
-    """A user's task may have changed its actions under the same name."""
+    """Whether `expert` can guide this run. A user's task may have changed its action bounds."""
     same = np.array_equal(expert.task.action_bounds, config.make_task().action_bounds)
     stateless = expert.observe == "state" and not expert.memory_size
     return same and stateless and expert.task.name == config.task
 
 
 def existing_expert(config: Config) -> Policy | None:
-    """The trained policy that `config.expert` stands for, or None if it must be trained first."""
+    """Return the trained policy that `config.expert` names, or None if one must be trained."""
     name = config.expert
     if name == "trained":
         name = f"{config.task}-state"
@@ -73,9 +73,10 @@ def existing_expert(config: Config) -> Policy | None:
 
 
 def expert_settings(config: Config, task: Task) -> dict[str, Any]:
-    """The settings of the run that trains a missing expert for the measured `task`.
+    """Return the settings of the run that trains a missing expert for the measured `task`.
 
-    It is as wide as its parent, but for one that learns by gradients in a small batch.
+    The expert's run has as many environments as the run that it guides. It may have fewer on a
+    Gymnasium task, or if it learns by analytic gradients in a small batch.
     """
     shared: dict[str, Any] = {"task": config.task, "observe": "state", "seed": config.seed}
     if isinstance(task, CustomTask):
@@ -91,7 +92,7 @@ def expert_settings(config: Config, task: Task) -> dict[str, Any]:
     validates = config.validation_episodes and not config.other_steps
     validation = {} if validates else {"validation_episodes": 0}
     sizes = {"envs": config.envs}
-    if simulator_of(config.make_task()):  # there may be only so many copies of it
+    if simulator_of(config.make_task()):  # a Gymnasium task may allow only a few copies
         sizes = {"envs": min(config.envs, STATE_COPIES), "workers": config.workers}
     else:
         small, large = state_recipes(task)
@@ -106,7 +107,7 @@ def expert_settings(config: Config, task: Task) -> dict[str, Any]:
 
 
 def judging_returns(controller: Controller, config: Config, name: str) -> np.ndarray:
-    """Its returns [episodes], in as many episodes as it takes to tell two policies apart."""
+    """Return `controller`'s returns [episodes], in enough episodes to tell two policies apart."""
     episodes = _JUDGING_EPISODES
     if simulator := simulator_of(config.make_task()):
         episodes = min(max(_SLOW_JUDGING_STEPS // simulator.limits.usual, 8), episodes)
@@ -127,11 +128,12 @@ def trained_expert(
     train: Callable[[int, dict[str, Any]], Policy],
     log: Callable[[str], None],
 ) -> Policy:
-    """A new expert. `train` is given the number of a stage, from 0, and the settings to reach.
+    """Train an expert in stages, and return the best. `train(stage, settings)` runs one stage.
 
-    A built-in task's recipe is known to be long enough. A user's is not, so the expert goes on to
-    twice its steps until that gains little, unless `expert_steps` is set. The best stage is kept.
-    On a Gymnasium task, it goes on only while it is no better than doing nothing.
+    Stages count from 0. A built-in task takes one stage, since its recipe is known to be long
+    enough. On a user's task, each stage doubles the steps, until a stage gains little. On a
+    Gymnasium task, stages go on only while the expert is no better than doing nothing. If
+    `expert_steps` is set, there is one stage.
     """
     settings = expert_settings(config, task)
     if not is_custom(config.task):
@@ -161,7 +163,7 @@ def trained_expert(
 
 
 def without_useless_guidance(config: Config, expert: Policy | None) -> Config:
-    """`config`, with no guidance if its `expert` was found to be no better than doing nothing."""
+    """Return `config`, without guidance if `expert` proved no better than doing nothing."""
     if expert is None or expert.provenance.get("beats_idle", True):
         return config
     unguided = dataclasses.replace(config, guidance_weight=0.0, guidance_final=0.0)

@@ -24,7 +24,7 @@ class Parts:
 
 
 def separated(values: Mapping[str, Any]) -> tuple[dict[str, Any], Parts]:
-    """`values` as text and numbers, and the objects that they held or named."""
+    """Split `values` into plain settings, and the `Parts` that the values held or named."""
     values, found = respelled(values), {}
     init = values.pop("init", None)
     if isinstance(init, Policy):
@@ -55,7 +55,11 @@ def _name_of_init(init: Any) -> str:
 
 
 def named_as_stored(values: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A part may be named in another way now, if the run knows it by its values. A loss is not."""
+    """Return `values`, with the `stored` run's names for a custom memory, network or optimiser.
+
+    A run recognises those parts by their values, so they may be named differently when it resumes.
+    That does not apply to a custom loss.
+    """
     both, sampled = (values, stored), ("memory", "network", "optimiser")
     own = [key for key in sampled if all(user_code.names_function(str(x.get(key))) for x in both)]
     return {**values, **{key: stored[key] for key in own}}

@@ -1,4 +1,4 @@
-"""From what the user gave to a config: import their code, check all, and only then measure."""
+"""From the user's settings to a config: import their code, check everything, and then measure."""
 
 import dataclasses
 import shlex
@@ -35,7 +35,7 @@ def this_machine() -> Machine:
 
 
 def earlier_policy(init: str, features: str, parts: Parts) -> Policy:
-    """The policy that `init` names. `features` are the user's, and may name a function."""
+    """Return the policy that `init` names. `features` is the user's setting, maybe a function."""
     if parts.init:
         return parts.init
     if ":" in init and not Path(init).exists():
@@ -74,7 +74,7 @@ def unmeasured(values: Mapping[str, Any], parts: Parts, machine: Machine) -> Res
 def checked_unmeasured(
     values: Mapping[str, Any], bare: Task, parts: Parts = _NO_PARTS, machine: Machine = _ONE_CPU
 ) -> Config:
-    """Refuse whatever can be refused before the `bare` task is stepped."""
+    """Return the config of the unmeasured task `bare`, after every check that needs no step."""
     given, earlier = _checked(values, parts)
     config = resolve(given, bare, machine, earlier).config
     assert bare.profile is not None
@@ -89,18 +89,19 @@ def plan(
     measured: Task | None = None,
     before_measuring: Callable[[Config], object] = id,
 ) -> Resolved:
-    """The config of a new run. `measured` is its task, if the caller has that already.
+    """Return the config of a new run. `measured` is the run's task, if it is already measured.
 
-    `before_measuring` may refuse the config, as far as that is known without a step.
+    `before_measuring` is called with the config before a user's task is stepped, and may raise to
+    refuse the run.
     """
     given, earlier = _checked(values, parts)
     name = given.get("task", "")
     if measured or not is_custom(name):
         task = measured or get_task(name)
-    else:  # measuring steps it, so whatever can be refused is refused first
+    else:  # measuring steps the task, so all other checks come first
         bare, env = measuring.opened(name, given.get("env", {}))
         before_measuring(first := checked_unmeasured(values, bare, parts, machine))
-        # An instrument is spared random moves, if there is a policy to make better ones.
+        # An instrument is spared random moves if an earlier policy can make better moves.
         alone = bool(first.other_steps)
         player = earlier if alone and first.observe == "reward" else None
         task = measuring.measured(bare, env, first.workers, first.measuring_steps, player, alone)
@@ -129,7 +130,7 @@ def plan(
 
 
 def config_for(values: Mapping[str, Any]) -> Config:
-    """That of a run on one CPU device, with no part of the user's own."""
+    """Return the config of a run on one CPU device, with none of the user's own parts."""
     return plan(values).config
 
 

@@ -1,4 +1,4 @@
-"""The copies of a Gymnasium task as a `HostEnv`, with what `rl.wrappers` does for a JAX task."""
+"""The copies of a Gymnasium task as a `HostEnv`, doing what `rl.wrappers` does in JAX."""
 
 import math
 from typing import Any, NamedTuple
@@ -18,25 +18,25 @@ _MAX_JOURNAL_BYTES = 16 << 20
 
 
 class Episodes(NamedTuple):
-    """Where the copies are. Every array starts with the batch's axes, [N] or [M, N]."""
+    """The state of each copy's episode. Every array starts with the batch axes, [N] or [M, N]."""
 
     observation: np.ndarray
     steps_left: np.ndarray
     episode_return: np.ndarray
     feedback: Feedback
-    decisions: History | None  # under `action_repeat`, where `feedback` has every step
+    decisions: History | None  # one entry a move under `action_repeat`; `feedback` has every step
 
 
 class Journal(NamedTuple):
-    """How each copy came to be where it is, since a checkpoint cannot hold a simulator's state."""
+    """What replays each copy's episode so far. A checkpoint cannot hold a simulator's state."""
 
-    seed: np.ndarray  # [copies], of its episode
-    length: np.ndarray  # [copies]: the steps since then
-    moves: np.ndarray  # [copies, L, A]: those of the first L steps
+    seed: np.ndarray  # [copies]: the seed of the current episode
+    length: np.ndarray  # [copies]: the steps since the reset
+    moves: np.ndarray  # [copies, L, A]: the moves of the first L steps
 
 
 class PoolEnv:
-    """Plays in the first copies of a `pool` of so many `copies`, and leaves the rest alone."""
+    """Steps the first prod(`batch`) of the `copies` in `pool`, and leaves the others alone."""
 
     def __init__(
         self, config: Config, simulator: Simulator, pool: Pool, copies: int, batch: tuple[int, ...]
@@ -59,7 +59,7 @@ class PoolEnv:
         return Episodes(observation, steps_left, nothing, feedback, decisions)
 
     def _for_pool(self, array: np.ndarray) -> np.ndarray:
-        """[copies, ...] from the batch's `array`."""
+        """Flatten the batch axes of `array`, and pad it with zeros to [copies, ...]."""
         rows = array.reshape(len(self.journal.seed), *array.shape[len(self._batch) :])
         return np.concatenate(
             [rows, np.zeros_like(rows, shape=(self._copies - len(rows), *rows.shape[1:]))]
@@ -69,7 +69,7 @@ class PoolEnv:
         return self._simulator.checked(reports[: len(self.journal.seed)]).reshape(self._batch)
 
     def _reset(self, chosen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The observations, once the `chosen` copies have begun new episodes."""
+        """Reset the `chosen` copies, and return the observations of the whole batch."""
         self.journal.seed[chosen.ravel()], self.journal.length[chosen.ravel()] = seeds[chosen], 0
         reports = self._pool.reset(self._for_pool(chosen), self._for_pool(seeds))
         return self._of_batch(reports)["vector"]
@@ -83,7 +83,7 @@ class PoolEnv:
         return self._of_batch(self._pool.step(self._for_pool(action), self._for_pool(live)))
 
     def begin(self, keys: np.ndarray) -> None:
-        """New episodes everywhere, of which `keys` [..., 2] cut the first short at random."""
+        """Reset every copy. `keys` [..., 2] seed the episodes, and shorten them at random."""
         observation = self._reset(np.ones(self._batch, bool), keys[..., 0])
         count = self._config.lot_count
         lots = [np.random.default_rng(key).random(count) for key in keys.reshape(-1, 2)]
@@ -126,7 +126,7 @@ class PoolEnv:
         return result
 
     def retrace(self, journal: Journal, episodes: Episodes) -> bool:
-        """Play `journal` again. Whether that ends at `episodes`, which then go on."""
+        """Replay `journal`, and return whether the copies reach `episodes` and can continue."""
         if journal.length.max() > journal.moves.shape[1]:
             return False
         seen = self._reset(np.ones(self._batch, bool), journal.seed.reshape(self._batch))

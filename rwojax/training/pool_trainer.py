@@ -25,7 +25,7 @@ from rwojax.training.validation import copies_for
 
 
 class PoolState(NamedTuple):
-    """A `TrainState`, and the way back to where its environments are."""
+    """The fields of a `TrainState`, and the journal that restores the Gymnasium copies."""
 
     learner: Learner
     rollout: RolloutState
@@ -34,9 +34,9 @@ class PoolState(NamedTuple):
 
 
 class PoolTrainer(BaseTrainer):
-    """It learns on one device, and holds a pool of workers until it is closed.
+    """Trains on a Gymnasium task, on one device. It holds a pool of workers until it is closed.
 
-    The pool's last copies, where `free` holds, are left for validation.
+    The pool's last copies, where `free` is true, are kept for validation.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class PoolTrainer(BaseTrainer):
         return self.program.first_learner(network_key), carry, keys
 
     def _state(self, learner: Learner, carry: Any, keys: Any) -> PoolState:
-        # A copy, since a window that is broken off must leave the last whole state to be saved.
+        # Copy the journal, so that an interrupted window leaves the last whole state to be saved.
         journal = Journal._make(map(np.copy, self._env.journal))
         return PoolState(learner, RolloutState(self._env.episodes, carry), keys, journal)
 
@@ -84,10 +84,10 @@ class PoolTrainer(BaseTrainer):
         return self._state(learner, carry, keys)
 
     def place(self, state: PoolState) -> PoolState:
-        """Episodes go on where they were, unless the environment does not repeat itself."""
+        """Restore `state`. Episodes continue if replaying them works, and otherwise start anew."""
         carry = state.rollout.carry
         steps, copies = int(state.journal.length.sum()), len(state.journal.length)
-        # One copy may be an instrument, whose steps are counted out, and which would not repeat.
+        # A single copy may be an instrument: its steps are budgeted, and a replay would differ.
         steps *= not self.config.other_steps
         with step_count.announced("Replaying the episodes that were under way", steps, copies):
             retraced = not self.config.other_steps and self._env.retrace(

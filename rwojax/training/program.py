@@ -27,7 +27,7 @@ class TrainState(NamedTuple):
 
     learner: Learner
     rollout: RolloutState
-    keys: jax.Array  # [N, 2]: a key an environment, so the draws do not depend on the devices
+    keys: jax.Array  # [N, 2]: one key for each environment, so draws do not depend on devices
 
 
 def episode_metrics(trajectory: Trajectory, repeat: int) -> Metrics:
@@ -47,7 +47,8 @@ def weight_norm(learner: Learner) -> Metrics:
 class Learning:
     """The learner's side of a run, wherever its environments are stepped.
 
-    `parts.init` is the policy that the actor starts as. `task_steps` are those of a whole episode.
+    The actor starts from the policy `parts.init`, if there is one. `task_steps` is the length of a
+    whole episode.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class Learning:
         )
 
     def laid_out(self, layout: Layout) -> Self:
-        """The same run in another `layout`, with no second copy of its environment."""
+        """Return the same run in another `layout`. The environment is shared, not copied."""
         other = copy.copy(self)
         other._assemble(layout)
         return other
@@ -87,12 +88,12 @@ class Learning:
         return Learner(params, self.algorithm.optimiser.init(params), jnp.int32(0))
 
     def policy(self, learner: Learner, member: Config | None = None) -> Policy:
-        """`member` is the config of a sweep's run."""
+        """Return `learner`'s actor as a `Policy`. In a sweep, `member` is that run's config."""
         return assembly.policy_of(member or self.config, self.task, self._own, learner)
 
 
 def _with_actor_of(policy: Policy, params: Any, prefix: str) -> Any:
-    """`params`, with each array that `policy` has taken from it."""
+    """Return `params`, with each array replaced by `policy`'s array of the same name, if any."""
 
     def taken(path: tuple, fresh: jax.Array) -> jax.Array:
         name = prefix + jax.tree_util.keystr(path, simple=True, separator=".")
@@ -107,7 +108,7 @@ def _with_actor_of(policy: Policy, params: Any, prefix: str) -> Any:
 
 
 class Program(Learning):
-    """A run on a JAX task. The environment's parameters are arguments, and so compile nothing."""
+    """A run on a JAX task. Environment parameters are traced: new values need no recompilation."""
 
     def __init__(
         self, config: Config, parts: Parts, expert: Controller | None, layout: Layout
@@ -126,7 +127,8 @@ class Program(Learning):
     def first_rollout(self, env_params: Any, reset_key: jax.Array, stagger_key: jax.Array) -> Any:
         config = self.config
         start = self.env(env_params).reset(jax.random.split(reset_key, config.envs))
-        # `analytic` staggers by whole windows, lest one end between a probe and its pay-off.
+        # `analytic` staggers by whole windows, so that no window ends between a probe and its
+        # reward.
         unit = config.window * config.action_repeat if config.algorithm == "analytic" else 1
         return RolloutState(
             staggered(start, stagger_key, unit), initial_carry(self.agent, config.envs)
@@ -148,7 +150,7 @@ class Program(Learning):
     def run_chunk(
         self, state: TrainState, env_params: Any, hparams: Hyperparams, length: jax.Array
     ) -> tuple[TrainState, Metrics]:
-        """Up to `length` updates on one device's shard, and their mean metrics over all devices."""
+        """Run up to `length` updates on one device's shard. Metrics are means over all devices."""
         # Jitted, so that it is traced once for both uses below.
         one_update = jax.jit(functools.partial(self.update, env_params, hparams))
         initial = jax.tree.map(jnp.zeros_like, jax.eval_shape(one_update, state)[1])

@@ -34,9 +34,9 @@ _LEAST_CHUNKS = 20
 
 
 def _chunk_updates(config: Config, runs: int, accelerated: bool) -> int:
-    """The updates between two visits of the host."""
+    """Return the number of updates that run on the device before control returns to the host."""
     steps = runs * config.batch_size
-    if accelerated:  # where a small update takes as long as a large one
+    if accelerated:  # on an accelerator, a small update takes as long as a large update
         fitting = min(math.ceil(_ACCELERATOR_CHUNK_STEPS / steps), _ACCELERATOR_CHUNK_UPDATES)
     else:
         fitting = math.ceil(_CHUNK_STEPS / steps)
@@ -46,8 +46,8 @@ def _chunk_updates(config: Config, runs: int, accelerated: bool) -> int:
 class BaseTrainer:
     """Holds the devices and the compiled functions of one config. It does no I/O.
 
-    A sweep's `members` differ from `config` only in their seeds and `Hyperparams`. They are
-    vmapped, so every array of the state, and every metric, then starts with their axis [M].
+    A sweep's `members` differ from `config` only in their seeds and `Hyperparams`. The members are
+    vmapped, so every array of the state, and every metric, then starts with the axis [M].
     """
 
     program: Learning
@@ -68,19 +68,19 @@ class BaseTrainer:
         return jax.vmap(function, in_axes, axis_name=_RUNS) if self._members else function
 
     def end_guidance(self, ended: Sequence[bool]) -> None:
-        """From now on, do not guide the runs for which `ended` holds."""
+        """Stop guiding each run for which `ended` is true."""
         kept = np.logical_not(ended if self._members else ended[0])
         weights = {key: getattr(self._hparams, key) * kept for key in _GUIDANCE}
         self._hparams = self._hparams._replace(**weights)
 
     def close(self) -> None:
-        """End any process that it holds."""
+        """End any worker processes that the trainer holds."""
 
     def steps_done(self, state: Any) -> int:
         return int(np.asarray(state.learner.update).max()) * self.config.batch_size
 
     def policies(self, state: Any) -> list[Policy]:
-        """One for each run."""
+        """Return the policy of each run."""
         if not self._members:
             return [self.program.policy(state.learner)]
         stacked: Any = jax.device_get(state.learner)
@@ -95,7 +95,7 @@ def on_host(metrics: Any) -> dict[str, Any]:
 
 
 class Trainer(BaseTrainer):
-    """For a JAX task."""
+    """The trainer of a JAX task, whose environments are sharded over the devices."""
 
     program: Program
 
@@ -129,7 +129,7 @@ class Trainer(BaseTrainer):
         return jax.eval_shape(self._init, self._env_params, self._seed)
 
     def place(self, state: TrainState) -> TrainState:
-        """Spread a state over the devices, wherever it was saved."""
+        """Shard `state` over this trainer's devices, whichever devices it was saved from."""
         return TrainState._make(map(self._spread, state, self._specs))
 
     def init(self) -> TrainState:

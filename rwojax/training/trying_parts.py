@@ -23,7 +23,7 @@ _STEPS, _ENVS = 3, 5
 
 
 def try_parts(config: Config, task: Task, parts: Parts) -> None:
-    own = assembly.own_part(config, task, parts)  # which tries a memory, and a network's step
+    own = assembly.own_part(config, task, parts)  # this checks a memory, or a network's step
     if own is None and parts.optimiser is None and parts.extra_loss is None:
         return
     agent = assembly.make_agent(config, task, own, Layout())
@@ -98,7 +98,10 @@ def _try_optimiser(name: str, optimiser: Any, params: Any) -> None:
 
 
 def optimiser_sample(config: Config, task: Task, parts: Parts) -> list[float]:
-    """The sizes of its first steps on fixed gradients, by which a resumed run knows it again."""
+    """Return the sizes of the user's optimiser's first steps on fixed gradients.
+
+    A resumed run uses these sizes to recognise the same optimiser.
+    """
     agent = assembly.make_agent(config, task, assembly.own_part(config, task, parts), Layout())
     inputs = task.first_inputs(config.observe, config.features)
     shapes = jax.eval_shape(agent.network.init, random_keys.from_seed(0), inputs, task.state_scale)
@@ -117,7 +120,7 @@ def optimiser_sample(config: Config, task: Task, parts: Parts) -> list[float]:
 
 
 def _example(config: Config, task: Task, agent: Agent, params: Any) -> tuple[Outputs, Any]:
-    """What a loss is given."""
+    """Return example arguments for an extra loss: its `Outputs` and its `Trajectory`."""
     state = jnp.zeros((_ENVS, len(task.state_scale)), jnp.float32)
     history = History.initial(jnp, task.move_size, (_ENVS,))
     now = Observation(history if config.observe == "reward" else state, state)

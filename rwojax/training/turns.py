@@ -24,7 +24,7 @@ def make_program(
 
 
 class TurnsProgram(Program):
-    """Each task keeps `envs` environments of its own, which wait while another has its turn."""
+    """Each task has its own `envs` environments, which pause during the other tasks' turns."""
 
     def __init__(
         self, config: Config, parts: Parts, expert: Controller | None, layout: Layout

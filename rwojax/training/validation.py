@@ -1,4 +1,4 @@
-"""Whole episodes that a run plays now and then, since training may cut its own short."""
+"""Validation on whole episodes, since training may cut its own episodes short."""
 
 import contextlib
 import dataclasses
@@ -19,23 +19,23 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 
-_SLOW_SHARE = 0.2  # of a Gymnasium run's steps, which it may play again to validate
+_SLOW_SHARE = 0.2  # validation on a Gymnasium task may add this share of the run's steps
 
 
 def validation_count(config: Config, accelerated: bool, simulator: Simulator | None = None) -> int:
-    """How many a run plays. On a GPU, each takes as many launches as a dozen updates."""
+    """Return how often a run validates. On a GPU, once takes the launches of a dozen updates."""
     if not config.validation_episodes:
         return 0
-    if config.other_steps:  # one copy, whose steps were shared out
+    if config.other_steps:  # one copy, whose budget allows one validation
         return 1
-    if simulator:  # where a step of validation costs as much as one of training
+    if simulator:  # a validation step costs as much as a training step
         each = config.validation_episodes * simulator.limits.usual
         return min(max(int(_SLOW_SHARE * config.steps / each), 1), 10)
     return 4 if accelerated else 20
 
 
 def copies_for(config: Config, episodes: int) -> int:
-    """How many copies of a Gymnasium environment play so many `episodes`."""
+    """Return how many copies of a Gymnasium environment play `episodes` episodes."""
     return min(episodes, config.envs)
 
 
@@ -55,7 +55,7 @@ def make_validation(
 def make_pool_validation(
     config: Config, policy: Policy, simulator: Simulator, pool: Pool, free: np.ndarray
 ) -> Callable[[Mapping[str, jax.Array]], float]:
-    """`make_validation` for a Gymnasium task, in the copies `free` [N] of its `pool`."""
+    """Like `make_validation`, for a Gymnasium task. It plays in the `free` [N] copies of `pool`."""
 
     def actor(weights: Mapping[str, jax.Array]) -> Policy:
         return dataclasses.replace(policy, weights=weights)
@@ -68,7 +68,7 @@ def make_pool_validation(
 def validation_returns(
     controller: Controller, config: Config, name: str, episodes: int = 0
 ) -> np.ndarray:
-    """The returns of the controller with that `name`, in the episodes of `make_validation`."""
+    """Return `controller`'s returns in the validation episodes. `name` is shown in the log."""
     seeds = validation_seeds(episodes or config.validation_episodes)
     if simulator := simulator_of(task := config.make_task()):
         free = np.ones(copies_for(config, len(seeds)), bool)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from rwojax.core.arrays import Array, Namespace
 from rwojax.networks.layers import Dense, Layer
 
-# Policy files do not store these, so they never change.
+# Policy files do not store these two constants, so they must never change.
 STEPS = 16
-_KEPT = 12  # numbers that each step is projected to, lest the MLP's input be too wide for SOAP
+_KEPT = 12  # each step is projected to 12 numbers, to keep the MLP narrow enough for SOAP
 
 
 class State(NamedTuple):
