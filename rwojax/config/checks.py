@@ -49,7 +49,10 @@ def check_together(config: Config, task: Task) -> None:
     if config.own_network and user_code.names_function(config.memory):
         raise InputError("A network has its own memory, so give either network or memory.")
     if config.own_network and config.critic_warmup:
-        raise InputError("critic_warmup holds our own actor still, and cannot hold your network's.")
+        raise InputError(
+            "critic_warmup freezes only the built-in actor, and cannot hold your network's "
+            "actor still. Leave critic_warmup out."
+        )
     if task.choices and config.sway:
         raise InputError(f"sway is for continuous actions, and {task.name}'s are discrete.")
     if config.network == "shared":
@@ -104,8 +107,9 @@ def warn_of_far_sensor(config: Config) -> None:
         return
     if smallest(config.reward_gain) > 2 or largest(config.reward_gain) < 0.5:
         warnings.warn(
-            f"Features are in the true reward's units, which reward_gain={config.reward_gain} is "
-            "far from. Divide your readings by the gain that you know of, and train for the rest.",
+            f"Features are in the true reward's units, but reward_gain={config.reward_gain} is "
+            "far from 1. Divide your readings by the gain that you know of, and set reward_gain to "
+            "the uncertainty that remains.",
             stacklevel=3,
         )
     if (
@@ -117,7 +121,7 @@ def warn_of_far_sensor(config: Config) -> None:
 
 
 def ignored_settings(config: Config, task: Task) -> dict[str, str]:
-    """The settings that this config never reads, each with the reason."""
+    """Return the settings that this config never reads, each with the reason."""
     ignored: dict[str, str] = {}
     if config.algorithm == "analytic":
         ignored |= dict.fromkeys(PPO_SETTINGS, "with analytic gradients; try --recipe ppo")

@@ -1,4 +1,4 @@
-"""The settings and the profile that follow from the policy that a run starts as."""
+"""The settings and the profile that a fine-tuning run inherits from the policy in `init`."""
 
 import dataclasses
 import math
@@ -19,10 +19,10 @@ from rwojax.tasks.feature_maps import MEASURED, UNMEASURED
 from rwojax.tasks.profile import Profile
 from rwojax.tasks.task import Task
 
-_STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's
+_STEPS_SHARE, _RATE_SHARE = 0.2, 0.6  # of the recipe's steps, and of its learning rate
 _WARMUP_SHARE, _LONGEST_WARMUP = 0.1, 20  # of the updates, and in updates
-_NOISE_SHARE = 0.5  # of the recipe's first noise, for an actor that has no learned one
-# A trained shared network's noise is tiny, so a step that changes its moves by more would wreck it.
+_NOISE_SHARE = 0.5  # of the recipe's initial noise, for an actor that has no learned noise
+# A trained shared network has tiny noise, and an update that shifts its moves by more ruins it.
 _SHARED_RATES = {"learning_rate": 1.5e-4, "belief_weight": 0.0}
 _USUAL_BATCH = 8192  # steps an update, for which the recipes' rates were tuned
 
@@ -35,7 +35,7 @@ _COSTS = ("action_cost", "action_factor")
 
 
 def _form_of(policy: Policy) -> dict[str, Any]:
-    """The settings that made `policy`'s shapes and inputs."""
+    """Return the settings that determine `policy`'s shapes and inputs."""
     form: dict[str, Any] = {"observe": policy.observe, "features": policy.features}
     if policy.own and policy.own.setting == "network":
         return form
@@ -43,7 +43,7 @@ def _form_of(policy: Policy) -> dict[str, Any]:
     if shared.is_shared(weights):
         form |= {"network": "shared", "memory_size": actor.memory_size}
         form["hidden_size"] = actor.common_size
-        # One that has no embedding may gain one.
+        # A policy with no embedding may gain an embedding, so the setting is left free.
         if (embedding := weights.get(shared.EMBEDDING)) is not None:
             form["axis_embedding"] = embedding.shape[1]
         return form
@@ -58,7 +58,7 @@ def _form_of(policy: Policy) -> dict[str, Any]:
 
 
 def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that follow from `policy`. It is refused if it does not fit."""
+    """Return the settings inherited from `policy`. Raise `InputError` if it does not fit."""
 
     def misfit(has: str, wanted: str, fix: str = "Start from another, or from scratch.") -> None:
         raise InputError(f"Cannot start from {given['init']}: it has {has}, but {wanted}. {fix}")
@@ -99,10 +99,10 @@ def inherited(policy: Policy, task: Task, given: Mapping[str, Any]) -> dict[str,
 
 
 def _faults_of(policy: Policy, task: Task) -> dict[str, Any]:
-    """Those that it was trained for, which it would unlearn without them."""
+    """Return the sensor faults that `policy` was trained for. Without them, it would unlearn."""
     sensor = trained_sensor(policy.provenance) if policy.observe == "reward" else None
     faults = dict(sensor.faults.items() - policy.task.standard_sensor.items()) if sensor else {}
-    if isinstance(task, GymnasiumTask):  # whose steps are too dear to spend in darkness
+    if isinstance(task, GymnasiumTask):  # its steps are too costly to spend on outages
         faults.pop("reward_outage", None)
     return faults
 
@@ -119,14 +119,14 @@ def warn_of_other_bounds(init: str, earlier: Task, task: Task) -> None:
 
 
 def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What changes in the `usual` config: its schedules begin where they would have ended."""
+    """Return fine-tuning's changes to the `usual` config. Schedules start at their end values."""
     guidance, noise = usual.guidance_final, _NOISE_SHARE * usual.learned_noise
     if usual.expert == "trained" and given.get("recipe") != "paper" and "expert" not in given:
         guidance = 0.0  # training an expert would take more steps than the whole run
     if "log_std.bias" in policy.weights or shared.is_shared(policy.weights):
         noise = usual.learned_noise or 1.0  # any size will do, since the layer is replaced
     dither = float(f"{policy.weights['dither']:.4g}")
-    # `analytic` may end with no noise at all, and PPO cannot learn without.
+    # `analytic` may end with no noise at all, and PPO cannot learn without noise.
     dither = dither if dither or noise else usual.dither_final
     rate: dict[str, Any] = {"learning_rate": float(f"{usual.learning_rate * _RATE_SHARE:.4g}")}
     if shared.is_shared(policy.weights):
@@ -143,7 +143,10 @@ def gentle(usual: Any, policy: Policy, given: Mapping[str, Any]) -> dict[str, An
 
 
 def on_one_copy(usual: Any) -> dict[str, Any]:
-    """A gradient of a few hundred steps is mostly noise, so the actor must move very little."""
+    """Return the changes for fine-tuning on one copy, where the actor must change very little.
+
+    A gradient from a few hundred steps is mostly noise.
+    """
     share = min(usual.decisions / _USUAL_BATCH, 1)
     return {
         "learning_rate": float(f"{usual.learning_rate * share:.4g}"),
@@ -154,12 +157,15 @@ def on_one_copy(usual: Any) -> dict[str, Any]:
 
 
 def warmup_updates(updates: int) -> int:
-    """A policy file has no critic, and a new one's advantages would only push the actor about."""
+    """Return the number of updates for which the actor is frozen while a new critic learns.
+
+    A policy file has no critic, and an untrained critic's advantages are only noise.
+    """
     return min(math.ceil(_WARMUP_SHARE * updates), _LONGEST_WARMUP, updates - 1)
 
 
 def require_same_units(policy: Policy, task: Task) -> None:
-    """Refuse a user's measured `task`, if its rewards are not of the size that `policy` reads."""
+    """Refuse a user's measured `task` if its rewards are not on the scale that `policy` reads."""
     known = policy.readings
     if policy.observe != "reward" or known is None or not isinstance(task, CustomTask):
         return
@@ -173,7 +179,7 @@ def require_same_units(policy: Policy, task: Task) -> None:
 
 
 def frozen_profile(policy: Policy, task: Task) -> Profile | None:
-    """`task`'s profile, but with the scales in which `policy` learned to read its inputs."""
+    """Return `task`'s profile, but with the scales that `policy` was trained to read."""
     earlier, now = policy.task, task.profile
     if now is None:
         return earlier.profile if policy.features in MEASURED else None
@@ -182,7 +188,7 @@ def frozen_profile(policy: Policy, task: Task) -> Profile | None:
         return dataclasses.replace(now, state_centre=centre, state_spread=1 / earlier.state_scale)
     if policy.features not in MEASURED or (then := earlier.profile) is None:
         return now
-    # Costs are of actions, and not of moves.
+    # Action costs are in the units of actions, so they carry over only if the bounds are equal.
     same = np.array_equal((then.action_low, then.action_high), task.action_bounds)
     kept = {name: getattr(then, name) for name in _SCALES + _COSTS * same}
     return dataclasses.replace(now, **kept)

@@ -1,4 +1,4 @@
-"""Which network and which algorithm a user's task trains with, unless they are set, and why."""
+"""Which network and algorithm a user's task trains with by default, and the reason for each."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from rwojax.tasks.presets import Settings
 from rwojax.tasks.traits import FEWEST_SHARED_AXES
 
 _DENSE_SETTINGS = ("memory", "encoder_size", "hidden_size", "sway")
-# A reading that comes late, or slowly, is not that of the last move.
+# The shared network pairs each reading with the last move, which these faults make wrong.
 _LAGS = ("reward_delay", "reward_blur_span", "reward_dropout")
 
 
@@ -33,13 +33,13 @@ def _is_state_based(given: Settings) -> bool:
 
 
 def network_for(task: CustomTask, given: Settings) -> Choice:
-    """`given` are the user's settings, with those of the policy that the run starts as."""
+    """Choose the network. `given` holds the user's settings, and those inherited from `init`."""
     if "network" in given:
-        return Choice(given["network"], "it is set")
+        return Choice(given["network"], "that network is set")
     if given.get("features", DIFFERENCES) != DIFFERENCES or given.get("memory_size") == 0:
-        return Choice("dense", "of the settings given")
+        return Choice("dense", "features or memory_size rules out the shared network")
     if _is_state_based(given) or given.get("recipe") == "paper":
-        return Choice("dense", "the recipe has that one")
+        return Choice("dense", "the recipe uses the dense network")
     for key in (*_DENSE_SETTINGS, *_LAGS):
         if key in given and (given[key] or key == "encoder_size"):
             return Choice("dense", f"{key} is set")
@@ -63,7 +63,7 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
                 f"{task.name} cannot train by analytic gradients: {gradients.reason}. "
                 "Use --recipe ppo."
             )
-        return Choice(algorithm, "it is set")
+        return Choice(algorithm, "the algorithm or the recipe is set")
     if not gradients.useful:
         return Choice("ppo", gradients.reason)
     for key in (*PPO_SETTINGS, "critic_warmup"):
@@ -75,13 +75,14 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
         if given.get(key):
             return Choice("ppo", f"{key} is set, which has no gradient")
     if "extra_loss" in given or network not in ("dense", "shared"):
-        return Choice("ppo", "your own loss or network may rely on its critic")
+        return Choice("ppo", "your own loss or network may rely on PPO's critic")
     if _is_state_based(given):
         return Choice("analytic", gradients.reason)
     # A reward policy's probing feeds back through its readings, which makes its gradients noisier.
     if network == "shared":
-        return Choice("ppo", "an instrument's gradients stall on ridges (they train its expert)")
+        reason = "an instrument's gradients stall on ridges, so they train only the expert"
+        return Choice("ppo", reason)
     if not gradients.reach_far:
-        reason = "it is unstable or its episodes are long, which gradients suit only for its expert"
+        reason = "the task is unstable or its episodes are long, so gradients suit only the expert"
         return Choice("ppo", reason)
     return Choice("analytic", gradients.reason)

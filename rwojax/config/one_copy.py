@@ -1,6 +1,6 @@
-"""Sharing out the steps of a run on a single copy, which may be an instrument.
+"""Dividing up the steps of a run on a single copy of a task, which may be an instrument.
 
-There, `steps` is the most that the run takes in all.
+In such a run, `steps` limits everything together: measuring, an expert, training and validation.
 """
 
 from typing import Any
@@ -12,13 +12,13 @@ from rwojax.tasks.presets import Settings
 
 FEWEST_MEASURING_STEPS = 200
 _MEASURING_SHARE, _MOST_MEASURING_STEPS = 0.1, 30_000
-_EXPERT_SHARE = 0.4  # of the steps, which an expert may take unasked
+_EXPERT_SHARE = 0.4  # the share of the steps that an expert may take if the user asked for none
 _JUDGING_SHARE, _MOST_JUDGING_EPISODES = 0.1, 16  # for each of the two policies that are compared
 _FEWEST_UPDATES, _SHORTEST_WINDOW = 32, 16
 
 
 def shared_out(config: Config, task: GymnasiumTask, given: Settings) -> dict[str, Any]:
-    """The settings with which all that the run does fits into `config.steps`."""
+    """Return the settings that fit everything the run does into `config.steps`."""
     total, episode = int(config.steps), task.longest_steps
     usual = min(max(int(_MEASURING_SHARE * total), FEWEST_MEASURING_STEPS), _MOST_MEASURING_STEPS)
     changes: dict[str, Any] = {
@@ -34,7 +34,7 @@ def shared_out(config: Config, task: GymnasiumTask, given: Settings) -> dict[str
             changes["expert_steps"] = config.expert_steps or FIRST_EXPERT_STEPS
             if changes["expert_steps"] < (least := _SHORTEST_WINDOW * config.action_repeat):
                 raise InputError(f"expert_steps must be at least {least}, for one update.")
-            # Its run measures the task again, if this one was stopped before it began.
+            # The expert's run measures the task again if this run stopped before it began.
             needs["an expert"] = FEWEST_MEASURING_STEPS + changes["expert_steps"] + judging
         else:
             changes |= {"guidance_weight": 0.0, "guidance_final": 0.0}

@@ -30,14 +30,14 @@ class Machine(NamedTuple):
 
 class Resolved(NamedTuple):
     config: Config
-    origins: dict[str, str]  # of each setting
+    origins: dict[str, str]  # where each setting's value came from
     unused: dict[str, str]  # the user's settings that have no effect, each with the reason
     task: Task
     method: str = ""  # why a user's task trains as it does
 
     @property
     def fitted(self) -> dict[str, int]:
-        """The sizes with which the user's settings give the same config on any machine."""
+        """The sizes chosen for this machine. With them, any machine gives the same config."""
         chosen = (key for key, origin in self.origins.items() if origin == MACHINE)
         return {key: getattr(self.config, key) for key in chosen}
 
@@ -66,9 +66,9 @@ def _is_faulty(task: Task, given: Settings) -> bool:
 
 
 def _recipe(task: Task, given: Settings, faulty: bool, found: str = "") -> tuple[str, Preset]:
-    """The recipe's name and its tables. A state-based policy has a recipe of its own.
+    """Return the recipe's name and its `Preset`. A state-based policy has a recipe of its own.
 
-    `found` is the algorithm that suits a user's task.
+    `found` is the algorithm that was chosen for a user's task.
     """
     presets, observe = task.presets, given.get("observe")
     usual = (faulty and task.faulty_recipe) or task.default_recipe
@@ -98,10 +98,10 @@ def state_recipes(task: Task) -> tuple[Settings, Settings]:
 
 
 def _for_move_scale(values: Settings, scale: float) -> Settings:
-    """The first exploration is as small as the moves to which the task's reward responds.
+    """Return the initial noise settings, scaled to the moves that the task's reward responds to.
 
-    The shared network keeps coming back from the start, and gradients soon teach any policy to. So
-    those can probe further than a random walk can.
+    The shared network keeps returning to its centre, and analytic gradients soon teach any policy
+    to return. So those two can probe further than a random walk can.
     """
     if values["network"] == "shared" or values["algorithm"] == "analytic":
         scale = min(_PROBE_REACH * scale, 1)
@@ -110,9 +110,10 @@ def _for_move_scale(values: Settings, scale: float) -> Settings:
 
 
 def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | None) -> Resolved:
-    """`given` are the user's checked settings, and `earlier` the policy that `init` names.
+    """Return the whole config, with the origin of each setting.
 
-    Later layers win: the schema, the recipe, the sizes, fine-tuning, and the user.
+    `given` holds the user's checked settings, and `earlier` is the policy that `init` names. Later
+    layers win: the schema, the recipe, the sizes, fine-tuning, and the user.
     """
     refuse_foreign(task, given)
     refuse_lone_blur_span(given)
@@ -162,7 +163,8 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
     if earlier:
         layers.add("fine-tuning", fine_tuning.gentle(Config(**layers.values), earlier, chosen))
 
-    # A recipe keeps its number of updates, in which large batches count their length.
+    # A recipe keeps its number of updates under `action_repeat`. A large recipe's length is already
+    # given in updates.
     usual = Config(**layers.values)
     tuned_for = 1 if usual.large_batch else usual.action_repeat
     repeat = chosen.get("action_repeat", usual.action_repeat)
@@ -204,7 +206,7 @@ def resolve(given: Settings, task: Task, machine: Machine, earlier: Policy | Non
 
 
 def recipe_physics(resolved: Resolved) -> dict[str, float]:
-    """The physics and the rules, such as a pace, that the recipe changes. A run says them."""
+    """Return the physics and rules, such as a pace, that the recipe changes. A run prints them."""
     rules = vars(resolved.config.make_task().evaluation_settings())
     return {
         key: getattr(resolved.config, key)

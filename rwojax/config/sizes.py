@@ -1,7 +1,8 @@
-"""How a recipe's sizes follow the number of environments, and the machine.
+"""How a recipe's sizes depend on the number of environments and on the machine.
 
-A task has each recipe twice: `small`, which suits a CPU, and `large`, for thousands of
-environments. Both are whole settings by name. The large one's length is its `updates`.
+A task has two versions of each recipe: `small` suits a CPU, and `large` suits thousands of
+environments. Each version is a complete mapping of settings. The large version gives its length in
+`updates`.
 """
 
 import math
@@ -9,18 +10,20 @@ from typing import Any
 
 from rwojax.tasks.presets import RESET_INTERVAL, Settings
 
-ACCELERATOR_ENVS = 4096  # for which the large recipes are tuned
-LARGE_BATCH_ENVS = 1024  # from which they apply
+ACCELERATOR_ENVS = 4096  # the large recipes are tuned for this many environments
+LARGE_BATCH_ENVS = 1024  # the large recipes apply from this many environments up
 
 _LEAST_UPDATES = 150
-_DECISIONS_AN_UPDATE = 32_000  # of the small recipe, for each update of the large one
+# the large recipe gets an update for this many small-recipe decisions
+_DECISIONS_AN_UPDATE = 32_000
 
 
 def large_recipe(small: Settings, changes: Settings) -> dict[str, Any]:
-    """A GPU's time goes by the number of gradient steps, so they are fewer, larger and bolder.
+    """Return the large version of the recipe `small`. The task's own `changes` are applied last.
 
-    A recipe that is longer on a CPU is longer here too, or it would score less. A task's own
-    `changes` come last.
+    A GPU's time depends on the number of gradient steps. So the large recipe takes fewer steps,
+    with larger batches and a higher learning rate. A recipe that is longer on a CPU is longer here
+    too, or it would score less.
     """
     usual = {"optimiser": "soap", "reset_interval": RESET_INTERVAL}
     if small["algorithm"] == "analytic":
@@ -32,7 +35,7 @@ def large_recipe(small: Settings, changes: Settings) -> dict[str, Any]:
 
 
 def recipe_at(small: Settings, large: Settings, envs: int, window: int = 0) -> dict[str, Any]:
-    """The recipe for `envs` environments. More of them would leave it too few updates to learn."""
+    """Return the recipe for `envs` environments, lengthened if it would have too few updates."""
     if envs >= LARGE_BATCH_ENVS:
         steps = large["updates"] * (window or large["window"]) * max(envs, ACCELERATOR_ENVS)
         recipe = {key: value for key, value in large.items() if key != "updates"}
@@ -49,23 +52,24 @@ def recipe_at(small: Settings, large: Settings, envs: int, window: int = 0) -> d
 
 
 def too_short(small: Settings, large: Settings, steps: float) -> bool:
-    """Whether so many `steps` would leave the large recipe too few updates to learn."""
+    """Whether a run of `steps` steps would leave the large recipe too few updates to learn."""
     return steps < recipe_at(small, large, ACCELERATOR_ENVS)["steps"] / 2
 
 
 def fitted(
     small: Settings, large: Settings, given: Settings, devices: int, accelerator: bool
 ) -> dict[str, int]:
-    """The sizes that must differ from the recipe's on this machine. None of them is `given`."""
+    """Return the sizes that must differ from the recipe's on this machine, unless `given`."""
     if "envs" in given:
         envs = given["envs"]
         usual = recipe_at(small, large, envs)["minibatches"]
         if "minibatches" in given or envs % usual or envs % devices:
-            return {}  # if that does not divide, the user's own number is refused
+            return {}  # if the sizes do not divide, a later check refuses the user's number
         fewer = math.gcd(usual, envs // devices)
         return {"minibatches": fewer} if fewer < usual else {}
 
-    # A user's own sizes were meant for the small recipe, unless they leave room for the large one.
+    # Assume that the user's sizes are meant for the small recipe, unless the large recipe fits
+    # them.
     reshaped = "window" in given or "minibatches" in given
     short = too_short(small, large, given.get("steps", math.inf))
     takes_large = accelerator and not (reshaped or short)

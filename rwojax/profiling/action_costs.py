@@ -1,8 +1,9 @@
-"""Finding the part of a reward that depends on the action alone.
+"""Finding the action cost: the part of a reward that depends on the action alone.
 
-It tells the policy nothing, and can swamp the part that does. It shows as curvature: the reward of
-the middle move, less the mean of two opposite ones. A cost that is added curves the reward alike
-in every state, and one that is multiplied curves its logarithm alike.
+The action cost tells the policy nothing about the state, and can swamp the part of the reward that
+does. The cost shows as curvature: the reward of the middle move, less the mean reward of two
+opposite moves. An additive cost gives the reward the same curvature in every state. A
+multiplicative cost does the same to the reward's logarithm.
 """
 
 import warnings
@@ -25,9 +26,9 @@ def trial_count(move_size: int) -> int:
 def action_costs(
     explorer: AnyExplorer, rng: np.random.Generator, middle: np.ndarray, reach: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`Profile`'s `action_cost` [A] and `action_factor` [A, 3], or 0 on an axis that has none.
+    """Return `Profile`'s `action_cost` [A] and `action_factor` [A, 3], 0 on an axis with no cost.
 
-    A move's action is `middle` [A] + move · `reach` [A].
+    The action of a move is `middle` [A] + move · `reach` [A].
     """
     rewards = explorer.trials(rng)
     cost, factor = np.zeros(len(reach)), np.zeros((len(reach), len(FACTOR_POWERS)))
@@ -39,7 +40,7 @@ def action_costs(
         )
         curvature, later = still - (ahead + back) / 2, still_later - (ahead_later + back_later) / 2
         if np.median(later[-1]) > np.median(curvature[-1]) / 2:
-            continue  # a cost is paid once, so this came through the state
+            continue  # an action cost is paid once, so lasting curvature comes from the state
         added = _fit(curvature, middle[axis], reach[axis], (2,))
         with np.errstate(all="ignore"):  # a reward that is 0, or changes its sign, has no factor
             ratios = -(np.log(ahead / still) + np.log(back / still)) / 2
@@ -47,8 +48,9 @@ def action_costs(
             multiplied = _fit(sign * ratios, middle[axis], reach[axis], FACTOR_POWERS)
             later = -(np.log(ahead_later / still_later) + np.log(back_later / still_later)) / 2
         if np.median(sign * later[-1]) > np.median(sign * ratios[-1]) / 2:
-            multiplied = multiplied[0], np.inf  # a peak that the state lies on curves it so too
-        if added[1] < min(_LARGEST_MISFIT, 2 * multiplied[1] + 1e-3):  # the simpler, if both fit
+            multiplied = multiplied[0], np.inf  # this curvature lasts, so the state lies on a peak
+        # if both fit, prefer additive
+        if added[1] < min(_LARGEST_MISFIT, 2 * multiplied[1] + 1e-3):
             cost[axis] = added[0][0]
         elif multiplied[1] < _LARGEST_MISFIT:
             factor[axis] = sign * multiplied[0]
@@ -64,7 +66,10 @@ def action_costs(
 def _fit(
     curvature: np.ndarray, middle: float, reach: float, powers: tuple[int, ...]
 ) -> tuple[np.ndarray, float]:
-    """The polynomial of the action that gives `curvature` [sizes, N], and its relative misfit."""
+    """Fit a polynomial of the action to `curvature` [sizes, N].
+
+    Returns the coefficient of each of the `powers`, and the relative error of the fit.
+    """
     ahead, back, still = (np.power.outer(middle + s * reach * _SIZES, powers) for s in (1, -1, 0))
     typical = np.median(curvature, axis=-1)
     if not (np.isfinite(typical).all() and typical[-1] > 0):

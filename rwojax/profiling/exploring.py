@@ -21,7 +21,7 @@ _WANDERING_STEPS = 50
 
 
 class Episodes(NamedTuple):
-    """Shapes start with [T, N]. Where an episode is not `live`, the rest is 0."""
+    """Random episodes. Shapes start with [T, N]. Where `live` is false, the other fields are 0."""
 
     move: np.ndarray  # [T, N, A]
     reward: np.ndarray
@@ -33,10 +33,11 @@ class Episodes(NamedTuple):
 def random_moves(
     rng: np.random.Generator, task: Task, hold: int, scale: float, size: float = 0.0
 ) -> Iterator[np.ndarray]:
-    """Each step's moves [N, A], made `hold` times each.
+    """Yield each step's random moves [N, A]. Each move is repeated for `hold` steps.
 
-    Episodes range from gentle to violent and from jittery to smooth, since it is not known which
-    kind a good policy is. The most violent have the size `scale`, unless all are given one `size`.
+    Episodes range from small moves to large and from jittery to smooth, since we do not know how a
+    good policy moves. The largest moves have the size `scale`. A nonzero `size` sets the size of
+    the moves in every episode.
     """
     sizes = size or scale * np.exp(rng.uniform(np.log(0.05), 0, (BATCH, 1)))
     smoothness = rng.uniform(0, 0.9, (BATCH, 1))
@@ -50,10 +51,10 @@ def random_moves(
 
 
 class Explorer:
-    """Steps `BATCH` copies of `env`, in the moves of `task`."""
+    """Steps `BATCH` copies of the JAX environment `env`. `task` turns moves into actions."""
 
-    move_scale = 1.0  # of its random moves
-    steps_left = np.inf  # they are so cheap that it has no budget
+    move_scale = 1.0  # the size of the largest random moves
+    steps_left = np.inf  # JAX steps are cheap, so there is no budget
 
     def __init__(self, env: Adapter, task: Task) -> None:
         self.env, self.task, self.move_size = env, task, task.move_size
@@ -77,9 +78,9 @@ class Explorer:
     def play(
         self, rng: np.random.Generator, steps: int, hold: int, budget: float, size: float = 0.0
     ) -> Episodes:
-        """Up to `steps` of `BATCH` episodes, in which each move is made `hold` times.
+        """Play `BATCH` episodes for up to `steps` steps, and repeat each move for `hold` steps.
 
-        They are so cheap that they need no `budget` of steps.
+        `budget` is ignored, since JAX steps are cheap.
         """
         moves = random_moves(rng, self.task, hold, self.move_scale, size)
         state, live, rows = self.reset(self.keys(rng))[1], np.ones(BATCH, bool), []
@@ -94,9 +95,9 @@ class Explorer:
         return episodes
 
     def trials(self, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-        """A function that tries a move [A] in the same N states each time.
+        """Return a function that tries a move [A] in the same N states each time.
 
-        It gives the rewards [2, N] of that move, and of the middle move after it.
+        That function returns the rewards [2, N] of the move, and of a zero move on the next step.
         """
         state, keys = self._varied_states(rng), self.keys(rng)
 
@@ -108,7 +109,7 @@ class Explorer:
         return rewards
 
     def _varied_states(self, rng: np.random.Generator) -> Any:
-        """A batch from various times of random episodes, since all starts may earn one reward."""
+        """Return states from various times in random episodes. All starts may pay one reward."""
         state = self.reset(self.keys(rng))[1]
         steps = min(_WANDERING_STEPS, self.env.params.max_steps_in_episode - 1)
         steps_left = rng.integers(0, steps + 1, BATCH)
@@ -125,7 +126,7 @@ class Explorer:
         return True
 
     def close(self) -> None:
-        """It holds no process, as a `PoolExplorer` does."""
+        """Do nothing. Only a `PoolExplorer` has processes to end."""
 
     def _refuse_non_finite(self, episodes: Episodes) -> None:
         values = np.concatenate([episodes.reward[..., None], episodes.observation], axis=-1)

@@ -17,10 +17,10 @@ from rwojax.profiling.pool_exploring import AnyExplorer, PoolExplorer
 from rwojax.profiling.report import Finding
 from rwojax.tasks.profile import UNKNOWN_SHARE, Profile
 
-_LEAST_RESOLUTION = 100  # float32 steps in a typical change of the reward
+_LEAST_RESOLUTION = 100  # the fewest float32 spacings that a typical change of reward must span
 _MOST_EARLY_ENDS = 0.1
 _TRIAL_STEPS, _TRIAL_STARTS = 8, 8
-MOST_STEPS = _TRIAL_STEPS * (_TRIAL_STARTS + 1)  # of a Gymnasium task
+MOST_STEPS = _TRIAL_STEPS * (_TRIAL_STARTS + 1)  # that these checks take on a Gymnasium task
 
 
 def of_environment(explorer: AnyExplorer, rng: np.random.Generator) -> list[Finding]:
@@ -29,13 +29,17 @@ def of_environment(explorer: AnyExplorer, rng: np.random.Generator) -> list[Find
     interface, determinism, varied = (
         _of_jax(explorer, rng) if isinstance(explorer, Explorer) else _of_gymnasium(explorer, rng)
     )
-    rote = "every episode starts alike, so a policy may learn it by rote"
-    starts = Finding("starts", varied, "each seed gives another start" if varied else rote)
+    rote = "every episode starts alike, so a policy may learn that one start by rote"
+    starts = Finding("starts", varied, "different seeds give different starts" if varied else rote)
     return [interface, Finding("actions", not assumed, actions), determinism, starts]
 
 
 def _of_jax(explorer: Explorer, rng: np.random.Generator) -> tuple[Finding, Finding, bool]:
-    """Replay a batch's first episode alone. That traces it anew, and so shows hidden randomness."""
+    """Return the interface and determinism findings, and whether the episodes' starts vary.
+
+    The first episode of a batch is replayed alone. That traces the environment again, which exposes
+    any randomness that does not come from the key.
+    """
     env, keys = explorer.env, explorer.keys(rng)
     move = rng.uniform(-1, 1, (BATCH, explorer.move_size)).astype(np.float32)
     start, state = explorer.reset(keys)
@@ -83,7 +87,7 @@ def _of_gymnasium(
 
 
 def of_copies(env: Simulator) -> Finding:
-    """Whether training can step two copies in one process."""
+    """Test whether training can step two copies of `env` in one process."""
     try:
         with (
             step_count.announced(f"Testing two copies of {env.name}", independence.POOL_STEPS, 2),
@@ -92,19 +96,25 @@ def of_copies(env: Simulator) -> Finding:
             shared = independence.disturbed(pool, env.bounds.middle[None].repeat(2, axis=0))
     except InputError as error:
         return Finding("copies", False, f"two do not work at once, so train with envs=1. {error}")
-    fault = "they disturb each other, so each needs a process of its own; an instrument, envs=1"
+    fault = (
+        "copies disturb each other, so each needs a process of its own. "
+        "For an instrument, train with envs=1"
+    )
     return Finding("copies", not shared, fault if shared else "two do not disturb each other")
 
 
 def of_moves(profile: Profile) -> Finding:
     if (scale := float(profile.move_scale)) == 1:
-        return Finding("moves", True, "random ones are of full size")
-    text = f"the reward responds most to {scale:.1%} of a full move, so random ones are that size"
+        return Finding("moves", True, "random moves are of full size")
+    text = f"the reward responds most to {scale:.1%} of a full move, so random moves are that size"
     return Finding("moves", True, text)
 
 
 def of_ends(episodes: Episodes) -> list[Finding]:
-    """`episodes` are random ones, by decision. Only a fault is a finding."""
+    """Return a warning if too many of the random `episodes` terminate early, or else nothing.
+
+    `episodes` has one row for each decision.
+    """
     if (share := episodes.terminated.any(axis=0).mean()) <= _MOST_EARLY_ENDS:
         return []
     return [
@@ -121,14 +131,14 @@ def of_reward(profile: Profile, sensor: Conditions) -> list[Finding]:
         f"{profile.reward_centre:.3g}"
     )
     if profile.changing_share == UNKNOWN_SHARE:
-        text = "taken to be dense, since this budget cannot tell"
+        text = "taken to be dense, since the budget has too few steps to tell"
     if profile.has_action_cost:
         text += "; its action cost is taken out"
     findings = [Finding("reward", not profile.sparse, text)]
     resolution = np.spacing(np.abs(profile.reward_centre))
     if profile.changing_share and profile.change_spread < _LEAST_RESOLUTION * resolution:
         lost = f"float32 rounds this reward to {resolution:.2g}, and it changes by about "
-        lost += f"{profile.change_spread:.2g} a step. Take its constant part off"
+        lost += f"{profile.change_spread:.2g} a step. Subtract the reward's constant part"
         findings.append(Finding("precision", False, lost))
     if sensor.faults:
         text = ", ".join(f"{name}={value}" for name, value in sensor.faults.items())

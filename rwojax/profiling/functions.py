@@ -30,7 +30,10 @@ def try_features(task: Task, name: str) -> None:
     with blamed(f"The features {name}, on one step in NumPy,"):
         single = inputs(np, jax.tree.map(lambda leaf: leaf[0], history))
     if single.shape != batched[0].shape or not np.allclose(single, batched[0], 1e-3, 1e-3):
-        raise InputError(f"The features {name} differ between one step and a batch, or with xp.")
+        raise InputError(
+            f"The features {name} differ between one step in NumPy and a batch in JAX. "
+            "They must give the same values for any batch shape, and for either xp."
+        )
 
 
 def try_expert(task: Task, name: str) -> None:

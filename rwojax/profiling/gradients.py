@@ -1,7 +1,8 @@
-"""Whether a JAX task can be differentiated, and whether its gradients tell what moves do.
+"""Whether a JAX task can be differentiated, and whether its gradients are accurate.
 
 A gradient may be NaN, zero, or wrong: a jump in the reward or a `stop_gradient` hides part of a
-move's effect. So it must predict what slightly different moves earn in the same episodes.
+move's effect. So the test is a finite difference. The gradient must predict what slightly different
+moves earn in the same episodes.
 """
 
 import functools
@@ -15,7 +16,7 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.profiling.exploring import Episodes, Explorer
 from rwojax.tasks.traits import Gradients
 
-# A step with more is a rigid-body engine's, whose gradient takes minutes to compile.
+# A step with more operations is like a rigid-body engine's: its gradient takes minutes to compile.
 MOST_OPERATIONS = 2500
 
 _STEPS, _EPISODES = 24, 64
@@ -23,12 +24,13 @@ _MOVE, _NUDGE = 0.5, 0.02  # in units of the task's move scale
 _MOST_ENDED = 0.1  # of the episodes
 _MOST_NAN = 0.05
 _LARGEST_MISFIT = 0.15
-_MOST_GROWTH = 3  # of a nudge's effect when its age doubles; a push on a free mass has 2
+# The most that a nudge's effect may grow when its age doubles. A push on a free mass grows by 2.
+_MOST_GROWTH = 3
 _LONGEST_EPISODE = 150  # steps; three of the windows through which a gradient is taken
 
 
 def operations(program: Any) -> int:
-    """How many a jaxpr has, with those of the loops and calls within it."""
+    """Count the operations of a jaxpr, including those in its loops and calls."""
     equations = getattr(program, "jaxpr", program).eqns
     values = jax.tree.leaves([list(equation.params.values()) for equation in equations])
     inner = [value for value in values if hasattr(getattr(value, "jaxpr", value), "eqns")]
@@ -43,35 +45,41 @@ def is_heavy(explorer: Explorer) -> bool:
 
 
 def judged(explorer: Explorer, played: Episodes, heavy: bool) -> Gradients:
-    """`played` are random episodes of the task."""
+    """Return the verdict on the task's gradients. `played` are random episodes of the task."""
     if explorer.task.choices:
-        return Gradients(False, "its actions are discrete", exist=False)
+        return Gradients(False, "the task's actions are discrete", exist=False)
     if heavy:
-        return Gradients(False, "its step is so large that its gradient would be slow to compile")
+        return Gradients(
+            False, "the task's step is so large that its gradient would be slow to compile"
+        )
     if played.terminated.any(axis=0).mean() > _MOST_ENDED:
-        return Gradients(False, "its episodes can end early, which no gradient foresees")
+        return Gradients(False, "the task's episodes can end early, which no gradient foresees")
     try:
         predicted, found, gradient, growth = _nudged(explorer)
     except Exception as error:  # JAX refuses a loop or a callback in many ways
         cause = str(error).strip().partition("\n")[0][:100]
-        return Gradients(False, f"JAX cannot differentiate its step ({cause})", exist=False)
+        return Gradients(False, f"JAX cannot differentiate the task's step ({cause})", exist=False)
     finite = np.isfinite(gradient).all(axis=(1, 2)) & np.isfinite(found)
     if finite.mean() < 1 - _MOST_NAN:
-        return Gradients(False, f"its gradients are NaN in {1 - finite.mean():.0%} of episodes")
+        return Gradients(
+            False, f"the task's gradients are NaN in {1 - finite.mean():.0%} of episodes"
+        )
     if not gradient[finite].any():
-        return Gradients(False, "its gradients are all zero")
+        return Gradients(False, "the task's gradients are all zero")
     misfit = np.abs(predicted - found)[finite].sum() / max(np.abs(found[finite]).sum(), 1e-30)
     if misfit > _LARGEST_MISFIT:
         how = f"by {misfit:.0%}" if misfit < 10 else "entirely"
-        return Gradients(False, f"its gradients are wrong: they miss a move's effect {how}")
+        return Gradients(False, f"the task's gradients are wrong: they miss a move's effect {how}")
     reach_far = growth < _MOST_GROWTH and explorer.env.usual_steps <= _LONGEST_EPISODE
-    return Gradients(True, "its gradients predict what moves earn", reach_far)
+    return Gradients(True, "the task's gradients predict what moves earn", reach_far)
 
 
 def _nudged(explorer: Explorer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """What a nudge of the moves adds to the return [N], by the gradient and in fact.
+    """Nudge random moves, and compare the change in the return with the gradient's prediction.
 
-    Then the gradient [N, T, A], and how much a first move's effect on the state grows with time.
+    Returns:
+        The predicted change [N], the measured change [N], the gradient [N, T, A], and the factor
+        by which the first move's effect on the state grows from halfway to the last step.
     """
     env, task, rng = explorer.env, explorer.task, np.random.default_rng(0)
     steps = min(_STEPS, env.params.max_steps_in_episode)

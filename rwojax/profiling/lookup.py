@@ -1,4 +1,4 @@
-"""Finding any task by name: a built-in one, or the user's."""
+"""Finding any task by name, whether it is built in or the user's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from rwojax.tasks.task import Task
 
 
 def named_task(name: str, parameters: Mapping[str, Any] = {}) -> Task:
-    """The task that the user has named. One of their own is imported, but not stepped."""
+    """Return the task called `name`. A user's own task is imported, but not stepped."""
     if not is_custom(name):
         return get_task(name)
     if not user_code.is_registered(name):

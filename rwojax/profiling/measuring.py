@@ -31,18 +31,18 @@ from rwojax.tasks.traits import Traits
 
 _STEPS = 200
 _SLOW_BUDGET = 8192  # steps in all, of a Gymnasium task
-_SCALING_SHARES = 3  # finding the moves' size takes at most one of so many shares of a budget
-_GLITCH_WIDTHS = 30  # of the range that holds 98% of the readings
+_SCALING_SHARES = 3  # the search for the moves' size may take at most a third of a budget
+_GLITCH_WIDTHS = 30  # a glitch lies this many widths away; one width holds 98% of the readings
 _EPSILON = float(np.finfo(np.float32).eps)
 
-_LIBRARY_TASKS: dict[str, CustomTask] = {}  # that this process has measured
+_LIBRARY_TASKS: dict[str, CustomTask] = {}  # the library tasks that this process has measured
 
 
 @usual_rules()
 def opened(name: str, parameters: Mapping[str, Any] = {}) -> tuple[CustomTask, Any]:
-    """The task that the user named, as far as it is known without a step, and its environment.
+    """Return the user's task `name`, not yet measured, and its environment. No step is taken.
 
-    `parameters` are those of the setting `env`.
+    `parameters` is the value of the setting `env`.
     """
     configure_devices()  # before the user's imports can start JAX
     maker = name if user_code.is_registered(name) else user_code.admit("task", name)
@@ -78,10 +78,11 @@ def explored(
     policy: Controller | None = None,
     one_copy: bool = False,
 ) -> Iterator[tuple[CustomTask, AnyExplorer]]:
-    """What `opened` gave, with its profile. All runs of a task share one profile.
+    """Measure the task and environment that `opened` gave. Yield the measured task and explorer.
 
-    A Gymnasium task takes at most a `budget` of steps, if that is not 0. If a reward `policy` is
-    given, that plays them, and no move is random. With `one_copy`, no time limit is sought.
+    All runs of a task share one profile. The other arguments apply to a Gymnasium task. It takes at
+    most `budget` steps, unless `budget` is 0. If a reward `policy` is given, the policy makes the
+    moves, and no move is random. With `one_copy`, no steps are spent to find the time limit.
     """
     name = bare.name
     if env.bounds.assumed:
@@ -101,7 +102,7 @@ def explored(
     ):
         if not one_copy:
             slow.find_limits()
-        elif env.limits.assumed:  # its steps were shared out for episodes of this length
+        elif env.limits.assumed:  # the run's steps were divided up for episodes of this length
             env.warn_of_assumed_limit()
         if policy:
             task = bare.with_profile(_profile_of(slow.watch(policy, _STEPS), bare.profile, name))
@@ -140,7 +141,10 @@ def measured(
     policy: Controller | None = None,
     one_copy: bool = False,
 ) -> CustomTask:
-    """Only a library's own tasks are kept, since a user may change theirs in a notebook."""
+    """Return `bare` with its measured profile. See `explored` for the arguments.
+
+    Only a library's own tasks are cached, since a user may change a task in a notebook.
+    """
     keeps = user_code.is_registered(bare.name) and simulator.is_standard(bare.name)
     keeps &= not (budget or bare.parameters)
     if keeps and bare.name in _LIBRARY_TASKS:
@@ -152,9 +156,10 @@ def measured(
 
 
 def measured_builtin(task: Task, cutoff: float, physics: Conditions) -> tuple[Profile, Explorer]:
-    """A built-in task's profile, whose actions are its moves.
+    """Return a built-in task's profile, and its explorer. The profile's actions are moves.
 
-    Episodes end at `cutoff` as they do in training, so the profile is of the rewards met there.
+    Episodes end at `cutoff` as they do in training, so the profile describes the rewards that
+    training meets.
     """
     prepare_jax()  # for any training that follows in this process
     env = Adapter(task.name, *make_source(task, physics))
@@ -184,12 +189,12 @@ def _bare_profile(bounds: Bounds, observed: int = 1) -> Profile:
 
 
 def measure(explorer: AnyExplorer, bounds: Bounds) -> tuple[Profile, Episodes]:
-    """The profile of an environment whose moves span `bounds`, and the episodes that it is of."""
+    """Return the profile of an environment with action `bounds`, and the episodes behind it."""
     rng = np.random.default_rng(0)
     budget = min(_SLOW_BUDGET, explorer.steps_left / 2)
     episodes = explorer.play(rng, int(min(_STEPS, budget)), 1, budget)
     costly, (low, high) = _bare_profile(bounds), bounds[:2]
-    spare = 1 + len(low.flat)  # trials' worth of steps, left for `_changing_share`
+    spare = 1 + len(low.flat)  # trials' worth of steps, kept for `_changing_share`
     # Discrete actions show no curvature.
     if not bounds.choices and explorer.affords(trial_count(low.size) + spare):
         added, factor = action_costs(explorer, rng, bounds.middle.ravel(), (high - low).ravel() / 2)
@@ -200,27 +205,28 @@ def measure(explorer: AnyExplorer, bounds: Bounds) -> tuple[Profile, Episodes]:
 
 
 def _without_glitches(episodes: Episodes, name: str) -> Episodes:
-    """A lone reading that is far from all the rest, such as a meter's -9999, is no reward."""
+    """Replace each lone reading that is far from all the rest, such as a meter's -9999."""
     reward, live = episodes.reward.astype(float), episodes.live
     low, high = np.quantile(reward[live], [0.01, 0.99], method="nearest")
     far = live & (np.abs(reward - (low + high) / 2) > _GLITCH_WIDTHS * (high - low))
-    # A prize or a penalty ends its episode, or lasts.
+    # A real prize or penalty either ends its episode or lasts for more than one step.
     beside = np.pad(far, ((1, 1), (0, 0)))
     glitch = far & ~beside[2:] & ~beside[:-2] & ~episodes.terminated
     if high == low or not glitch.any():
         return episodes
     warnings.warn(
         f"{name} gave {glitch.sum()} of {live.sum():,} readings far from all the rest, such as "
-        f"{reward[glitch][0]:g}. They are taken for faults of the meter, and are not measured.",
+        f"{reward[glitch][0]:g}. They are taken for faults of the meter, and are left out of the "
+        "task's profile.",
         stacklevel=1,
     )
-    # Each takes the reading before it or, at an episode's start, the one after.
+    # A glitch takes the reading before it or, at an episode's start, the reading after it.
     neighbour = np.concatenate([episodes.reward[1:2], episodes.reward[:-1]])
     return episodes._replace(reward=np.where(glitch, neighbour, episodes.reward))
 
 
 def _profile_of(episodes: Episodes, costly: Profile, name: str) -> Profile:
-    """`costly` has the actions and their cost."""
+    """Return the profile of `episodes`. `costly` supplies the action bounds and action cost."""
     if np.abs(episodes.reward).max() > LARGEST_REWARD:
         raise InputError(f"{name}'s rewards pass ±1e15. Scale them down.")
     episodes = _without_glitches(episodes, name)
@@ -229,7 +235,7 @@ def _profile_of(episodes: Episodes, costly: Profile, name: str) -> Profile:
     added, factor = costly.action_cost, costly.action_factor
     cost = costly.cost(np, episodes.reward.astype(float), episodes.move.astype(float))
     changes, plain_changes = _changes(episodes, cost), _changes(episodes, 0 * cost)
-    if changes.sum() > 1.1 * plain_changes.sum():  # the cost is least at another action than 0
+    if changes.sum() > 1.1 * plain_changes.sum():  # the cost's minimum is not at action 0
         added, factor, cost, changes = 0 * added, 0 * factor, 0 * cost, plain_changes
 
     signal = (episodes.reward + cost)[episodes.live]
@@ -270,14 +276,14 @@ def _round_if_near(extreme: float, spread: float) -> float:
 
 
 def _changes(episodes: Episodes, cost: np.ndarray) -> np.ndarray:
-    """The size of each step's change in reward + `cost` [T, N], or 0 if it is only rounding."""
+    """Return the size of each step's change in reward + `cost` [T, N], with rounding set to 0."""
     change = np.abs(np.diff(episodes.reward + cost, axis=0))
     rounding = 4 * _EPSILON * (cost > 0) * (cost.max() + np.abs(episodes.reward))
     return np.where(change > rounding[1:] + rounding[:-1], change, 0)[episodes.live[1:]]
 
 
 def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
-    """How often a repeated move earns another reward. No action cost can bring that about."""
+    """Return how often a repeated move earns a different reward. An action cost cannot do that."""
     if not explorer.steps_left:
         return UNKNOWN_SHARE
     budget = min(_SLOW_BUDGET // 2, explorer.steps_left / 4)
@@ -293,9 +299,11 @@ def _changing_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
 
 
 def _telling_share(explorer: AnyExplorer, rng: np.random.Generator) -> float:
-    """How often two states differ in what a change of move gains. An action cost is alike in both.
+    """Return how often two states differ in the reward that a change of move gains.
 
-    Where actions are settings, such as voltages, a repeated one earns the same of a dense reward.
+    An action cost is the same in both states, so it does not count. This test is for actions that
+    are settings, such as voltages. There, a repeated action earns the same reward even if the
+    reward is dense.
     """
     rewards = explorer.trials(rng)
     tried = explorer.move_scale * rng.uniform(-0.5, 0.5, (2, explorer.move_size))

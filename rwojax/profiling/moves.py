@@ -1,4 +1,4 @@
-"""What a task's moves do: their right size, how long to hold one, and whether they add up."""
+"""What a task's moves do: their best size, how long to hold a move, and whether moves add up."""
 
 import numpy as np
 
@@ -11,16 +11,17 @@ _STEPS, _SLOW_EPISODES = 24, 4
 SCALING_STEPS = 2 * len(_SCALES) * _STEPS * (_SLOW_EPISODES + 1)  # at most, of a Gymnasium task
 ADDING_TRIALS = 3
 
-_CLEAR_GAIN = 2  # in the response, for which smaller moves are preferred
+_CLEAR_GAIN = 2  # smaller moves are preferred only if the reward responds this many times more
 _ADDING_MISFIT = 0.3
 _BRISK_CHANGE = 0.1  # of the state in one decision, as a share of its spread
 _FEWEST_DECISIONS, _LONGEST_HOLD = 250, 8
 
 
 def move_scale(explorer: AnyExplorer) -> float:
-    """The size of the random moves to which the reward responds most.
+    """Return the size of the random moves to which the reward responds most.
 
-    As a rule that is the full size. But those leave a narrow peak at once, for its flat outskirts.
+    That is usually the full size, 1. But on a narrow peak, full-size moves jump straight to the
+    flat outskirts, where the reward barely responds.
     """
     if explorer.task.choices:
         return 1.0
@@ -34,9 +35,10 @@ def move_scale(explorer: AnyExplorer) -> float:
 
 
 def _response(explorer: AnyExplorer, scale: float) -> float:
-    """The usual gap between the rewards of opposite moves, in the same episodes.
+    """Return the typical gap between the rewards of opposite moves, in the same episodes.
 
-    What would have happened anyway cancels. A mean would count the first fall off a peak.
+    Whatever would have happened without the moves cancels out. The gap is a quantile, since a mean
+    would be dominated by the first fall off a peak.
     """
     ahead, back = (
         explorer.play(np.random.default_rng(0), _STEPS, 1, _STEPS * _SLOW_EPISODES, size)
@@ -47,9 +49,9 @@ def _response(explorer: AnyExplorer, scale: float) -> float:
 
 
 def add_up(explorer: AnyExplorer, rng: np.random.Generator) -> bool:
-    """Whether what a move does to the reward is the same a step later, if no other follows.
+    """Whether moves add up: a move's effect on the reward is unchanged after a zero move.
 
-    The effect of a force would have grown, and that of a setting would have gone.
+    The effect of a force would have grown, and the effect of a setting would have gone.
     """
     rewards = explorer.trials(rng)
     moves = explorer.move_scale * rng.uniform(-0.5, 0.5, (ADDING_TRIALS - 1, explorer.move_size))
@@ -59,7 +61,7 @@ def add_up(explorer: AnyExplorer, rng: np.random.Generator) -> bool:
 
 
 def hold(episodes: Episodes, profile: Profile, episode_steps: int) -> int:
-    """The steps for which to hold a move, if episodes are long and the state only creeps."""
+    """Return the steps to hold a move for: over 1 only in long episodes with a slow state."""
     changes = np.abs(np.diff(episodes.observation, axis=0))[episodes.live[1:]]
     varying = changes.any(axis=0)  # a goal, for one, stays where it is
     if not varying.any():

@@ -17,7 +17,7 @@ _TRIAL_STATES, _WANDERING_STEPS = 12, 12
 
 
 def trial_steps(trials: int) -> int:
-    """The most that `PoolExplorer.trials` takes to try so many moves."""
+    """The most steps that `PoolExplorer.trials` takes to try `trials` moves."""
     return (1 + trials) * _TRIAL_STATES * (_WANDERING_STEPS + 2)
 
 
@@ -25,11 +25,11 @@ class PoolExplorer:
     """Like `Explorer`, but one episode at a time: the task may be a single instrument."""
 
     def __init__(self, env: Simulator, task: Task, workers: int, budget: float = np.inf) -> None:
-        """It takes no more steps than its `budget`."""
+        """The explorer takes at most `budget` steps in all."""
         self.env, self.task, self.move_size = env, task, task.move_size
         self.to_action = functools.partial(task.to_action, np)
         self.name, self.steps_left = env.name, budget
-        self.move_scale = 1.0  # of its random moves
+        self.move_scale = 1.0  # the size of the largest random moves
         self.state_varies = False  # as far as `play` has seen
         self._pool = env.pool(1, workers)
 
@@ -39,11 +39,11 @@ class PoolExplorer:
             self.steps_left -= self.env.find_limits(self._pool, most)
 
     def affords(self, trials: int) -> bool:
-        """Whether it has the steps to try so many moves."""
+        """Whether enough of the budget is left to try `trials` moves."""
         return self.steps_left >= trial_steps(trials)
 
     def episode(self, seed: int, moves: np.ndarray) -> np.ndarray:
-        """The reports of a reset, and of as many of `moves` [T, A] as the episode lasts for."""
+        """Return the reports of a reset and of `moves` [T, A], up to the end of the episode."""
         moves = moves[: int(min(self.env.limits.longest, self.steps_left))]
         reports = self._pool.episode(seed, self.to_action(moves.astype(np.float32)))
         self.steps_left -= len(reports) - 1
@@ -55,7 +55,7 @@ class PoolExplorer:
     def play(
         self, rng: np.random.Generator, steps: int, hold: int, budget: float, size: float = 0.0
     ) -> Episodes:
-        """Up to `steps` of `BATCH` episodes. Those past a `budget` of steps are never `live`."""
+        """Play up to `steps` of `BATCH` episodes. No episode starts after `budget` steps."""
         steps = min(steps, self.env.limits.longest)
         draws = random_moves(rng, self.task, hold, self.move_scale, size)
         moves = np.stack([next(draws) for _ in range(steps)])
@@ -89,7 +89,7 @@ class PoolExplorer:
         return rewards
 
     def watch(self, policy: Controller, steps: int) -> Episodes:
-        """`play`, but by a reward `policy`, for the rest of the budget."""
+        """Like `play`, but a reward `policy` makes the moves, for the rest of the budget."""
         agent, seeds = policy.agent(), np.random.default_rng(0).integers(MAX_SEED, size=BATCH)
         reports = np.zeros((steps, BATCH), self._pool.report_type)
         moves, live = np.zeros((steps, BATCH, self.move_size)), np.zeros((steps, BATCH), bool)
@@ -101,7 +101,7 @@ class PoolExplorer:
                 (now,) = self.env.checked(self._pool.step(self.to_action(move)[None]))
                 reports[step, index], moves[step, index], live[step, index] = now, move, True
                 self.steps_left -= 1
-                action = agent.step(now["reward"])  # which refuses a reading in other units
+                action = agent.step(now["reward"])  # this refuses a reading in other units
                 if now["terminated"] or now["truncated"]:
                     break
         self.state_varies |= bool(np.ptp(reports["vector"][live], axis=0).any())

@@ -1,10 +1,11 @@
-"""How well the state can be told from rewards and actions: the paper's ε-reconstructibility.
+"""How well rewards and actions reveal the state: the paper's ε-reconstructibility.
 
-A small LSTM regresses the state on episodes of random moves, and is scored on other episodes. A
-twin that is given only the actions shows how much of that is owed to the reward.
+A small LSTM regresses the state on episodes of random moves, and is scored on held-out episodes. A
+second LSTM is given only the actions. The gap between the two shows what the reward adds.
 
-A policy seldom needs the whole state. It must know which way to move, so the LSTM also regresses
-that: the reward's gradient in the next few moves, as an MLP has learned it from the true state.
+A policy seldom needs the whole state, but it must know which way to move. So the LSTM also
+regresses that direction: the gradient of the reward with respect to the next few moves, as an MLP
+has learned it from the true state.
 """
 
 import functools
@@ -34,8 +35,8 @@ TRAINING_EPISODES = 16 * BATCH
 UPDATES = 1000
 FEWEST_BATCHES = 2  # one to learn from, and one to score
 
-_SLOW_SHARE = 3  # a Gymnasium task plays so many times fewer episodes
-_HORIZON = 6  # moves, whose effect on the reward gives the direction
+_SLOW_SHARE = 3  # a Gymnasium task plays a third as many episodes
+_HORIZON = 6  # the number of coming moves whose effect on the reward gives the direction
 _MINIBATCH = 32
 _WIDTH = 48
 _LEARNING_RATE = 1e-2
@@ -59,7 +60,7 @@ def batch_count(slow: bool) -> int:
 
 
 def played(explorer: AnyExplorer, rng: np.random.Generator, repeat: int, count: int) -> Episodes:
-    """So many batches of episodes."""
+    """Play `count` batches of random episodes, and join them."""
     batches = [explorer.play(rng, EPISODE_STEPS * repeat, repeat, np.inf) for _ in range(count)]
     return Episodes(*(np.concatenate(parts, axis=1) for parts in zip(*batches, strict=True)))
 
@@ -67,7 +68,7 @@ def played(explorer: AnyExplorer, rng: np.random.Generator, repeat: int, count: 
 def policy_inputs(
     episodes: Episodes, features: FeatureMap, sensor: Conditions, repeat: int, seed: int
 ) -> np.ndarray:
-    """What a policy would be given [T / repeat, N, F] after each of its moves."""
+    """Return the inputs [T / repeat, N, F] that a policy would get after each of its moves."""
     rng, (_, count, size) = np.random.default_rng([seed, 1]), episodes.move.shape
     lots = rng.random((count, sensor.lot_count))
     feedback = Feedback.initial(np, sensor, size, (count,), lots)
@@ -85,7 +86,7 @@ def policy_inputs(
 
 
 def by_decision(episodes: Episodes, repeat: int) -> Episodes:
-    """The last step of each held move."""
+    """Keep only the last step of each held move."""
     steps = len(episodes.move)
     firsts = np.arange(0, steps, repeat)
     lasts = np.minimum(firsts + repeat, steps) - 1
@@ -96,7 +97,10 @@ def by_decision(episodes: Episodes, repeat: int) -> Episodes:
 def reconstruction(
     episodes: Episodes, inputs: np.ndarray, profile: Profile, seed: int
 ) -> tuple[Errors, Direction]:
-    """Both are scored over the later half of each episode, once there is a history to go by."""
+    """Return the errors in the state, and how well the direction to move is known.
+
+    Both are scored on the second half of each held-out episode, once there is a history to use.
+    """
     live, size = episodes.live, episodes.move.shape[-1]
     kept = min(HELD_OUT_EPISODES, live.shape[1] // 3)
     held_out, training = np.s_[:, :kept], np.s_[:, kept:]
@@ -125,13 +129,13 @@ def reconstruction(
 def _directions(
     episodes: Episodes, state: np.ndarray, profile: Profile, kept: int, seed: int
 ) -> tuple[np.ndarray, float]:
-    """The way [T, N, A] in which moves raise the reward from each `state`, and how much it matters.
+    """Return the direction [T, N, A] of moves that raises the reward, and `Direction.effect`.
 
     The first `kept` episodes are held out.
     """
     steps, live = len(state), episodes.live
     signal = np.where(live, episodes.reward + profile.cost(np, episodes.reward, episodes.move), 0)
-    known = live | np.logical_or.accumulate(episodes.terminated)  # to pay 0 from then on
+    known = live | np.logical_or.accumulate(episodes.terminated)  # a terminated episode pays 0
     ahead = np.minimum(np.arange(steps)[:, None] + np.arange(1, _HORIZON + 1), steps - 1)
     weights = np.arange(_HORIZON, 0, -1) / np.arange(_HORIZON + 1).sum()  # early moves do more
     moves = 3 * np.einsum("k,tkna->tna", weights, episodes.move[ahead])
@@ -139,7 +143,7 @@ def _directions(
     usable = (
         live & known[ahead].all(axis=1) & (np.arange(steps) < max(steps - _HORIZON, 1))[:, None]
     )
-    # Where a body coasts, its trend would hide what the next moves add to it.
+    # If a body coasts, the reward's trend would hide the effect of the next moves.
     trend = np.diff(signal, axis=0, prepend=signal[:1]) * (_HORIZON + 1) / 2
     if usable.any() and np.abs(change - trend)[usable].mean() < np.abs(change[usable]).mean() / 2:
         change -= trend
@@ -154,7 +158,7 @@ def _directions(
     errors = _change_errors(guess, truth)[held_out]
     unsteered = _change_errors(guess * (np.arange(guess.shape[-1]) < 2), truth)[held_out]
     effect = 1 - np.sum(errors**2) / max(np.sum(unsteered**2), 1e-12)
-    # A steep gradient counts for no more than twice a usual one.
+    # A steep gradient counts at most twice as much as a typical gradient.
     size = np.linalg.norm(gradient, axis=-1, keepdims=True)
     direction = 2 * gradient / (size + np.median(size[live]) + 1e-12)
     return direction * np.float32(moves.shape[-1] ** 0.5), float(effect)
@@ -173,7 +177,7 @@ def _change_errors(guess: Any, truth: Any) -> Any:
 
 @jax.jit
 def _predict(params: Params, inputs: jax.Array) -> jax.Array:
-    """Guesses [T, N, K] from `inputs` [T, N, F], by an actor whose moves they are."""
+    """Return predictions [T, N, K] from `inputs` [T, N, F]: the output of an actor network."""
     network, never = ActorCritic(params), jnp.zeros(inputs.shape[:2], bool)
     hidden = network.unroll(network.initial_memory(inputs.shape[1:2]), inputs, never)
     return network.output(hidden)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 RECOVERED = 0.7  # the R² from which a variable counts as known
 
-# These are held against real training in docs/results.md.
+# docs/results.md compares these thresholds with real training.
 _ENOUGH_DIRECTION = 0.4
-_ENOUGH_GAIN = 0.2  # or else the rewards' share of what the actions alone leave unknown
+_ENOUGH_GAIN = 0.2  # also enough: rewards explain this share of what actions alone cannot
 _LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 
 
@@ -22,21 +22,21 @@ class Variable(NamedTuple):
     """Scores on held-out episodes. R² is 1 for a perfect guess, and 0 for guessing the mean."""
 
     name: str
-    error: float  # root mean square, in its own unit: the paper's ε
+    error: float  # root mean square, in the variable's unit: the paper's ε
     r2: float
     r2_from_actions: float
 
 
 class Direction(NamedTuple):
-    """The way in which the next moves raise the reward. Each is a share of a sum of squares."""
+    """The direction of moving that raises the reward. Each field is a share of a sum of squares."""
 
-    effect: float  # of the reward's coming change, which only that direction explains
-    known: float  # from rewards and actions
-    known_from_actions: float
+    effect: float  # the share of the reward's coming change that only this direction explains
+    known: float  # the share of the direction that rewards and actions predict
+    known_from_actions: float  # the share that actions alone predict
 
 
 def state_finding(variables: list[Variable], direction: Direction) -> Finding:
-    """The verdict goes by the direction, since a policy needs no variable for its own sake."""
+    """Judge by the direction to move, since a policy needs no state variable for its own sake."""
     if not variables:
         return Finding("state", True, "not measured, since no observed number varies")
     known = sum(variable.r2 >= RECOVERED for variable in variables)
@@ -71,27 +71,31 @@ class Report:
         doubtful = {finding.topic for finding in self.findings if not finding.ok}
         if "reward" in doubtful:
             return (
-                "Expect a reward-only policy to fail: while the reward stands still, the policy is "
-                "blind. Give the task a reward that changes with every step, such as minus a "
-                "distance to the goal."
+                "Expect a reward-only policy to fail: the reward rarely changes, and the policy is "
+                "blind until it does. Give the task a reward that changes with every step, such as "
+                "minus the distance to the goal."
             )
         if "state" in doubtful:
             return (
-                "Expect a reward-only policy to trail a state-based one far: after random moves, "
-                "the rewards hardly tell which way to go. Try a larger action_repeat, a better "
-                "sensor, or your own features. A trained policy probes better, so try a short run."
+                "Expect a reward-only policy to score far below a state-based policy: after random "
+                "moves, the rewards say little about which way to move. Try a larger "
+                "action_repeat, a better sensor, or your own features. A trained policy probes "
+                "better than random moves do, so a short training run is still worth a try."
             )
         if "ends" in doubtful:
             return (
-                "Expect a reward-only policy to trail a state-based one far: it must probe to find "
-                "out where it is, and here that soon ends the episode. If an early end is a "
-                "success in your task, this does not apply."
+                "Expect a reward-only policy to score far below a state-based policy: it must "
+                "probe to find out where it is, and in this task probing soon ends the episode. "
+                "If an early end is a success in your task, this does not apply."
             )
         if not self.variables:
-            return "This check can tell no more, with no state to predict. Try a run."
+            return (
+                "This check can tell no more, since the task shows no state to predict. "
+                "Try a training run."
+            )
         return (
-            "Expect a reward-only policy to work, and to trail a state-based one by the steps that "
-            "it spends finding out where it is."
+            "Expect a reward-only policy to work. It will score below a state-based policy, since "
+            "it spends some steps finding out where it is."
         ) + " See to the warnings first." * bool(doubtful)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A policy's belief head. Only training needs it, so it is in the run's checkpoint alone."""
+"""Reading a policy's belief head. Only training needs the head, so only checkpoints store it."""
 
 import warnings
 
@@ -12,7 +12,10 @@ from rwojax.runs import checkpoint
 
 
 def kept_belief_head(policy: Policy) -> Head | None:
-    """None if the run trained none, or if the policy has been taken out of its folder."""
+    """Return the belief head's kernel and bias, from the checkpoint of `policy`'s run.
+
+    Returns None if the run trained no belief head, or if the policy was moved out of its folder.
+    """
     config, step = policy.provenance.get("config", {}), policy.provenance.get("step", -1)
     if policy.path is None or policy.own or policy.observe != "reward":
         return None
@@ -28,7 +31,7 @@ def kept_belief_head(policy: Policy) -> Head | None:
     except InputError as error:
         warnings.warn(f"{error} The trace has no belief.", stacklevel=2)
         return None
-    last = "axis_heads" if is_shared(policy.weights) else "mean"  # by which a sweep's run is known
+    last = "axis_heads" if is_shared(policy.weights) else "mean"  # identifies a run of a sweep
     names = f"{last}-kernel", "belief_out-kernel", "belief_out-bias"
     mean, kernel, bias = (arrays.get(f"learner-params-{name}") for name in names)
     if mean is None or kernel is None or bias is None:

@@ -1,4 +1,4 @@
-"""Orbax checkpoints of the whole training state, as plain arrays that any devices can take."""
+"""Orbax checkpoints of the whole training state, as plain arrays that load on any devices."""
 
 import contextlib
 import errno
@@ -32,13 +32,13 @@ Arrays = Mapping[str, np.ndarray]  # by stored name
 
 
 def named_leaves(state: Any) -> dict[str, Any]:
-    """The leaves by stored name, less the empty ones, which Orbax refuses."""
+    """Return the leaves of `state` by stored name, without empty arrays, which Orbax refuses."""
     leaves = jax.tree.leaves_with_path(state)
     return {_name(path): leaf for path, leaf in leaves if leaf.size}
 
 
 def _name(path: tuple) -> str:
-    """A leaf's path. An environment's does not depend on the wrappers round it."""
+    """Return a leaf's stored name. An environment's leaf has one name under any wrappers."""
     parts = (jax.tree_util.keystr((key,), simple=True) for key in path)
     name = re.sub(r"^(rollout-env)(-inner)+", r"\1", "-".join(parts))
     return urllib.parse.quote(name, safe="")  # a user's network may have any keys
@@ -57,7 +57,10 @@ def _is_plain(path: Path) -> bool:
 
 @contextlib.contextmanager
 def _plain_path(folder: Path) -> Iterator[Path]:
-    """`folder`, or a link to it. Orbax reads a path as a glob pattern and TensorStore as a key."""
+    """Yield `folder`, or a link to it if its path has special characters.
+
+    Orbax reads a path as a glob pattern, and TensorStore reads it as a key.
+    """
     if _is_plain(folder := folder.resolve()):
         yield folder
         return
@@ -69,8 +72,8 @@ def _plain_path(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _checkpointer() -> Iterator[Any]:
-    """Orbax, and one that waits for no other process and logs no tracebacks of its errors."""
-    import orbax.checkpoint as ocp  # slow, and a new run does not need it before its first save
+    """Yield Orbax, and a checkpointer that waits for no other process and logs no tracebacks."""
+    import orbax.checkpoint as ocp  # slow to import, and not needed before a run's first save
 
     own = jax.process_index()
     alone = {"multiprocessing_options": ocp.options.MultiprocessingOptions(own, {own})}
@@ -85,7 +88,7 @@ def _checkpointer() -> Iterator[Any]:
 
 
 def saved_steps(folder: Path) -> list[int]:
-    """The steps with a checkpoint, in order. Orbax gives a folder its name once it is whole."""
+    """Return the steps that have a checkpoint, in order. Orbax names a folder once it is whole."""
     whole = (mark.parent.name for mark in folder.glob(f"*/{_WRITTEN_MARK}"))
     return sorted(int(name) for name in whole if name.isdecimal())
 
@@ -100,7 +103,8 @@ def save(folder: Path, step: int, state: Any) -> None:
                 version = np.array(migrations.VERSION)  # Orbax gives plain numbers another thread
                 item = {"state": arrays, "sha256": _digest(arrays), "version": version}
                 _write(folder / str(step), item)
-                for old in saved_steps(folder)[:-_KEPT]:  # a kill must not leave half of one
+                # rename first: a kill may cut rmtree short
+                for old in saved_steps(folder)[:-_KEPT]:
                     (folder / str(old)).rename(folder / f"{old}{_UNFINISHED}-old")
             finally:
                 for path in folder.glob(f"*{_UNFINISHED}*"):

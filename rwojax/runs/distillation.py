@@ -21,7 +21,7 @@ from rwojax.students.teacher import Teacher
 
 
 class Distillation(TargetRun):
-    """`expert` is only what the labels are measured against. Nothing is learned from it."""
+    """A DAgger run. `expert` only serves to measure the labels, and nothing is learned from it."""
 
     kind, schema = "distill", DistillConfig
 
@@ -80,7 +80,7 @@ class Distillation(TargetRun):
         )
 
     def _relabelled(self, labeller: hindsight.Labeller, newest: Windows) -> Windows:
-        """Label the latest rounds anew, and return the oldest of them, whose labels now stand."""
+        """Relabel the latest rounds, and return the oldest of them, whose labels are now final."""
         self._recent.append(newest)
         evidence, first = (
             np.concatenate([windows[name].swapaxes(0, 1) for windows in self._recent])

@@ -22,11 +22,14 @@ from rwojax.students.teacher import Teacher
 
 
 class Estimation(TargetRun):
-    """The `drivers` share the targets, since an estimator is good only where it has data.
+    """A run that trains estimators while the `drivers` act on the estimates.
 
-    They act on the estimates. The moves of a driver that knows the truth give the state away,
-    and an estimator learns to read those in place of the pictures, which fails once it is in the
-    loop. The last samples come from new episodes, and only measure the error.
+    The copies of the target are divided among the drivers, since an estimator is good only where it
+    has data.
+
+    The drivers do not get the truth, because their moves would then give the state away. An
+    estimator would learn to read the moves in place of the pictures, and fail once its estimates
+    drive. The last samples come from new episodes, and only measure the error.
     """
 
     kind, schema = "estimate", EstimateConfig
@@ -77,7 +80,7 @@ class Estimation(TargetRun):
         }
         self._sums = {name: np.zeros((SUMS, size)) for name, size in sizes.items()}
         for key in self._arrays.keys() & {f"sums-{name}" for name in sizes}:
-            stored = self._arrays[key]  # a run of format 2 has fewer
+            stored = self._arrays[key]  # a run of format 2 stored fewer sums
             self._arrays[key] = np.pad(stored, [(0, SUMS - len(stored)), (0, 0)])
         state = self.restored(self.state())
         self._sums = state["sums"]
@@ -107,13 +110,13 @@ class Estimation(TargetRun):
         return np.stack([np.add(*each.label(inputs["state"])) for each in self._drivers])
 
     def _collect(self, truthful: bool) -> tuple[Windows, Windows]:
-        """A round of windows, and what each estimator made of them as they came.
+        """Play a round. Return its windows, and each estimator's live predictions for them.
 
-        The drivers get the truth if `truthful`, and also wherever there is no estimator.
+        The drivers get the true values if `truthful`, and also for anything that has no estimator.
         """
         config, envs, seen, notes, guesses = self.config, self._envs, [], [], []
         index = np.arange(config.envs)
-        # From no extra noise on the first target to the most on the last, for a spread of states.
+        # Extra noise rises from 0 on the first copy to its maximum on the last, to vary the states.
         dither = np.linspace(0, config.dither, config.envs, dtype=np.float32)[:, None]
         push = np.linspace(0, config.push, config.envs, dtype=np.float32)[:, None]
         if config.push:
@@ -138,7 +141,7 @@ class Estimation(TargetRun):
             self._least_paid = min(self._least_paid, float(outcome.reward.min()))
             self._most_paid = max(self._most_paid, float(outcome.reward.max()))
             visible = outcome.reward / self._task.known_factor(executed)
-            self._reward = np.where(outcome.done, np.nan, visible)  # a first picture earned none
+            self._reward = np.where(outcome.done, np.nan, visible)  # no reward follows a reset
         guessed = {name: np.stack([row[name] for row in guesses], 1) for name in self._learners}
         return pack(seen, notes), guessed
 

@@ -1,6 +1,6 @@
-"""The least memory that each kind of run needs, worked out from shapes before anything is made.
+"""A lower bound on each kind of run's memory, worked out from shapes before any allocation.
 
-The factors lie a little below what XLA allots on a CPU, so that no run that fits is refused.
+The factors are a little below what XLA allocates on a CPU, so no run that fits is refused.
 """
 
 import dataclasses
@@ -28,13 +28,13 @@ _WEIGHT_COPIES = 5  # the weights, two moments, the gradient and the step
 
 
 def _kept_for_gradient(config: Any) -> int:
-    """The activations of one step that the backward pass needs."""
+    """The number of activations of one step that the backward pass needs."""
     per_unit = 12 if getattr(config, "memory", "lstm") == "lstm" else 4
     return per_unit * config.memory_size + 2 * config.hidden_size + config.encoder_size
 
 
 def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool, runs: int) -> int:
-    """On each of so many `devices`, for a sweep of so many `runs`."""
+    """Return the bytes that each of `devices` devices needs for a sweep of `runs` runs."""
     task = config.make_task()
     if task.turns:
         sizes = (dataclasses.replace(config, task=name) for name in set(task.turns))
@@ -45,7 +45,7 @@ def training_bytes(config: Config, parts: Parts, devices: int, accelerated: bool
     weights = jax.eval_shape(agent.network.init, random_keys.from_seed(0), inputs, task.state_scale)
     floats = inputs.size + len(task.state_scale) + 2 * task.move_size + 12  # a step's record
     floats += memory.size_of(jax.eval_shape(lambda: agent.features.initial_summary(()))) // _FLOAT
-    if own:  # whose activations are not known
+    if own:  # the activations of a user's own part are not known
         floats += own.size
     elif config.network == "shared":  # each axis has its own activations
         learns_at_once = config.algorithm == "analytic" or accelerated
@@ -69,7 +69,10 @@ def require_for_training(
 
 
 def require_on_target(config: TargetConfig, spec: ObservationSpec, move_size: int) -> None:
-    """The host keeps the observations, and the first device learns from a batch of them."""
+    """Refuse a run on a target that does not fit in memory.
+
+    The host keeps the observations, and the first device learns from a batch of them.
+    """
     picture, vector = (part[None] for part in spec.initial())
     seen = VisionInput(picture, picture, vector, vector, np.zeros((1, move_size), np.float32))
     sizes = {key: getattr(config, key) for key in ("encoder_size", "memory_size", "hidden_size")}

@@ -1,4 +1,4 @@
-"""A run's state-based expert: training one in the run's folder, and whether it has been passed."""
+"""A run's state-based expert: training it in the run's folder, and noticing when it is beaten."""
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,18 +13,18 @@ from rwojax.runtime import distributed
 FOLDER = "expert"
 
 _KEY = "validation_return"
-_PASSES = 2  # validations in a row, since one may be luck
+_PASSES = 2  # validations in a row, since a single win may be luck
 
 
 def stage_of(folder: Path, stage: int, settings: Mapping[str, Any], execute: Callable) -> Policy:
-    """The expert after that `stage` of its run in `folder`, which goes on from the stage before.
+    """Return the expert after `stage` of its run in `folder`. Each stage resumes the one before.
 
-    `execute` trains that run with some settings. Each stage's policy is kept, since the last need
-    not be the best.
+    `execute(settings)` trains the run. Each stage's policy is kept, since the last stage need not
+    be the best.
     """
     kept = folder / f"stage-{stage + 1}.npz"
     if not kept.exists():
-        if (folder / RUN_FILE).exists():  # it has its method and its sizes
+        if (folder / RUN_FILE).exists():  # the stored run already has its method and sizes
             repeated = ("task", "steps") if stage else ("task",)
             settings = {key: settings[key] for key in repeated}
         execute(settings)
@@ -35,13 +35,13 @@ def stage_of(folder: Path, stage: int, settings: Mapping[str, Any], execute: Cal
 
 
 def has_passed(validation_returns: Sequence[float], expert_return: float) -> bool:
-    """Whether a policy with those returns, in order, has at some time outdone its expert."""
+    """Whether the `validation_returns` ever beat `expert_return` twice in a row."""
     runs = itertools.groupby(each > expert_return for each in validation_returns)
     return any(ahead and len(list(run)) >= _PASSES for ahead, run in runs)
 
 
 class Race:
-    """The validation returns of the runs in `folders`, up to `step`, beside their expert's."""
+    """Compares the validation returns of the runs in `folders`, up to `step`, with the expert's."""
 
     def __init__(self, expert_return: float, folders: Iterable[Path], step: int) -> None:
         self.expert_return = expert_return
@@ -53,7 +53,7 @@ class Race:
         return [has_passed(returns, self.expert_return) for returns in self._returns]
 
     def add(self, scores: Sequence[float]) -> bool:
-        """Take in each run's newest return. Whether that has brought any run past the expert."""
+        """Record each run's newest return. Return whether any run has just passed the expert."""
         before = self.passed
         for returns, score in zip(self._returns, scores, strict=True):
             returns.append(score)

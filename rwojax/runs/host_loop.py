@@ -20,10 +20,11 @@ def run_to_end(
     unread: Callable[[], bool],
     callback: Callable[[dict], object] | None = None,
 ) -> None:
-    """`begin` makes the first changes to the folder, once a chunk has shown that the run works.
+    """Advance `run` chunk by chunk until it ends or is stopped, and save checkpoints.
 
-    `unread` tells whether the terminal or pipe has gone, which stops the run as a signal does.
-    So does an error in the user's `callback`, which is raised once the run is saved.
+    `begin` makes the first changes to the folder, once a chunk has shown that the run works.
+    `unread` tells whether the output's terminal or pipe has closed, which stops the run as a signal
+    does. An error in the user's `callback` also stops the run, and is raised once the run is saved.
     """
     steps, first, saved_step, stop = run.config.steps, run.step, run.step, 0
     latest: dict[str, float] = {}
@@ -35,7 +36,7 @@ def run_to_end(
             try:
                 row = run.advance()
             except (stops.Interrupted, InputError, ChildProcessError) as error:
-                # A user's environment has failed or must stop. The last whole chunk still stands.
+                # A user's environment failed or was interrupted. The last whole chunk is valid.
                 if run.step == before > saved_step:
                     run.save()
                 if isinstance(error, stops.Interrupted):
@@ -74,7 +75,7 @@ def run_to_end(
             if unread() and run.step < steps:
                 received.append(_SIGPIPE)
             overdue = time.monotonic() + chunk_seconds - saved_at >= run.config.checkpoint_seconds
-            # A signal may reach one process alone, and their clocks differ.
+            # The processes must agree: a signal may reach only one, and their clocks differ.
             stop, save = distributed.largest(next(iter(received), 0), overdue)
             if stop or save or run.step == steps:
                 run.save()

@@ -34,7 +34,7 @@ def execute(
     shown: bool,
     callback: Callable[[dict], object] | None = None,
 ) -> Path:
-    """Check all that can be checked, and only then touch the folder and learn. Returns it."""
+    """Carry out `run`, and return its folder. Every check comes before the folder is touched."""
     out = None if place is None else Path(place)
     if resume and out is None:
         raise InputError("--resume needs --out, to say which run to resume.")
@@ -96,7 +96,7 @@ def _claim(run: Run, stored: Mapping | None, resume: bool, stack: contextlib.Exi
     with distributed.together():
         if distributed.is_writer():
             stack.enter_context(run_folder.claimed(run.folder))
-            # The plan was made without the lock. As text, since a NaN is unequal to itself.
+            # The plan was made without the lock, so check again. Compare as text, since NaN != NaN.
             if repr(run_folder.stored_record(run.folder, resume, run.kind)) != repr(stored):
                 raise InputError(
                     f"Another process has just trained in {run.folder}. "
@@ -111,7 +111,7 @@ def _claim(run: Run, stored: Mapping | None, resume: bool, stack: contextlib.Exi
 
 
 def _read_newest_whole_checkpoint(run: Run) -> None:
-    """Set the step to go on from, which is 0 only if the run has never saved."""
+    """Read the newest undamaged checkpoint, and set `run.step`, which is 0 if none was saved."""
     steps = checkpoint.saved_steps(run.folder / checkpoint.FOLDER)[::-1] or [0]
     for name in run.titles:
         run_folder.check_resumable(run.folder / name, steps[0], run.config.steps)
@@ -132,7 +132,7 @@ def _read_newest_whole_checkpoint(run: Run) -> None:
 
 
 def _begin(run: Run, step: int, resumption: Mapping | None, stack: contextlib.ExitStack) -> None:
-    """Make the folder that of a run which goes on from `step`."""
+    """Prepare the folder's checkpoints, record and logs for a run that continues from `step`."""
     with distributed.together():
         if distributed.is_writer():
             checkpoint.set_aside_after(run.folder / checkpoint.FOLDER, step)
@@ -143,7 +143,7 @@ def _begin(run: Run, step: int, resumption: Mapping | None, stack: contextlib.Ex
 
 @contextlib.contextmanager
 def _way_on_noted(run: Run, *failures: type[Exception]) -> Iterator[None]:
-    """Say, with a failure of the disk, a worker or a user's environment, what is kept."""
+    """Add a note to any of `failures`: which checkpoint is kept, and how to resume."""
     try:
         yield
     except failures as error:
@@ -152,7 +152,7 @@ def _way_on_noted(run: Run, *failures: type[Exception]) -> Iterator[None]:
             raise
         kept = f"The checkpoint of step {steps[-1]} is kept. " if steps else ""
         flags = f"--out {shlex.quote(str(run.folder))} --resume"
-        # In place of the note of any run within this one, such as an expert's.
+        # This replaces the note of any inner run, such as an expert's.
         first = "Make room, then" if isinstance(error, DiskError) else "To go on,"
         error.__notes__ = [f"{kept}{first} repeat the command with {flags}"]
         raise

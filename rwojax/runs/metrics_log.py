@@ -11,7 +11,7 @@ METRICS_FILE = "metrics.jsonl"
 
 
 def read_rows(folder: Path) -> list[dict]:
-    """Every whole row. A kill can leave the last one cut short."""
+    """Return every complete row of the metrics. A kill can leave the last row cut short."""
     path, rows = folder / METRICS_FILE, []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         try:
@@ -24,14 +24,14 @@ def read_rows(folder: Path) -> list[dict]:
 
 
 def board_class() -> Any:
-    """`TensorBoardLog`. A run that has to wait anyway calls this early, to import it meanwhile."""
+    """Import and return `TensorBoardLog`. A run calls this early, while it waits for XLA."""
     from rwojax.runs.tensorboard_log import TensorBoardLog
 
     return TensorBoardLog
 
 
 class MetricsLog:
-    """Appends rows. It first drops those after `step`, since a resumed run makes them again."""
+    """Appends rows of metrics. It first drops the rows after `step`, which a resumed run redoes."""
 
     def __init__(self, folder: Path, step: int) -> None:
         self._path = folder / METRICS_FILE

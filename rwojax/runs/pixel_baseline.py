@@ -27,7 +27,7 @@ from rwojax.training.collector import Collector, HostNoise
 
 @dataclasses.dataclass
 class _PixelEnv:
-    """The target as a `HostEnv`. The critic's state is 0 where the target tells none."""
+    """The target as a `HostEnv`. The critic's state is 0 if the target reports no state."""
 
     envs: VectorEnv
 

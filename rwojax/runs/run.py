@@ -12,36 +12,38 @@ from rwojax.runtime import distributed
 
 
 class Run:
-    """The lifecycle calls `plan`, `read_checkpoint`, `start` and `prepare`, then loops.
+    """The base of every kind of run.
 
-    A resumed run writes nothing before `open_logs`. `stack` closes at the end.
+    The lifecycle calls `plan`, `read_checkpoint`, `start` and `prepare`, and then `advance` in a
+    loop. A resumed run writes nothing before `open_logs`. The `stack` that the methods get is
+    closed when the run ends.
     """
 
     kind: str  # as `run.json` has it
 
     # Set by `plan`:
     config: Any  # a dataclass with `steps` and `checkpoint_seconds`
-    command: str  # that repeats the run
+    command: str  # the command line that repeats the run
     devices: Sequence[Any]
-    stem: str  # of a new folder's name
-    products: str  # what it leaves, for the last message
+    stem: str  # the start of a new folder's name
+    products: str  # the files that the run leaves, for the final message
     metadata: Mapping[str, Any] = {}  # what else `run.json` holds
-    titles: Mapping[str, str]  # of the curve in each subfolder that has a product; "" is the run's
+    titles: Mapping[str, str]  # each curve's title, by subfolder; "" is the run's own folder
 
     # Set by the lifecycle:
     shown: bool
     folder: Path
     record: Mapping[str, Any]
-    step: int  # how many are done; `advance` adds to it
+    step: int  # the number of steps done; `advance` adds to it
 
-    _metrics: MetricsLog | None = None  # in the process that writes
+    _metrics: MetricsLog | None = None  # set only in the process that writes
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         """Check all that can be checked, and write nothing. `stored` is the record to resume."""
         raise NotImplementedError
 
     def read_checkpoint(self) -> None:
-        """Read all that was saved at `step`. An `InputError` means that it is damaged."""
+        """Read all that was saved at `step`. Raise `InputError` if the checkpoint is damaged."""
         folder = self.folder / checkpoint.FOLDER
         self._arrays = dict(checkpoint.read(folder, self.step)) if self.step else {}
 
@@ -57,22 +59,22 @@ class Run:
         raise NotImplementedError
 
     def validate(self, before: int) -> dict[str, float]:
-        """The results of whole episodes, if any have fallen due since step `before`."""
+        """Return the results of whole episodes, if a validation has fallen due since `before`."""
         return {}
 
     def announcement(self) -> AbstractContextManager:
-        """`step_count.announced`, for the rest of the run, if it steps a user's environment."""
+        """Return a context that announces the remaining steps, if they are in a user's task."""
         return nullcontext()
 
     def finish(self) -> None:
-        """What is left once the last step is saved. A finished run that is resumed repeats it."""
+        """Do what remains after the last save. Resuming a finished run calls this again."""
 
     def open_logs(self, step: int, stack: ExitStack) -> None:
         """In the process that writes, get ready for the rows after `step`."""
         self._metrics = stack.enter_context(closing(MetricsLog(self.folder, step)))
 
     def write_row(self, row: dict[str, float], seconds: float) -> dict[str, float] | None:
-        """`seconds` have passed in this launch. Returns the run's row, where it was written."""
+        """Log `row`, `seconds` into this launch. Return the row if this process wrote it."""
         with distributed.together():
             for log, own in self._rows_by_log(row):
                 log.append(self.step, own | {"seconds": log.seconds_before + seconds})
@@ -96,7 +98,7 @@ class Run:
             self.save_products()
 
     def restored(self, like: Any) -> Any:
-        """The checkpoint of `step` in the form of `like`, or at step 0 `like` itself."""
+        """Return the checkpoint of `step` as a tree shaped as `like`. At step 0, return `like`."""
         arrays, self._arrays = self._arrays, {}
         return checkpoint.as_state(arrays, like) if self.step else like
 

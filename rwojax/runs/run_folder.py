@@ -65,7 +65,7 @@ def _made(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _removed_on_failure(folders: Sequence[Path]) -> Iterator[None]:
-    """If the block fails, remove those of `folders` that are empty."""
+    """If the block fails, remove each of `folders` that is empty."""
     try:
         yield
     except Exception:
@@ -80,7 +80,7 @@ def _unwritable(folder: Path, error: OSError) -> Exception:
 
 
 def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, Any] | None:
-    """The record of the run to resume in `folder`, or None if the folder is free for a new one."""
+    """Return the record of the run to resume in `folder`, or None if the folder is free."""
     path = folder / RUN_FILE
     try:
         names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
@@ -111,7 +111,7 @@ def stored_record(folder: Path, resume: bool, kind: str = "train") -> dict[str, 
 
 
 def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) -> Settings:
-    """The stored config, which `values` may repeat but may hardly change."""
+    """Return the stored config. `values` may repeat it, but change only `_FREE_ON_RESUME`."""
     stored: Any = schema(**settings.checked(schema, record["config"]))
     given = settings.checked(schema, values)
     for key, value in given.items():
@@ -120,8 +120,9 @@ def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) 
                 f"This run has {key}={getattr(stored, key)}, so it cannot resume with {value}. "
                 "Leave the setting out, or choose another --out."
             )
-    if "steps" in given and (other := getattr(stored, "other_steps", 0)):  # it is the most in all
-        if stored.init and given["steps"] > stored.steps + other:  # it will be judged again
+    # one copy: a total budget
+    if "steps" in given and (other := getattr(stored, "other_steps", 0)):
+        if stored.init and given["steps"] > stored.steps + other:  # fine-tuning is judged again
             other += 2 * stored.judging_steps
         updates = max((given["steps"] - other) // stored.batch_size, 1)
         # What is left of an update counts as other steps, so that the total stays as it was given.
@@ -133,7 +134,7 @@ def resumed(schema: type[Settings], record: Mapping, values: Mapping[str, Any]) 
 
 
 def require_writable(folder: Path) -> None:
-    """Refuse now a new run's `folder` that could not be made once its task has been measured."""
+    """Refuse a `folder` that cannot be created, before any steps are spent on measuring."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     if not nearest.is_dir():
         raise _unwritable(folder, OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR)))
@@ -172,9 +173,9 @@ def note_resume(folder: Path, record: Mapping, config: Any, launch: Mapping) -> 
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Create `folder`, and keep other trainers out of it. The lock ends with the process.
+    """Create `folder`, and lock other trainers out of it. The lock ends with the process.
 
-    A failure in the block takes back the lock's file and the empty folders, if they are new.
+    If the block fails, the lock file and any empty folders are removed, if this call created them.
     """
     path = folder / _LOCK_FILE
     lock, is_new = filelock.FileLock(path.absolute(), blocking=False), not os.path.lexists(path)
@@ -198,7 +199,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def recorded(folder: Path, record: Mapping[str, Any]) -> Iterator[None]:
-    """Give a new run its record. If it fails before it has learned anything, take that back."""
+    """Write a new run's record. Remove it again if the run fails before it learns anything."""
     write_record(folder, record)
     try:
         yield

@@ -59,9 +59,12 @@ def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
 
 
 def _fitting_devices(config: Config) -> int:
-    """A stored run's sizes are fixed, so it takes as many devices as can share its minibatches."""
+    """Return the number of devices for a resumed run, whose minibatches they must divide.
+
+    A result of 0 stands for all devices.
+    """
     present = len(all_devices())
-    wanted = config.devices if config.devices <= present else 0  # or it began on a larger machine
+    wanted = config.devices if config.devices <= present else 0  # 0 if begun on a larger machine
     if wanted or distributed.several():
         return wanted
     return max(n for n in range(1, present + 1) if config.envs // config.minibatches % n == 0)
@@ -77,9 +80,9 @@ class SourceRun(Run):
     def __init__(
         self, values: Mapping[str, Any], parts: Parts, measured: Task | None = None
     ) -> None:
-        """`measured` is its task, if this is an expert whose parent has measured that."""
+        """`measured` is the measured task, if this run trains the expert of another run."""
         self._values, self._parts, self._measured = dict(values), parts, measured
-        self._physics: dict[str, float] = {}  # that the recipe has chosen
+        self._physics: dict[str, float] = {}  # the physics that the recipe changes
         self._method = ""  # why a user's task trains as it does
 
     def _configure(self, stored: Mapping[str, Any] | None, values: Mapping[str, Any]) -> None:
@@ -107,7 +110,7 @@ class SourceRun(Run):
         parts = self._parts
         own = parts.memory, parts.network
         if stored and out and (names_function(config.features) or own != (None, None)):
-            # Reading it refuses a feature function, memory or network that has been edited since.
+            # `read_policy` refuses a feature function, memory or network that was since edited.
             saved = out / [*self.titles][-1] / POLICY_FILE
             if saved.exists():
                 read_policy(saved, None, *own)
@@ -138,7 +141,7 @@ class SourceRun(Run):
             self._settle_limits(simulator, stored)
 
     def _fit_machine(self, config: Config, resumed: bool = False) -> None:
-        """Choose the devices, and refuse what does not fit. It takes no step."""
+        """Choose the devices, and refuse a run that does not fit them. The task is not stepped."""
         fitting = resumed and "devices" not in self._values
         wanted = _fitting_devices(config) if fitting else config.devices
         self._pooled = simulator_of(config.make_task()) is not None
@@ -156,7 +159,7 @@ class SourceRun(Run):
         footprint.require_for_training(config, self._parts, self.devices, len(self._members) or 1)
 
     def _settle_limits(self, simulator: Simulator, stored: Mapping[str, Any] | None) -> None:
-        """A run's record keeps the time limit that measuring found, so that resuming need not."""
+        """Store the measured time limit in the record, so a resumed run need not measure it."""
         if stored and not simulator.declared_limit:
             if "limits" in stored:
                 simulator.limits = Limits(*stored["limits"])
@@ -179,7 +182,7 @@ class SourceRun(Run):
             self._expert = self._expert or trained_expert(
                 config, self._task_for_expert(), self._train_expert, self.log
             )
-            # So that a resumed run has the same one.
+            # Keep a copy, so that a resumed run has the same expert.
             if distributed.is_writer() and not (self.folder / EXPERT_FILE).exists():
                 save_policy(self._expert, self.folder / EXPERT_FILE)
         kind: Any = PoolTrainer if self._pooled else Trainer
@@ -197,7 +200,7 @@ class SourceRun(Run):
         )
 
     def _task_for_expert(self) -> Task:
-        """A run that was stopped before its expert had begun must measure its task again."""
+        """Return the measured task. It is measured again if the run stopped before its expert."""
         config, begun = self.config, (self.folder / guide.FOLDER / RUN_FILE).exists()
         if self._measured is None and is_custom(config.task) and not (begun or self._pooled):
             self._measured = measuring.measured(*measuring.opened(config.task, config.env))
@@ -213,7 +216,7 @@ class SourceRun(Run):
             try:
                 lifecycle.execute(run, folder, folder.exists(), self.shown)
             except Stopped as stop:
-                stop.folder = self.folder  # and not the expert's
+                stop.folder = self.folder  # report this run's folder, not the expert's
                 raise
 
         return guide.stage_of(folder, stage, settings, execute)
@@ -229,7 +232,7 @@ class SourceRun(Run):
         if physics := ", ".join(f"{key}={value:g}" for key, value in self._physics.items()):
             self.log(f"This recipe trains with {physics}. Evaluation has the standard physics.")
         self.log(f"Compiling for {len(self.devices)} × {self.devices[0].device_kind} ...")
-        # The plan could not know the size of an environment's state, nor all that XLA allots.
+        # The plan could not know the size of an environment's state, nor all that XLA allocates.
         with distributed.together():
             if not self.step:  # the first state is made on one device, and spread from the host
                 memory.require_on_host(2 * memory.size_of(trainer.state_shapes()))
@@ -238,7 +241,7 @@ class SourceRun(Run):
             compiled = pool.submit(trainer.compile, trainer.lower())
             self._state = self._state or trainer.init()
             metrics_log.board_class()
-            # If the chunk comes from the cache, training starts now, and validation waits its turn.
+            # If the chunk was cached, training starts at once, and validation compiles later.
             if self._validation_count and wait([compiled], _LOADING_SECONDS).not_done:
                 self._mean_return = self._validation()
             compiled.result()
@@ -276,7 +279,7 @@ class SourceRun(Run):
         return self._validations(before)[0]
 
     def _validations(self, before: int) -> list[dict[str, float]]:
-        """Each policy's result in whole episodes, if one has fallen due."""
+        """Return each policy's validation result, which is empty if no validation is due."""
         count, steps = self._validation_count, self.config.steps
         if self.step * count // steps == before * count // steps:
             return [{} for _ in self._records()]
@@ -285,13 +288,15 @@ class SourceRun(Run):
         scores = [float(self._mean_return(each.weights)) for each in policies]
         if self._race and self._race.add(scores):
             self._trainer.end_guidance(self._race.passed)
-            whose = f"{sum(self._race.passed)} of the runs have" if self._members else "It has"
+            whose = (
+                f"{sum(self._race.passed)} of the runs have" if self._members else "The policy has"
+            )
             self.log(f"{whose} passed the expert at step {self.step:,}, which ends the guidance.")
         beside = self._references(scores) if self.step == steps else {}
         return [{"validation_return": score, **beside} for score in scores]
 
     def _references(self, scores: list[float]) -> dict[str, float]:
-        """What a trained or user's expert, and doing nothing, earn in the validation episodes."""
+        """Return the validation returns of a trained or user's expert, and of doing nothing."""
         config, task = self.config, self._trainer.program.task
         if not config.guided or config.expert == "scripted" or config.other_steps:
             return {}
@@ -314,7 +319,7 @@ class SourceRun(Run):
         )
 
     def finish(self) -> None:
-        """Compare a fine-tuned policy with the one that it began as, and keep the better."""
+        """Compare a fine-tuned policy with its starting policy, and keep the better of the two."""
         folders = list(self._records())
         if not self.record.get("judged") or all(
             Verdict.stored(each, self.step) for each in folders
@@ -328,7 +333,7 @@ class SourceRun(Run):
             self.save_products()
 
     def _first_policy(self, like: Policy) -> Policy:
-        """The policy that the run began as, on the run's task."""
+        """Return the starting policy's weights in a policy like `like`, on the run's task."""
         assert self._parts.init is not None
         return dataclasses.replace(like, weights=self._parts.init.weights)
 
@@ -336,7 +341,7 @@ class SourceRun(Run):
         return self._state
 
     def _records(self) -> dict[Path, Mapping[str, Any]]:
-        """Of each folder that gets a policy."""
+        """Return the record of each folder that gets a policy."""
         return {self.folder: self.record}
 
     def save_products(self) -> None:

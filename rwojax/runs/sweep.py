@@ -26,7 +26,7 @@ class Sweep:
 
     @staticmethod
     def of(seeds: Any, grid: Mapping[str, Iterable[Any]] | None) -> "Sweep | None":
-        """A checked sweep, or None if neither was given."""
+        """Return a checked sweep, or None if neither `seeds` nor `grid` was given."""
         if seeds is None and not grid:
             return None
         if not isinstance(grid or {}, Mapping):
@@ -44,7 +44,7 @@ class Sweep:
 
     @property
     def largest(self) -> dict[str, float]:
-        """The values to compile for. They leave in every loss that any member weights."""
+        """Each setting's largest value. Compiling for these keeps every loss that a run uses."""
         return {key: max(values) for key, values in self.grid.items()}
 
     @property
@@ -57,9 +57,9 @@ class Sweep:
     def members(
         self, values: Mapping[str, Any], shared: Config, falling: bool
     ) -> list[tuple[str, Config, str]]:
-        """Each run's folder, config and own command, with the seed varying fastest.
+        """Return each run's folder name, config and own command, with the seed varying fastest.
 
-        With `falling`, no schedule rises from a swept start.
+        With `falling`, a schedule's final value is lowered so that it never exceeds a swept start.
         """
         if self.size * shared.decisions > MAX_BATCH:
             raise InputError(
@@ -79,7 +79,7 @@ class Sweep:
         return members
 
     def check_each(self, shared: Config) -> None:
-        """Refuse a combination that would be refused alone."""
+        """Refuse the sweep if any of its combinations would be refused as a single run."""
         if "learning_rate" in self.grid and names_function(shared.optimiser):
             raise InputError(
                 "Your own optimiser has its own rate, so learning_rate cannot be swept."

@@ -21,7 +21,7 @@ from rwojax.training.parts import Parts
 
 
 class SweepRun(SourceRun):
-    """The rows that it hands to the host loop are means over the members."""
+    """The runs of a sweep, trained together. The host loop gets their mean metrics."""
 
     kind, products = "sweep", "a folder for each run, with its policy and its curve"
 
@@ -60,7 +60,7 @@ class SweepRun(SourceRun):
         super()._fit_machine(config, resumed)
 
     def _records(self) -> dict[Path, Mapping[str, Any]]:
-        """The commands are those of the first launch, since a later one need not repeat them."""
+        """Return each member's record. Commands come from the first launch, which gave them all."""
         shared = {key: value for key, value in self.record.items() if key not in ("kind", "sweep")}
         names, commands = self.metadata["sweep"]["members"], self.record["sweep"]["commands"]
         return {

@@ -38,7 +38,7 @@ from rwojax.tasks.registry import refuse_foreign
 from rwojax.tasks.task import Task
 
 PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
-_VALIDATION_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # even on a logarithmic axis
+_VALIDATION_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # evenly spaced on a logarithmic axis
 
 
 def _digest(policy: Policy) -> str:
@@ -47,12 +47,12 @@ def _digest(policy: Policy) -> str:
 
 
 class TargetRun(Run):
-    """Simulators cannot be saved, so a resumed run learns on, but in new episodes."""
+    """A run on a target. Simulators cannot be saved, so a resumed run starts new episodes."""
 
     schema: type[TargetConfig]
     products = f"what it learned, and {run_folder.CURVE_FILE}"
     flags: ClassVar = {"target": "--target", "seed": "--seed", "steps": "--steps"}
-    _chosen = True  # whether the user named its policies
+    _chosen = True  # whether the user named the policies
     _defaults: Mapping[str, Any] = {}  # settings that depend on the task or the target
 
     def __init__(
@@ -62,7 +62,7 @@ class TargetRun(Run):
         values: Mapping[str, Any],
         policies: Sequence[Policy] = (),
     ) -> None:
-        """`argv` follow `rwo` in its command, and `policies` are those that drive or teach."""
+        """`argv` follows `rwo` in the run's command. `policies` are the drivers or teachers."""
         self._task, self._policies = task, policies
         self._given = given = settings.checked(self.schema, values)
         given["target"] = targets.canonical_name(given["target"])
@@ -92,7 +92,7 @@ class TargetRun(Run):
         return run_folder.resumed(self.schema, stored, values)
 
     def _policies_as_stored(self, digests: Any, folder: Path | None) -> list[Policy]:
-        """Those that the run began with, though a name may since have been given to a new one."""
+        """Return the policies that the run began with, even if their names now mean newer ones."""
         others = [] if self._chosen else [*map(read_policy, shipped_policies().values())]
         current = [*others, *self._policies]
         paths = [path for each in current for path in earlier_versions(each)]
@@ -108,12 +108,12 @@ class TargetRun(Run):
 
     def plan(self, stored: Mapping[str, Any] | None, out: Path | None, stack: ExitStack) -> None:
         config = self.config = self._configured(stored, out)
-        # This copy of the target shows that it fits and can draw, and later plays whole episodes.
+        # This copy tests that the target fits and can draw. Later it plays validation episodes.
         env = targets.open_target(config.target, self._task, config.target_options, "pixels")
         self._env = env
         stack.callback(stepping.close, env)
         stack.enter_context(targets.missing_parts_reported())
-        # A resumed run goes on in the units that its buffer and weights are in.
+        # A resumed run keeps the observation scales that its buffer and weights use.
         self._spec = (stored and out and stored_spec(out)) or measured_spec(env, self._task)
         self._spec.check_fits(env.observation_space, config.target)
         with blamed("The target's reset") if not stepping.is_ours(env) else nullcontext():
@@ -185,7 +185,7 @@ class TargetRun(Run):
         save_model(dataclasses.replace(model, provenance=provenance), path)
 
     def _score(self, student: Student, before: int) -> dict[str, float]:
-        """The student alone on whole episodes, from which nothing is learned or chosen."""
+        """Validate the student alone, if that is due. Nothing is learned or chosen from this."""
         episodes, steps = self.config.validation_episodes, self.config.steps
         due = any(before < share * steps <= self.step for share in _VALIDATION_SHARES)
         if not (due and episodes):

@@ -17,10 +17,12 @@ from rwojax.runtime import distributed
 from rwojax.training.experts import judging_returns
 
 VERDICT_FILE = "fine_tuning.json"
-TUNED_FILE = "tuned.npz"  # the tuned policy, unless it has been found to be no worse
+TUNED_FILE = "tuned.npz"  # holds the tuned policy until it proves no worse than the first
 
 _TOLERATED_SHARE = 0.02  # of the return
-_TOLERATED_SPREADS = 3  # of the first policy's returns, for rewards with a large constant part
+# standard deviations of the first policy's returns. This caps the tolerance where rewards have a
+# large constant part.
+_TOLERATED_SPREADS = 3
 
 
 class Verdict(NamedTuple):
@@ -31,7 +33,7 @@ class Verdict(NamedTuple):
 
     @staticmethod
     def of(step: int, before: np.ndarray, after: np.ndarray) -> "Verdict":
-        """From the returns [episodes] of each."""
+        """Compare the returns [episodes] from `before` and `after` fine-tuning."""
         tolerated = _TOLERATED_SHARE * abs(before.mean())
         if before.std():
             tolerated = min(tolerated, _TOLERATED_SPREADS * before.std())
@@ -48,7 +50,7 @@ class Verdict(NamedTuple):
 
     @staticmethod
     def stored(folder: Path, step: int) -> "Verdict | None":
-        """That of the policy at `step`, if it has been judged."""
+        """Return the stored verdict on the policy at `step`, or None if there is none."""
         path = folder / VERDICT_FILE
         verdict = Verdict(**json.loads(path.read_bytes())) if path.exists() else None
         return verdict if verdict and verdict.step == step else None

@@ -22,11 +22,11 @@ FIRST_EXPERT_STEPS = 294 * 1024  # on a Gymnasium task, in whole updates
 FIRST_JAX_EXPERT_STEPS = 1_000_000
 UNBOUNDED = 1e30  # action spaces often write the largest float32 for infinity
 
-_DISCRETE = {"entropy_weight": 0.01}  # nothing else keeps an option from being given up early
+_DISCRETE = {"entropy_weight": 0.01}  # without it, a policy gives up options too early
 
 
 class CustomTask(Task):
-    """`environment` is a name in a registry, the user's function, or None until they give it."""
+    """A user's task. `environment` is a registry name, their function, or None until given."""
 
     profile: Profile
     steps_per_second = 25
@@ -35,10 +35,10 @@ class CustomTask(Task):
     physics = ()
     differentiable = takes_parameters = True
     parameters: Mapping[str, Any] = {}  # the setting `env`
-    # These are for a new run, and so are never stored.
+    # Only a new run needs these, so they are never stored.
     traits = Traits()
     dear_steps = False
-    network = "dense"  # that its recipes are for
+    network = "dense"  # the network that the recipes are adapted to
 
     def __init__(self, name: str, profile: Profile, environment: str | Callable | None) -> None:
         self.name, self.profile, self.environment = name, profile, environment
@@ -92,7 +92,7 @@ class CustomTask(Task):
 
     @property
     def presets(self) -> dict[str, Preset]:  # type: ignore[override]
-        guided = self.dear_steps or self.choices  # one of few options is easy to imitate
+        guided = self.dear_steps or self.choices  # a discrete choice is easy to imitate
         usual = custom_recipes.DEAR_STEPS if guided else custom_recipes.CHEAP_STEPS
         if self.traits.gradients.exist:
             usual = usual | {"analytic": custom_recipes.ANALYTIC_REWARD}
@@ -104,12 +104,12 @@ class CustomTask(Task):
         return self.presets["state"]
 
     def _fitted(self, recipe: str, preset: Preset) -> Preset:
-        """That `recipe`, for this task's kind and for what was measured of it."""
+        """Adapt the `preset` of `recipe` to this kind of task, and to what was measured of it."""
         settings = {**preset.settings, **(_DISCRETE if self.choices else {})}
         settings |= self._changes(recipe, settings)
         if self.network == "shared":
             settings |= self._shared(recipe)
-        # Its reset may be dear, so it draws no more starts than its episodes need.
+        # A reset may be slow, so draw no more start states than the episodes need.
         decisions = self.traits.short_episode / settings.get("action_repeat", 1)
         settings["reset_interval"] = max(int(min(decisions, RESET_INTERVAL)), 1)
         return preset._replace(settings=settings)
@@ -124,7 +124,7 @@ class CustomTask(Task):
 
 
 class PlaygroundTask(CustomTask):
-    """Some step at 100 Hz, where one move barely changes the reward, so they hold each move."""
+    """A MuJoCo Playground task. At 100 Hz one move barely changes the reward, so moves are held."""
 
     seconds: float  # of one step
     dear_steps = True
@@ -136,26 +136,26 @@ class PlaygroundTask(CustomTask):
 
 
 class GymnasiumTask(CustomTask):
-    """Its steps cost far more than learning from them does, so it takes fewer and reuses them.
+    """A Gymnasium task. Its steps cost far more than learning, so it takes fewer and reuses them.
 
-    Only a new run needs these recipes. A stored task is a plain `CustomTask`, of either kind.
+    Only a new run needs these recipes. A stored task, JAX or Gymnasium, is a plain `CustomTask`.
     """
 
     dear_steps = True
-    traits = Traits(gradients=Gradients(False, "it is not written in JAX", exist=False))
+    traits = Traits(gradients=Gradients(False, "the task is not written in JAX", exist=False))
     usual_steps: int  # in an episode
     longest_steps: int  # as far as that is known before any step
     has_state = True  # whether any observed number varies
-    has_pictures = False  # or other parts that are left out, to which an expert would be blind
+    has_pictures = False  # or other observations that the state omits, so an expert cannot see
 
     def sizes(self, observe: str, envs: int | None) -> Settings:
-        """An update has at least 1,024 steps, however few copies there are."""
+        """Return the batch sizes. An update has about 1,024 steps or more, even on few copies."""
         envs = envs or (STATE_COPIES if observe == "state" else 64)
         window = max(32, 1024 // envs)
         return {"envs": envs, "window": window, "minibatches": math.gcd(envs, 4), "devices": 1}
 
     def _changes(self, recipe: str, usual: Settings) -> Settings:
-        # A policy learns to find out where it is from the starts of episodes, so it needs many.
+        # A policy learns to locate itself at the starts of episodes, so it needs many episodes.
         steps = min(max(10_000 * self.usual_steps, 1e6), 2e6)
         changes: dict[str, Any] = {"steps": steps, "epochs": 4, "validation_episodes": 16}
         if recipe == "ppo":  # imitation needs far fewer steps than PPO, and steadies small batches
@@ -166,7 +166,7 @@ class GymnasiumTask(CustomTask):
         return changes
 
     def _shared(self, recipe: str) -> Settings:
-        """It needs fewer steps than the dense network, and learning from each costs more."""
+        """The shared network needs fewer steps than the dense one, and each costs more to learn."""
         return {**super()._shared(recipe), "steps": 1e6, "epochs": 2} | self._without_blind_expert()
 
     def _without_blind_expert(self) -> dict[str, Any]:

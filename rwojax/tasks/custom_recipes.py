@@ -1,4 +1,4 @@
-"""The recipes for a user's task. They go by what was measured of it, and never by its name."""
+"""The recipes for a user's task. They depend on the task's measurements, never on its name."""
 
 from rwojax.tasks.presets import ANALYTIC, PAPER, PPO, STATE, Preset, Settings
 
@@ -9,7 +9,7 @@ FIRM_GUIDANCE = {"guidance_weight": 10.0, "guidance_final": 1.0}
 
 _PPO: Settings = {**PPO, **_GENERIC, "steps": 4e6, "discount": 0.97, "window": 32}
 
-# Where steps are dear, as in Gymnasium and in a rigid-body engine, imitation saves many of them.
+# Where steps are costly, as in Gymnasium or a rigid-body engine, imitation saves many steps.
 DEAR_STEPS: dict[str, Preset] = {
     "ppo": Preset({**_PPO, **GUIDED}),
     "state": Preset({**STATE, "steps": 1e6, "discount": 0.97, "window": 32}),
@@ -27,8 +27,8 @@ _QUIET: Settings = {
 }
 _FAR_SIGHTED: Settings = {"discount": 0.99, "gae_lambda": 0.9, "value_weight": 10.0}
 CHEAP_STEPS = DEAR_STEPS | {
-    # An expert may rely on what no reward tells, and a policy that imitates it then never learns.
-    # So there is no guidance unless the user asks for it.
+    # An expert may rely on state that no reward reveals, and a policy that imitates that expert
+    # never learns. So there is no guidance unless the user asks for it.
     "ppo": Preset({**_PPO, **_QUIET, "steps": 9e6, "guidance_ends": True}),
     "state": Preset({**STATE, **_FAR_SIGHTED, "steps": 4e6, "window": 32, "learning_rate": 2e-3}),
 }
@@ -47,7 +47,7 @@ ANALYTIC_STATE = Preset(
     large={"updates": 60},
 )
 
-# What the shared network changes in those.
+# What the shared network changes in the recipes above.
 SHARED: dict[str, Settings] = {
     "ppo": {
         "steps": 5e6,
@@ -57,7 +57,7 @@ SHARED: dict[str, Settings] = {
         "learning_rate": 3e-3,
         "discount": 0.95,
         "value_weight": 3.0,
-        # An expert heads for the best setting, also where every small step on the way loses.
+        # An expert heads for the best setting, even where each small step there lowers the reward.
         "guidance_weight": 30.0,
         "guidance_final": 3.0,
     },

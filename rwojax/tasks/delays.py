@@ -1,6 +1,6 @@
 """Pairing a late reading with the move that earned it, so that its action cost can be undone.
 
-Each delay is tried, and the one that leaves the smoothest signal is believed.
+Each delay is tried, and the delay that leaves the smoothest signal gets the most weight.
 """
 
 from collections.abc import Callable
@@ -9,16 +9,16 @@ from typing import NamedTuple
 from rwojax.core.arrays import Array, Namespace
 from rwojax.core.history import History
 
-DELAYS = 8  # that are tried, from 0 steps up
+DELAYS = 8  # the number of delays that are tried, from 0 steps up
 
-_ROUGHNESS_STEPS = 100  # over which it is averaged
+_ROUGHNESS_STEPS = 100  # the steps over which the roughness is averaged
 
 
 class Alignment(NamedTuple):
-    summary: Array  # the next
+    summary: Array  # the next summary
     moves: Array  # [..., DELAYS, A], the latest first
-    signals: Array  # [..., DELAYS]: the reading with the cost of each undone
-    belief: Array  # [..., DELAYS], which sums to 1
+    signals: Array  # [..., DELAYS]: the reading with each move's cost undone
+    belief: Array  # [..., DELAYS]: the weight of each delay; the weights sum to 1
     roughness: Array  # [..., 1]: the least mean square change of a signal
     count: Array  # [..., 1]: the readings so far
 
@@ -30,7 +30,7 @@ def summary_size(move_size: int) -> int:
 def aligned(
     xp: Namespace, summary: Array, history: History, signal_of: Callable[[Array, Array], Array]
 ) -> Alignment:
-    """`signal_of` undoes the cost of moves [..., DELAYS, A] in a reading [..., 1]."""
+    """Weigh each delay. `signal_of(reading [..., 1], moves [..., DELAYS, A])` undoes the cost."""
     batch, size = summary.shape[:-1], history.move.shape[-1]
     earlier, roughness = summary[..., :DELAYS], summary[..., DELAYS : 2 * DELAYS]
     count, reading = summary[..., 2 * DELAYS, None], history.reward[..., None]

@@ -22,9 +22,10 @@ DIFFERENCES = "differences"
 _SCALE_RATE = 0.15  # the share of each step in the running scales
 _MEAN_KEPT = 0.8
 _EXTREMES_KEPT = 0.998  # so that a lucky reading, or a peak that has drifted off, is forgotten
-_POSITION_KEPT = 0.998  # so that it stays in the range that training saw, however long a run is
+_POSITION_KEPT = 0.998  # keeps the position in the range that training saw, in any length of run
 _TRAVEL_KEPT = 0.9
-_ANCHOR_RATE, _ANCHOR_RATE_AT_BEST = 0.12, 0.6  # its share of the way to each reading
+# the share of the way to each reading that the anchor moves
+_ANCHOR_RATE, _ANCHOR_RATE_AT_BEST = 0.12, 0.6
 _LEAST_REACH = 1e-5
 # These bring the logarithms among the clues to about unit size.
 _LOG_SCALES = np.array([1 / 3, 1 / 3, 1, *[1] * quadratics.COUNT], np.float32)
@@ -32,7 +33,7 @@ _LOG_SHIFTS = np.array([1, 1, 0, *[0] * quadratics.COUNT], np.float32)
 
 
 class Places(NamedTuple):
-    """Each is [..., A], and the first two are counted from the last reading."""
+    """Each field is [..., A]. `best` and `anchor` are relative to the last reading's place."""
 
     best: Array
     anchor: Array  # a running mean, at which the filters' quadratics stand
@@ -42,7 +43,7 @@ class Places(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """Each is [...], and the first three are counted from the last reading."""
+    """Each field is [...]. `best`, `worst` and `mean` are relative to the last reading."""
 
     best: Array
     worst: Array
@@ -70,7 +71,7 @@ def _initial(xp: Namespace, axes: int, batch: tuple[int, ...]) -> Summary:
 
 
 def _running(xp: Namespace, usual: Array, value: Array, count: Array) -> Array:
-    """The plain mean of the first few values, and then one that forgets."""
+    """Update a running mean: a plain mean of the first few values, then an exponential mean."""
     return usual + xp.maximum(1 / xp.maximum(count, 1.0), _SCALE_RATE) * (value - usual)
 
 
@@ -86,7 +87,10 @@ def _next_levels(xp: Namespace, before: Levels, change: Array, changes: Array) -
 
 
 def _most_doubtful(xp: Namespace, earlier: Array, way: Array, covariance: Array) -> Array:
-    """Two rounds of the power method, which start at right angles to the `way` just probed."""
+    """Return the least known direction [..., A], by two power iterations on `covariance`.
+
+    The iteration starts at right angles to the `way` that was just probed.
+    """
     start = earlier + 0.3 * way**3
     start -= way * (start * way).sum(axis=-1, keepdims=True) / way.shape[-1]
     return direction(xp, times(xp, covariance, direction(xp, times(xp, covariance, start))))

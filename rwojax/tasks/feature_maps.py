@@ -9,7 +9,7 @@ from rwojax.tasks.profile import Profile
 
 UNMEASURED = {"raw": FeatureMap(features.raw), differences.DIFFERENCES: differences.FEATURE_MAP}
 
-# Those that are made from a task's profile.
+# These features are made from a task's profile.
 MEASURED: dict[str, Callable[[Profile], FeatureMap]] = {
     features.STANDARDISED: lambda each: FeatureMap(functools.partial(features.standardised, each)),
     features.GENERIC: lambda each: FeatureMap(functools.partial(features.generic, each)),

@@ -1,9 +1,10 @@
-"""Reward features: fixed functions from a `History` to the actor's input, and to its action scale.
+"""Reward features: fixed functions from a `History` to the actor's input and action scale.
 
-Here are the paper's, the generic ones, and their parts. Each task's folder has its own.
+This module has the paper's features, the generic features, and their building blocks. Each task's
+folder has that task's own features.
 
-They run in float32, since coarser types would erase the changes that carry the signal. Policy
-files refer to a map by name, so a released map never changes: add another instead.
+Features run in float32, since coarser types would erase the changes that carry the signal. Policy
+files refer to a feature map by name, so a released map must never change: add another instead.
 """
 
 import functools
@@ -20,7 +21,7 @@ from rwojax.tasks.profile import Profile
 GENERIC, GENERIC_DELAYED, STANDARDISED = "generic", "generic-delayed", "standardised"
 
 _SWAY_PERIOD = 40  # steps
-_USUAL_MOVE = 1 / 3  # about the size of those with which a profile is measured
+_USUAL_MOVE = 1 / 3  # about the size of the random moves that measure a profile
 
 
 def joined(xp: Namespace, history: History, scalars: list[Array], vectors: list[Array]) -> Array:
@@ -31,7 +32,7 @@ def joined(xp: Namespace, history: History, scalars: list[Array], vectors: list[
 
 
 def squash(xp: Namespace, value: Array) -> Array:
-    """asinh: linear near 0 and logarithmic beyond. XLA's own is much slower than this form."""
+    """asinh: linear near 0 and logarithmic beyond. XLA's asinh is much slower than this form."""
     size = xp.where(value < 0, -value, value)
     squashed = xp.log(size + xp.sqrt(1 + size**2))
     return xp.where(value < 0, -squashed, squashed)
@@ -49,21 +50,21 @@ def raw(xp: Namespace, history: History) -> Array:
 
 
 def standardised(profile: Profile, xp: Namespace, history: History) -> Array:
-    """The paper's input at about unit size. The reward's place holds 0 until there is one."""
+    """The paper's input at about unit size. The reward entry is 0 before the first reward."""
     reward = (history.reward - profile.reward_centre) / profile.reward_deviation
     reward = xp.where(history.steps > 0, reward, 0.0)
     return xp.concatenate([reward[..., None], history.move / _USUAL_MOVE], axis=-1)
 
 
 def generic(profile: Profile, xp: Namespace, history: History) -> Array:
-    """For any task: the reward less its action cost, and its change, in their measured units.
+    """For any task: the reward with its action cost undone, and its change, in measured units.
 
-    Rewards tend to flatten out at their best and worst, so the distance from each is also given on
-    a logarithmic scale, along with its change.
+    Rewards tend to flatten out near their best and worst values. So the distance from each of those
+    two is also given on a logarithmic scale, along with its change.
     """
 
     def above(mark: Array) -> Array:
-        """The signal [..., 2] now and a step ago. `mark` comes off first, to save precision."""
+        """The signal less `mark` [..., 2], now and a step ago. Subtract first, for precision."""
         now = history.reward - mark + profile.cost(xp, history.reward, history.move)
         before = history.earlier_reward
         earlier = before - mark + profile.cost(xp, before, history.earlier_move)
@@ -110,12 +111,12 @@ def _unit_scale(xp: Namespace, history: History) -> Array:
 class Tracker(NamedTuple):
     """More features, from a summary of the whole episode's rewards and moves so far."""
 
-    initial: Callable[[Namespace, int, tuple[int, ...]], Any]  # from a move's size and a batch
-    step: Callable[[Namespace, Any, History], tuple[Any, Array]]  # to the next, and features
+    initial: Callable[[Namespace, int, tuple[int, ...]], Any]  # xp, move size, batch -> summary
+    step: Callable[[Namespace, Any, History], tuple[Any, Array]]  # -> next summary, features
 
     @staticmethod
     def flat(size: Callable[[int], int], step: Callable) -> "Tracker":
-        """One whose summary is an array [..., K], where `size` gives K for a move's size."""
+        """Return a tracker whose summary is an array [..., K], where K is `size(move_size)`."""
         return Tracker(lambda xp, axes, batch: xp.zeros((*batch, size(axes)), xp.float32), step)
 
 

@@ -1,7 +1,7 @@
 """`features=generic-inertial`: the generic features, and what forces do to the reward.
 
-A force barely changes the next reward, beside what the body's speed does. It shows in the reward's
-second difference, and a change of force shows in the third.
+A force changes the next reward far less than the body's speed does. The force shows in the reward's
+second difference, and a change of force shows in the third difference.
 """
 
 import functools
@@ -19,8 +19,8 @@ _RATE = 0.25  # the share of each step in the running means
 
 
 class Summary(NamedTuple):
-    differences: Array  # [..., 2, S]: the last first and second ones of each signal
-    sizes: Array  # [..., 2, S]: the usual ones of the second and third differences
+    differences: Array  # [..., 2, S]: the latest first and second differences of each signal
+    sizes: Array  # [..., 2, S]: the typical sizes of the second and third differences
     responses: Array  # [..., S, A]: the mean third difference, times each axis's change of move
 
 

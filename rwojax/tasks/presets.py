@@ -12,9 +12,10 @@ RESET_INTERVAL = 16  # decisions, where a recipe draws few starts
 
 
 class Preset(NamedTuple):
-    """A recipe: how its settings differ from the schema's defaults. They suit a CPU.
+    """A recipe: how its settings differ from the schema's defaults. `settings` suits a CPU.
 
-    Each later table is laid over `settings` where it applies. None of those may change the physics.
+    Each other table overrides `settings` where it applies. Those tables must not change the
+    physics.
     """
 
     settings: Settings
@@ -24,7 +25,7 @@ class Preset(NamedTuple):
     by_features: Mapping[str, Settings] = _NOTHING  # with those features and a perfect sensor
 
     def for_faults(self, **physics: Any) -> "Preset":
-        """This recipe as it is behind a faulty sensor, to be chosen by name."""
+        """Return this recipe's version for a faulty sensor, as a recipe in its own right."""
         settings = {**self.settings, **self.faulty, **physics}
         return Preset(settings, self.large_faulty, {}, self.large_faulty)
 

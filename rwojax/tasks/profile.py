@@ -11,7 +11,7 @@ from rwojax.core.arrays import Array, Namespace
 from rwojax.core.errors import InputError
 
 DENSE_SHARE = 0.5  # of the steps, in which a dense reward changes
-UNKNOWN_SHARE = 2.0  # in its place, where a budget did not allow measuring it
+UNKNOWN_SHARE = 2.0  # stands in for the share if the budget did not allow measuring it
 
 FACTOR_POWERS = (2, 4, 6)
 
@@ -27,20 +27,20 @@ class Profile:
 
     action_low: np.ndarray  # in the action's own shape, of A numbers
     action_high: np.ndarray
-    action_choices: np.ndarray  # [A]: each action's options if they are discrete, and else empty
+    action_choices: np.ndarray  # [A]: each discrete action's number of options, or else empty
     action_cost: np.ndarray  # [A]
     action_factor: np.ndarray  # [A, 3]
     state_centre: np.ndarray  # [O]
     state_spread: np.ndarray  # [O]
     reward_centre: np.ndarray
-    reward_deviation: np.ndarray  # its standard deviation
+    reward_deviation: np.ndarray  # the reward's standard deviation
     reward_spread: np.ndarray  # the critic's unit, which also covers the 0 after a termination
     signal_centre: np.ndarray
     signal_spread: np.ndarray
     signal_low: np.ndarray
     signal_high: np.ndarray
     change_spread: np.ndarray  # of the signal, from one step to the next
-    changing_share: np.ndarray  # of the steps, in which the state changes the reward
+    changing_share: np.ndarray  # the share of steps in which the state changes the reward
     move_scale: np.ndarray  # the size of the moves to which the reward responds, up to 1
 
     @staticmethod
@@ -51,7 +51,7 @@ class Profile:
     def unmeasured(
         low: Any, high: Any, choices: Sequence[int] = (), observed: int = 1
     ) -> "Profile":
-        """Of a task of which only the actions, and how many numbers it `observed`, are known."""
+        """Return a placeholder profile from the actions and the number of `observed` values."""
         fields: Any = dict.fromkeys((field.name for field in dataclasses.fields(Profile)), 1)
         fields |= {"action_low": low, "action_high": high, "action_choices": choices}
         fields |= dict.fromkeys(("state_centre", "state_spread"), np.ones(observed))
@@ -76,7 +76,7 @@ class Profile:
         return xp.clip((high + low) / 2 + move * ((high - low) / 2), low, high)
 
     def cost(self, xp: Namespace, reward: Array, move: Array) -> Array:
-        """What `move` [..., A] took off the signal, to leave `reward` [...]."""
+        """Return the action cost [...] of `move` [..., A]: the signal minus `reward` [...]."""
         if self.choices:
             return xp.zeros_like(reward)
         action = self.flat_action(xp, move)

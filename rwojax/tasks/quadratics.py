@@ -1,8 +1,9 @@
 """Kalman filters that fit a quadratic to the readings.
 
 A filter's state [D] is the level, the slope [A] and the curvatures [M] at an anchor, which follows
-the readings about. Lengths are in units of the readings' usual distance from that anchor. The
-filters differ in how much noise and drift they expect, and the network chooses which to believe.
+the places of the readings. Lengths are in units of the readings' typical distance from the anchor.
+The filters expect different amounts of noise and drift, and the network chooses which filter to
+trust.
 """
 
 import functools
@@ -17,14 +18,14 @@ from rwojax.networks.trust_region import MOST_COUPLED_AXES
 class _Variances(NamedTuple):
     """What a filter expects, in units in which a typical curvature is 1."""
 
-    reading: Any  # the noise of one
-    misfit: Any  # of a reading at the usual distance. It grows as a cubic term would.
+    reading: Any  # the noise of one reading
+    misfit: Any  # the model's error at the typical distance; it grows as a cubic term would
     drift: Any  # of the level and the slope, in a step
-    curvature_drift: Any  # in a step, as a share of the first variance
+    curvature_drift: Any  # in a step, as a share of the initial variance
     slope_travel: Any  # for each squared unit that the anchor moves
     curvature_travel: Any
     first_slope: Any
-    first_own: Any  # of an axis's curvature, round that of all the axes
+    first_own: Any  # of one axis's curvature, about the curvature that all axes share
     first_coupling: Any  # of an axis with all the others together
 
 
@@ -36,7 +37,7 @@ _KINDS = [
 COUNT = len(_KINDS)
 _EXPECTED = _Variances(*np.array(_KINDS, np.float32).T[..., None])  # each is [COUNT, 1]
 
-_JUMP = 4  # in usual surprises: the rest of a larger one is taken as a jump of the level
+_JUMP = 4  # in typical surprises; any surprise beyond this is taken as a jump of the level
 _SURPRISE_RATE = 0.15
 _MOST_DOUBT = 1e5
 
@@ -49,7 +50,7 @@ class Filters(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """All but `covariance` are in the readings' units."""
+    """The fitted quadratics. All fields but `covariance` are in the readings' units."""
 
     slope: Array  # [..., COUNT, A]
     hessian: Array  # [..., COUNT, A, A], or its diagonal [..., COUNT, A, 1] for uncoupled axes
@@ -58,16 +59,16 @@ class Fit(NamedTuple):
 
 
 class _Constants(NamedTuple):
-    """For one number of axes. The first A curvatures are each of one axis, and the rest of two."""
+    """Constants for A axes. The first A curvatures are diagonal, and the rest couple two axes."""
 
     first: np.ndarray  # [A, D]: for each curvature, the first of its axes, one-hot
     second: np.ndarray  # [A, D]
     halves: np.ndarray  # [D]: the factor of each curvature's term in the level
-    powers: np.ndarray  # [D]: of the unit of length in each part: 0, 1 or 2
+    powers: np.ndarray  # [D]: the power of the unit of length in each entry: 0, 1 or 2
     identity: np.ndarray  # [D, D]
     drifting: np.ndarray  # [D]: 1 for the level and the slope
-    first_variances: np.ndarray  # [COUNT, D]: of those two
-    first_curvatures: np.ndarray  # [COUNT, D, D]: the first covariance of the rest
+    first_variances: np.ndarray  # [COUNT, D]: the initial variances of the level and the slope
+    first_curvatures: np.ndarray  # [COUNT, D, D]: the initial covariance of the curvatures
     places: np.ndarray  # [M, A × A]: where each curvature stands in the Hessian
 
 
@@ -93,14 +94,14 @@ def initial(xp: Namespace, axes: int, batch: tuple[int, ...]) -> Filters:
 
 
 def _level_at(offset: Array) -> Array:
-    """The row [..., D] that gives the level at `offset` [..., A] from the state."""
+    """Return the row [..., D] that maps a filter's state to the level at `offset` [..., A]."""
     known, axes = _constants(offset.shape[-1]), offset.shape[-1]
     squares = (offset @ known.first) * (offset @ known.second) * known.halves
     return known.identity[0] + offset @ known.identity[1 : 1 + axes] + squares
 
 
 def _slope_at(offset: Array) -> Array:
-    """The rows [..., A, D] that give the slope there."""
+    """Return the rows [..., A, D] that map a filter's state to the slope at `offset` [..., A]."""
     known, axes = _constants(offset.shape[-1]), offset.shape[-1]
     along_first = known.first * (offset @ known.second)[..., None, :]
     along_second = known.second * (offset @ known.first)[..., None, :]
@@ -108,9 +109,10 @@ def _slope_at(offset: Array) -> Array:
 
 
 def _moved(xp: Namespace, mean: Array, covariance: Array, shift: Array, growth: Array) -> tuple:
-    """The same belief, once the unit of length has had that `growth`, and the anchor that `shift`.
+    """Return `mean` and `covariance` in a new unit of length, and about a new anchor.
 
-    `growth` is [..., 1], and `shift` [..., A] is in the new unit.
+    The unit grows by the factor `growth` [..., 1]. The anchor then moves by `shift` [..., A], which
+    is in the new unit.
     """
     near = shift.shape[-1] + 1  # the curvatures, which come after these, do not change
     rows = xp.concatenate([_level_at(shift)[..., None, :], _slope_at(shift)], axis=-2)
@@ -125,14 +127,14 @@ def _moved(xp: Namespace, mean: Array, covariance: Array, shift: Array, growth: 
     left = transformed(covariance)
     top = left.mT
     corner = transformed(top)
-    corner = (corner + corner.mT) / 2  # or rounding would part its two halves
+    corner = (corner + corner.mT) / 2  # rounding would break the symmetry
     upper = xp.concatenate([corner, top[..., near:]], axis=-1)
     lower = xp.concatenate([left[..., near:, :], covariance[..., near:, near:]], axis=-1)
     return mean, xp.concatenate([upper, lower], axis=-2)
 
 
 class Reading(NamedTuple):
-    """Before it, the unit of length has had a `growth`, and then the anchor a `shift`."""
+    """One reading. Before it, the unit of length grew by `growth` and the anchor moved `shift`."""
 
     is_first: Array  # [...], as a float
     growth: Array  # [...]
@@ -146,7 +148,7 @@ def updated(xp: Namespace, filters: Filters, reading: Reading) -> tuple[Filters,
     change = reading.change[..., None, None]
     axes, known = offset.shape[-1], _constants(offset.shape[-1])
     # If the knobs stand still, the unit of length shrinks and the slope's variance grows for ever.
-    # A filter starts again before float32 would fail it.
+    # So a filter restarts before it runs out of float32 precision.
     doubt = filters.covariance[..., 1 : 1 + axes, 1 : 1 + axes].max(axis=(-2, -1))
     is_first = xp.maximum(reading.is_first[..., None], doubt > _MOST_DOUBT)[..., None]
     known_before = filters.mean * (1 - is_first), filters.covariance * (1 - is_first[..., None])
@@ -162,7 +164,8 @@ def updated(xp: Namespace, filters: Filters, reading: Reading) -> tuple[Filters,
     noise = _EXPECTED.reading + _EXPECTED.misfit * far**3
     if axes > MOST_COUPLED_AXES:
         noise += _EXPECTED.first_coupling / axes * far**2 / 2
-    shared = (covariance * row[..., None, :]).sum(axis=-1)  # with the reading
+    # the state's covariance with the reading
+    shared = (covariance * row[..., None, :]).sum(axis=-1)
     variance = xp.maximum((shared * row).sum(axis=-1, keepdims=True), 0.0) + noise
     error = change - (mean * row).sum(axis=-1, keepdims=True)
 

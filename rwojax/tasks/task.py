@@ -24,9 +24,9 @@ class Target(NamedTuple):
     """A Gymnasium environment of ours that runs a task's policies."""
 
     summary: str
-    env_id: str  # less its package
-    extra: str  # that it needs installed
-    options: frozenset[str]  # the settings that it takes
+    env_id: str  # without the package prefix
+    extra: str  # the package extra that the target needs
+    options: frozenset[str]  # the settings that the target takes
     distill_defaults: Mapping[str, Any] = {}
     symmetric: bool = False  # whether a mirrored world gives its picture flipped left to right
 
@@ -34,9 +34,9 @@ class Target(NamedTuple):
 class Coach(NamedTuple):
     """What the true state [..., O] tells of any move [..., A]. The functions take `xp` first."""
 
-    quality: Callable  # [...] that the move would reach, from about 0 to 1
+    quality: Callable  # [...]: the quality that the move would reach, from about 0 to 1
     misses: Callable  # [..., A]: how far off each axis would then be, in effect
-    summary_size: int  # of the state's first numbers, which a critic reads for any number of axes
+    summary_size: int  # a critic reads this many leading state numbers, for any number of axes
 
 
 def pixels_target(env_id: str, options: frozenset[str] = LOOK_AND_PHYSICS) -> dict[str, Target]:
@@ -58,30 +58,30 @@ class Task:
     state_scale: np.ndarray  # [O]: brings each observed variable to about unit size
     belief_fields: np.ndarray  # the observed variables that the belief head regresses
     steps_per_second: int  # of simulated time, for videos
-    feature_maps: Mapping[str, FeatureMap]  # its own
-    presets: Mapping[str, Preset]  # its recipes by name, as a rule with `state` among them
+    feature_maps: Mapping[str, FeatureMap]  # the task's hand-made features
+    presets: Mapping[str, Preset]  # the recipes by name, usually including `state`
 
     note = ""  # for `rwo list`
     default_recipe = "ppo"
-    faulty_recipe = ""  # the default behind a faulty sensor, if that is another
+    faulty_recipe = ""  # the default recipe behind a faulty sensor, if it differs
     choices: tuple[int, ...] = ()  # the options of each action, if they are discrete
     differentiable = False
     coach: Coach | None = None  # for the shared network, in place of an expert
     turns: tuple[str, ...] = ()  # the tasks that a run's updates take in turn, in place of this one
     takes_parameters = False  # whether `env` sets parameters of its environment
     drawable = True  # by `envs_jax.render`
-    unmirrored_axes: tuple[int, ...] = ()  # of a move, whose sign the reward shows without probing
-    # Those of a move [A] and of the state [O] in a mirrored world, if that pays the same.
+    unmirrored_axes: tuple[int, ...] = ()  # move axes whose correct sign needs no probing
+    # The signs of a move [A] and of the state [O] in a mirrored world, if that world pays the same.
     mirror_signs: tuple[tuple[int, ...], ...] = ()
     distill_defaults: ClassVar[Mapping[str, Any]] = {}
     estimate_defaults: ClassVar[Mapping[str, Any]] = {}
     estimates_blur = False  # whether pictures tell less of the reward's changes where it is low
     reward_range = 0.0, 1.0
-    faint_share = 1e-6  # of that range: a signal that never passes it must be in other units
-    physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors it feels
+    faint_share = 1e-6  # a signal that stays below this share of the range must be in other units
+    physics: tuple[str, ...] = ("mass", "motor")  # which of `Variation`'s factors affect the task
     standard_sensor: ClassVar[Mapping[str, Any]] = {}  # the source's faults, unless they are set
-    delay_finding_features: tuple[str, ...] = ()  # of its own, that use `delays`
-    features_span_one_step = False  # whether `action_repeat` is a fault to its own features
+    delay_finding_features: tuple[str, ...] = ()  # the task's own features that use `delays`
+    features_span_one_step = False  # whether `action_repeat` breaks the task's own features
     # Hand-designed controllers: (xp, memory [A], history) to the next memory and a move [A].
     reward_baselines: ClassVar[Mapping[str, Callable]] = {}
     targets: ClassVar[Mapping[str, Target]] = {}
@@ -111,7 +111,7 @@ class Task:
         return changed
 
     def configured(self, config: Any = None) -> Self:
-        """This task with its own settings as `config` has them, and the rest at their defaults."""
+        """Return this task with its own settings from `config`, or else at their defaults."""
         usual = vars(self.training_settings()) | vars(self.evaluation_settings())
         return self.replace(settings={key: getattr(config, key, usual[key]) for key in usual})
 
@@ -121,11 +121,11 @@ class Task:
         return preset._replace(settings={**preset.settings, "algorithm": algorithm})
 
     def for_practice(self, config: Any) -> "Task":
-        """This task as the source sets it for a hindsight labeller."""
+        """Return the version of this task in which a hindsight labeller trains."""
         return self.configured(config)
 
     def demonstration(self, xp: Namespace, observation: Array) -> Array:
-        """The move [..., A] that a hindsight labeller learns to tell, for a student to copy."""
+        """The move [..., A] that a hindsight labeller learns to predict, for a student to copy."""
         return self.scripted(xp, observation)
 
     def check_evaluation(self, target: str, given: Mapping[str, Any]) -> None:
@@ -133,12 +133,12 @@ class Task:
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
-        """For the gymnax environment."""
+        """The keyword arguments of the gymnax environment."""
         return {}
 
     @property
     def target_kwargs(self) -> dict[str, Any]:
-        """For the Gymnasium targets, some of which serve several tasks."""
+        """The keyword arguments of the Gymnasium targets, some of which serve several tasks."""
         return self.env_kwargs
 
     def make_env(self, seeds: np.ndarray | None = None) -> tuple[Any, Any]:
@@ -150,7 +150,7 @@ class Task:
         return params
 
     def first_inputs(self, observe: str, features: str) -> np.ndarray:
-        """Like what the actor is given [F]."""
+        """Return an example [F] of the actor's input."""
         if observe == "state":
             return self.state_scale
         feature_map, size = self.feature_map(features), self.move_size
@@ -214,7 +214,7 @@ class Task:
         return xp.clip(action, -1.0, 1.0)
 
     def executed(self, xp: Namespace, move: Array) -> Array:
-        """What comes of any `move` [..., A]. A discrete one takes its highest options."""
+        """Return the move [..., A] that is really executed. A discrete `move` becomes one-hot."""
         return one_hot_of_best(xp, move, self.choices) if self.choices else move
 
     @property

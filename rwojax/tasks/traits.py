@@ -7,12 +7,12 @@ FEWEST_SHARED_AXES = 3  # with fewer, there is little for the axes to share
 
 
 class Gradients(NamedTuple):
-    """Whether the return's gradient in the moves can be learned from."""
+    """Whether training can use the gradient of the return with respect to the moves."""
 
     useful: bool
-    reason: str  # a clause about the task, such as "its gradients are all zero"
-    reach_far: bool = False  # whether they still tell over much of an episode, with feedback
-    exist: bool = True  # whether JAX can take them at all, as far as that was tried
+    reason: str  # a clause, such as "the task's gradients are all zero"
+    reach_far: bool = False  # whether they stay useful over much of an episode, with feedback
+    exist: bool = True  # whether JAX can compute them at all, as far as that was tested
 
 
 class Traits(NamedTuple):
@@ -21,4 +21,4 @@ class Traits(NamedTuple):
     short_episode: float = math.inf  # the steps that nine in ten random episodes outlast
     hold: int = 1  # the steps that a move must be held for to change the state much
     moves_add_up: bool = False  # as a motor's steps do: a move's effect stays, and does not grow
-    gradients: Gradients = Gradients(False, "it has not been measured")
+    gradients: Gradients = Gradients(False, "the task has not been measured")

@@ -13,11 +13,11 @@ from rwojax.tasks.features import FeatureMap, Tracker, squash
 
 _FIRST_REWARD = math.exp(-SPACING / HALF_WIDTH)
 _REFERENCE_READINGS = 8
-_RECENT = 7  # steps from one waypoint to the next, whose mean has no sawtooth
+_RECENT = 7  # steps from one waypoint to the next; a mean over them has no sawtooth
 
 
 def _step(xp: Namespace, summary: Array, history: History) -> tuple[Array, Array]:
-    """`summary` has the count and the mean of the first readings, then the latest ones."""
+    """`summary` holds the count of readings, the mean of the first few, and the latest readings."""
     count, reference, recent = summary[..., 0], summary[..., 1], summary[..., 2:]
     count = count + ((count > 0) | (history.reward != 0))
     learning = (count <= _REFERENCE_READINGS) / xp.maximum(count, 1)

@@ -33,7 +33,7 @@ _MIRRORED_STATE += (1,) * len(LOOK_AHEAD) + (-1,) * len(LOOK_AHEAD)
 
 
 def _training_tracks(winding_share: float) -> Track:
-    """They take over a second to make, so they are kept until the code that makes them changes."""
+    """Return the training tracks. Making them is slow, so they are cached on their source code."""
     code = [inspect.getsource(sys.modules[each.__module__]) for each in (training_bank, Track)]
     make = functools.partial(training_bank, winding_share=winding_share)
     return Track._make(array_cache.kept(make, code, winding_share))
@@ -53,7 +53,8 @@ class CarTask(Task):
     belief_fields = np.array([*range(7), _RIGHT])
     unmirrored_axes = (1,)
     mirror_signs = (-1, 1), _MIRRORED_STATE
-    # Shown its last move, a student leans on that instead of judging its speed, and runs away.
+    # A student that sees its last move copies that move in place of judging its speed, and then
+    # accelerates without limit.
     distill_defaults: ClassVar = {"hindsight_steps": 2_500_000, "push": 0.12, "sees_moves": False}
     # The waypoints are hardest to see from far off the line, where a policy most needs them.
     estimate_defaults: ClassVar = {
@@ -103,10 +104,10 @@ class CarTask(Task):
         return params.replace(tracks=bank.pick(xp.reshape(index % len(bank.first), 1)))
 
     def scripted(self, xp: Namespace, observation: Array) -> Array:
-        """Pure pursuit of the point two waypoints' length ahead, slowing when out of line.
+        """Pure pursuit of the point two waypoint spacings ahead, slowing when out of line.
 
-        A reward tells how far out of line the car is well before it tells to which side, so a
-        policy that copies this braking gains the time to find out.
+        A reward tells how far out of line the car is well before it tells to which side. So a
+        policy that copies this braking gains the time to find the side.
         """
         blend = xp.clip(-observation[..., _ALONG] / SPACING, 0.0, 1.0)
         ahead, right = (
@@ -128,10 +129,11 @@ class CarTask(Task):
         return self.replace(settings=own, speed_limited=config.target in settings.ROBOTS)
 
     def demonstration(self, xp: Namespace, observation: Array) -> Array:
-        """A student sees the road, so it steers more firmly than `scripted` and need not slow.
+        """Return the move for a student, which sees the road, so steers firmly and need not slow.
 
-        Its brake is light: a student's sense of speed is rough, and a hard brake by mistake stalls
-        it. A robot cannot run away, and sees a plain floor, so it gets light, steady gas.
+        The brake is light, since a student judges speed roughly and a hard brake by mistake stalls
+        the car. A robot has a speed limit, and sees only a plain floor, so it gets light, steady
+        gas.
         """
         steer = 1.3 * self.scripted(xp, observation)[..., 0]
         haste, most_gas = (1.65, 0.15) if self.speed_limited else (1.25, 0.6)

@@ -28,7 +28,7 @@ def differences(xp: Namespace, history: History) -> Array:
 
 
 def lock_in(xp: Namespace, history: History) -> Array:
-    """For noisy rewards, whose changes say nothing: the reward times the phases of the sway."""
+    """Lock-in features, for rewards too noisy to difference: the reward times the sway's phases."""
     push = history.move[..., 0]
     shortfall = 1 - history.reward / action_penalty(push)
     squashed = squash(xp, 40 * shortfall)

@@ -1,7 +1,8 @@
 """Cartpole's features for a sensor whose gain, offset and delay are unknown.
 
-The action penalty moves the reward far more than the pole does, so it must be divided out with the
-push that really earned the reading. The gain and offset go with the signal's running mean.
+The action penalty changes the reward far more than the pole does. So the penalty must be divided
+out, using the push that really earned the reading. Subtracting the signal's running mean removes
+the gain and offset.
 """
 
 from envs_jax.cartpole_rules import action_penalty
@@ -18,7 +19,7 @@ def _signal(reading: Array, moves: Array) -> Array:
 
 
 def _step(xp: Namespace, summary: Array, history: History) -> tuple[Array, Array]:
-    """`summary` has the signal's running mean, that of the first readings, and the delays' own."""
+    """`summary` holds the signal's running mean, its first readings' mean, and `delays`' state."""
     level, reference = summary[..., :1], summary[..., 1:2]
     found = delays.aligned(xp, summary[..., 2:], history, _signal)
     pushes, count = found.moves[..., 0], found.count

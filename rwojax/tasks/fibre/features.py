@@ -6,7 +6,7 @@ from rwojax.tasks.features import FeatureMap, joined, squash
 
 
 def inputs(xp: Namespace, history: History) -> Array:
-    """The loss, which is quadratic in the tilts, and its change times the move, as SPSA has it."""
+    """The loss, which is quadratic in the tilts, and its change times the move, as in SPSA."""
     # The floor is where the sensor's noise hides the power.
     loss, earlier = (
         -xp.log(xp.clip(power, 0.02, 2.0)) for power in (history.reward, history.earlier_reward)

@@ -13,7 +13,7 @@ _SHORT = {"steps": 4e6, "window": 32, "episode_steps": 50, "discount": 0.9}
 _PPO = {**PPO, **_SHORT, "features": "fibre", "dither": 0.1, "dither_final": 0.05}
 _ANALYTIC = {"features": "fibre", "steps": 5e6, "envs": 64, "window": 25, "episode_steps": 75}
 _ANALYTIC |= {"learning_rate": 5e-3, "shaping_weight": 0.1, "dither": 0.1}
-_ANALYTIC |= {"reward_outage": 0.3}  # or a blocked beam would send it to the end stops
+_ANALYTIC |= {"reward_outage": 0.3}  # or a blocked beam would send the policy to the end stops
 _STATE = {"steps": 1e6, "window": 16, "envs": 256, "episode_steps": 16, "discount": 0.8}
 _PRESETS = {
     "analytic": Preset({**ANALYTIC, **_ANALYTIC}, large={"updates": 400, "episode_steps": 50}),
@@ -21,10 +21,11 @@ _PRESETS = {
     "paper": Preset({**PAPER, **_SHORT}),
     "state": Preset({**STATE, **_STATE}),
 }
-# With no belief loss, it is predicting the power that teaches the memory about the motors.
+# With no belief loss, the critic's prediction of the power teaches the memory about the motors.
 _BLIND = {"privileged_critic": False, "belief_weight": 0.0, "value_weight": 200.0}
 _BENCH_PRESETS = {
-    "ppo": Preset(_PPO | _BLIND | {"episode_steps": 100}),  # in shorter ones, it drifts later
+    # with shorter episodes, the policy drifts late in a run
+    "ppo": Preset(_PPO | _BLIND | {"episode_steps": 100}),
     **{name: _PRESETS[name] for name in ("paper", "state")},
 }
 
@@ -40,7 +41,7 @@ class FibreTask(Task):
     presets, default_recipe = _PRESETS, "analytic"
     differentiable = True
     drawable = False
-    faint_share = 2e-3  # a fifth of its meter's noise
+    faint_share = 2e-3  # a fifth of the meter's noise
     physics = ("motor",)
     standard_sensor: ClassVar = {"reward_noise": 0.01}
 

@@ -11,7 +11,7 @@ from rwojax.core.errors import InputError
 from rwojax.tasks.presets import SHARED, STATE, Preset
 from rwojax.tasks.task import Coach, Task
 
-# The axes of each update in turn. Each size is compiled apart, and large ones are slow.
+# The number of axes of each update, in turn. Each size compiles separately; large sizes are slow.
 _TURNS = 2, 5, 8, 3, 16, 1, 5, 8, 16, 32
 _SCORED_AXES = 5  # of `landscapes` itself, when it is validated or evaluated
 
@@ -42,7 +42,7 @@ _PRESETS = {
 
 
 class LandscapesTask(Task):
-    """With no number of `axes`, a run takes several in turn."""
+    """Random instruments. With `axes=0`, a run's updates take several sizes in turn."""
 
     env_id = "rwo/Landscapes-v0"
     note = "; landscapes-<A>d has A axes"

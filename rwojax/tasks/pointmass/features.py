@@ -12,9 +12,9 @@ def _distance(xp: Namespace, reward: Array) -> Array:
 
 
 def ranging(xp: Namespace, history: History) -> tuple[Array, Array]:
-    """The distance [...], and the dot product [...] of its offset with the last move.
+    """Return the distance to the goal [...], and the offset's dot product with the last move.
 
-    The law of cosines gives the second from two distances in a row.
+    The law of cosines gives the dot product [...] from two distances in a row.
     """
     distance, earlier = _distance(xp, history.reward), _distance(xp, history.earlier_reward)
     product = (distance**2 - earlier**2 + xp.sum(history.move**2, axis=-1)) / 2
@@ -56,9 +56,10 @@ def inputs(xp: Namespace, history: History) -> Array:
 
 
 def trilateration(xp: Namespace, known: Array, history: History) -> tuple[Array, Array]:
-    """Stand still once, then probe one axis a step.
+    """Stand still once, then probe one axis a step. Return the next `known`, and the move.
 
-    `known` [A] is the offset along the axes found so far, on which it already heads for the goal.
+    `known` [A] is the offset along the axes probed so far. On those axes, the move already heads
+    for the goal.
     """
     axes, probed = xp.arange(len(known)), history.steps - 2
     known = xp.where(axes < probed, known + history.move, 0.0)

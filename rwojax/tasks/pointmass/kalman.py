@@ -1,7 +1,8 @@
 """A Kalman filter on the offset from the goal, as a feature for many dimensions.
 
-Each step gives one linear equation in the offset. An LSTM learns to solve them only roughly, and
-then needs a second round of probes. So this solves them, and the policy learns where to move.
+Each step gives one linear equation in the offset. An LSTM learns to solve those equations only
+roughly, and then needs a second round of probes. So the filter solves them, and the policy learns
+only where to move.
 """
 
 from rwojax.core.arrays import Array, Namespace
@@ -9,7 +10,7 @@ from rwojax.core.history import History
 from rwojax.tasks.features import FeatureMap, Tracker
 from rwojax.tasks.pointmass import features
 
-# Variances, in units of the start's. They keep the filter stable, and able to mend its mistakes.
+# Variances, relative to the start's variance. They keep the filter stable and self-correcting.
 _READING_NOISE, _MOVE_NOISE = 1e-5, 1e-6
 
 

@@ -38,7 +38,7 @@ def test_gradients_of_no_use_leave_the_policy_and_its_expert_to_ppo(name, reason
 
 def test_gradients_train_a_stable_task_and_the_experts_of_the_others():
     assert resolved("forces").config.algorithm == "analytic"
-    assert "its gradients predict what moves earn" in resolved("forces").method
+    assert "the task's gradients predict what moves earn" in resolved("forces").method
     for name in ("unstable", "make"):
         assert resolved(name).config.algorithm == "ppo"
         assert resolved(name, observe="state").config.algorithm == "analytic"
