@@ -1,4 +1,4 @@
-"""The part of Cartpole's reward that policies know. Inference shares it, so no JAX."""
+"""The part of Cartpole's reward that policies know. Inference uses it, so it imports no JAX."""
 
 from envs_jax.arrays import Array
 

@@ -17,7 +17,7 @@ DRIFT = 0.005  # the standard deviation of a step's own change in each tilt
 OPTICS = np.kron([[1, 0.4], [0.6, 0.9]], np.eye(2)).astype(np.float32)
 COUPLED = 0.9  # the power that counts as aligned
 
-# The bench's motors: each one's multiple of `TILT_A_STEP`, and the turn that a reversal loses.
+# The bench's motors: each motor's multiple of `TILT_A_STEP`, and the turn lost on a reversal.
 BENCH_GAINS = np.array([1.4, 0.7, 0.6, 1.25], np.float32)
 BENCH_BACKLASH = 0.03
 
@@ -31,8 +31,8 @@ class FibreState(State):
     tilts: jax.Array  # [4]
     factors: Factors
     coupled: jax.Array  # whether the power has reached `COUPLED` yet
-    search_steps: jax.Array  # up to and with the one that reached it
-    slack: jax.Array | None = None  # [4]: where in its play each of the bench's motors is
+    search_steps: jax.Array  # the steps up to and including the step that reached `COUPLED`
+    slack: jax.Array | None = None  # [4]: each bench motor's position within its backlash
 
 
 @struct.dataclass

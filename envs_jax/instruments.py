@@ -16,7 +16,7 @@ class Meter(NamedTuple):
     kind: jax.Array
     narrowness: jax.Array  # of a peak. Above 3, the start lies in its flat outskirts.
     ripple: jax.Array  # above 4.6, it makes side lobes
-    frequency: jax.Array  # of those
+    frequency: jax.Array  # the frequency of the side lobes
     ceiling: jax.Array  # the shortfall below which the meter saturates
     noise: jax.Array
     relative_noise: jax.Array  # which grows with the shortfall
@@ -28,7 +28,7 @@ class Faults(NamedTuple):
     travel: jax.Array  # at which the knobs meet their stops
     backlash: jax.Array
     drift: jax.Array  # of the peak on each axis in a step
-    trend: jax.Array  # [A]: the steady part of that
+    trend: jax.Array  # [A]: the steady part of the drift
     knock: jax.Array  # [A]: a sudden shift of the peak
     knocked_at: jax.Array
     dark_from: jax.Array
@@ -44,7 +44,7 @@ class Instrument(NamedTuple):
 
 
 class _Dice:
-    """Hands out the numbers of two draws, since each draw would be compiled apart."""
+    """Hands out random numbers from two large draws, since each draw is compiled separately."""
 
     def __init__(self, key: jax.Array, axes: int) -> None:
         uniform_key, normal_key = jax.random.split(key)
@@ -128,7 +128,7 @@ def _drawn_faults(
 
 
 def drawn(key: jax.Array, axes: int, steps: int) -> Instrument:
-    """An instrument for an episode of so many `steps`, whose knobs start at 0."""
+    """Draw an instrument for an episode of `steps` steps. Its knobs start at 0."""
     dice = _Dice(key, axes)
     distance = dice.maybe(0.25, dice.log_uniform(0.05, 10), dice.log_uniform(0.35, 3.5))
     is_exact = dice.uniform() < 0.35  # like a simulation: it has no noise, and nothing changes

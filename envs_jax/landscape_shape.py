@@ -16,14 +16,14 @@ QUALITY_FLOOR = 1e-3  # the share of the first error at which quality nears 1
 
 
 class Shape(NamedTuple):
-    """The error as a function of the offset from the peak. It has no other minimum than that."""
+    """The error as a function of the offset from the peak, which is the error's only minimum."""
 
     mixing: Array  # [..., A, A]: couples and scales the axes
     bends: Array  # [..., A]: how far each mixed axis follows the square of the one before it
     weights: Array  # [..., A]: of the bent axes. Unequal ones make a valley.
-    sharpness: Array  # 0 sums their squares, and 1 their sizes, which makes ridges
+    sharpness: Array  # 0 sums the axes' squares; 1 sums their absolute values, which makes ridges
     power: Array  # of that sum: 1 for a bowl, and 1/2 for a cone
-    scale: Array  # which makes the first error 1
+    scale: Array  # makes the error at the start 1
 
     @staticmethod
     def seen_in(xp: Any, observation: Array, axes: int) -> "Shape":
@@ -52,12 +52,12 @@ def offset_in(observation: Array, axes: int) -> Array:
 
 
 def quality_of(xp: Any, error: Array) -> Array:
-    """0 at the start, and near 1 at the peak. It gains a third as the error falls to a tenth."""
+    """Return the quality: 0 at the start, near 1 at the peak. A tenth of the error adds a third."""
     return xp.log(error + QUALITY_FLOOR) / math.log(QUALITY_FLOOR)
 
 
 def _after(xp: Any, observation: Array, move: Array) -> tuple[Shape, Array]:
-    """The shape, and its residuals after any `move` [..., A], but for backlash and drift."""
+    """Return the shape, and its residuals after `move` [..., A], ignoring backlash and drift."""
     shape = Shape.seen_in(xp, observation, axes := move.shape[-1])
     return shape, shape.residuals(xp, offset_in(observation, axes) + move)
 

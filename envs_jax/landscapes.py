@@ -24,14 +24,14 @@ _RECENT_RATE = 0.2
 class LandscapeState(State):
     instrument: Instrument
     setting: jax.Array  # [A]: where the knobs really are
-    slack: jax.Array  # [A]: where in its play each of them is
+    slack: jax.Array  # [A]: each knob's position within its backlash
     peak: jax.Array  # [A]
     qualities: jax.Array  # [3]: the last, a running mean, and the best
 
 
 @struct.dataclass
 class LandscapeParams(Params):
-    variation: Variation = NO_VARIATION  # of which it feels nothing, since it draws its own
+    variation: Variation = NO_VARIATION  # ignored, since every instrument is already random
 
 
 def _summary(state: LandscapeState) -> jax.Array:

@@ -11,7 +11,7 @@ from envs_jax.catalogue import SIMULATIONS
 
 
 class GymnaxEnv(environment.Environment):
-    """The simulation with that id, made with `options`."""
+    """The simulation `env_id`, made with `options`, behind gymnax's interface."""
 
     def __init__(self, env_id: str, **options: Any) -> None:
         self._simulation = SIMULATIONS[env_id](**options)

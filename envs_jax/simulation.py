@@ -1,7 +1,7 @@
-"""What every environment here is: a reset and a step, as pure functions.
+"""The base of every environment here: a reset and a step, as pure functions.
 
-`registry.py` gives each one gymnax's whole interface. The two are apart because importing gymnax
-takes seconds, which a training run need not spend.
+`registry.py` wraps each simulation in gymnax's whole interface. The wrapper is separate because
+importing gymnax takes seconds, which a training run need not spend.
 """
 
 from typing import Any, NamedTuple

@@ -22,7 +22,7 @@ class _Simulator(CarRacing):
     road: Any
 
     def _render(self, mode: str) -> None:
-        """CarRacing calls this in every step, to draw 1000×800 pixels that no one may look at."""
+        """Do nothing. CarRacing calls this at every step, to draw 1000×800 pixels."""
 
     def draw(self, mode: str) -> np.ndarray:
         return super()._render(mode)

@@ -52,7 +52,7 @@ class DrivingTarget(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        # A child generator leaves the track the first draw from a seed, as it is in Gymnasium.
+        # A child generator keeps the track as the seed's first draw, as it is in Gymnasium.
         self.factors = self.variation.factors(self.np_random.spawn(1)[0].uniform(-1, 1, 3))
         self.track, self.car = self._start()
         self.steps = 0

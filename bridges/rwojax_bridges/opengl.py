@@ -23,12 +23,12 @@ _WINDOWED = ("glfw", "glx", "wgl", "cgl", "on", "enable", "enabled", "true", "1"
 _EGL_PROBE = "import mujoco.egl; mujoco.egl.GLContext(1, 1).make_current()"
 _SPARE_GEOMS = 1000  # for sites and other decorations
 
-# Held here, since the garbage collector could free one in the middle of another's picture.
+# Contexts are held here, or the garbage collector could free one while another is drawing.
 _CONTEXTS: dict[weakref.ref, tuple[Any, Any]] = {}
 
 
 def _egl_starts() -> bool:
-    """Asked in a child process, since PyOpenGL stays bound to the first backend that it tries."""
+    """Whether EGL starts. A child process tests it, since PyOpenGL keeps its first backend."""
     try:
         probe = subprocess.run([sys.executable, "-c", _EGL_PROBE], capture_output=True, timeout=60)
     except subprocess.TimeoutExpired:
@@ -38,7 +38,7 @@ def _egl_starts() -> bool:
 
 @functools.cache
 def _choose() -> tuple[str, str | None]:
-    """The backend's name, and why it cannot be used, if that is known without starting it."""
+    """Return the backend's name, and the reason if the backend is known to be unusable."""
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     if wanted in _OFF:
         return wanted, f"MUJOCO_GL={wanted} turns it off"
@@ -72,7 +72,7 @@ def _import_under(backend: str, name: str) -> ModuleType:
 
 
 def import_simulator(name: str) -> ModuleType:
-    """Import a module that loads OpenGL as it starts, so that its physics works even without."""
+    """Import a module that loads OpenGL on import, so that its physics works without OpenGL."""
     backend, problem = _choose()
     try:
         return _import_under("off" if problem else backend, name)
@@ -112,7 +112,7 @@ def _open(model: "mujoco.MjModel", height: int, width: int) -> tuple[Any, "mujoc
 
 def _free(owner: weakref.ref) -> None:
     context, resources = _CONTEXTS.pop(owner)
-    # Freed under another renderer's context, the resources would take that one's with them.
+    # Freeing resources under another renderer's context would destroy that renderer's resources.
     context.make_current()
     resources.free()
     context.free()
@@ -198,7 +198,7 @@ class Renderer:
         return rgb, (1 / (1 / far + closeness[::-1] * (1 / near - 1 / far))).astype(np.float32)
 
     def upload_mesh(self, mesh_id: int) -> None:
-        """Take up changes to a mesh of the model."""
+        """Upload a changed mesh of the model to OpenGL."""
         if self._key in _CONTEXTS:
             self._activate()
             mujoco.mjr_uploadMesh(self._model, self._resources, mesh_id)

@@ -80,7 +80,7 @@ class CarRacing(Simulation):
     def observe(self, state: Any, params: Any) -> jax.Array:
         track = params.tracks.pick(state.track_index)
         parts = observation.parts(jnp, track, state.car, state.standing)
-        # Fused with the joining, the parts would be worked out one number at a time.
+        # Without the barrier, XLA fuses the parts into the join and computes them number by number.
         return jnp.concatenate(jax.lax.optimization_barrier(parts), dtype=jnp.float32)
 
     def is_terminated(self, state: Any, params: Any) -> jax.Array:

@@ -19,7 +19,7 @@ Row = tuple[int, list[str]]  # a line number and its cells
 
 
 def split_rows(text: str, delimiter: str) -> Iterator[Row]:
-    # Closing up "# x y" keeps a commented header above its columns when spaces part them.
+    # Closing up "# x y" keeps a commented header above its columns when spaces are the delimiter.
     source = io.StringIO(re.sub("(?m)^# +", "#", text), newline=None)
     lines = (line.strip(" \n") + "\n" for line in source)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -72,7 +72,7 @@ def coordinates(rows: list[Row], delimiter: str) -> np.ndarray:
         return usual.reshape(-1, 2)
     other = np.array([number(cell, marks[1]) for cell in cells])
     if np.isfinite(usual).all() and np.isfinite(other).all():
-        # Every mark has three digits after it. In every cell, that is a fixed number of decimals.
+        # Every mark has three digits after it. If every cell has a mark, the digits are decimals.
         if delimiter != "," and all(marks[1] in cell for cell in cells):
             return other.reshape(-1, 2)
         raise ValueError(

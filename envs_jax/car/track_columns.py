@@ -1,4 +1,4 @@
-"""Where a track file's points begin, and which columns are x and y. A guess is never silent."""
+"""Finding a track file's first point, and its x and y columns. An unclear file is refused."""
 
 import re
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class _Table(NamedTuple):
 
     @property
     def columns(self) -> list[int]:
-        """Those that are mostly numbers, so that a gap in one row cannot shift them."""
+        """The columns that are mostly numbers. A gap in one row therefore cannot shift them."""
         return np.flatnonzero(np.isfinite(self.values).mean(axis=0) > 0.5).tolist()
 
     def whole_rows(self, columns: list[int]) -> np.ndarray:
@@ -50,7 +50,7 @@ class _Table(NamedTuple):
 
 
 def find_points(rows: list[Row], text: str) -> tuple[int, list[int]]:
-    """The index of the first row of points among the `rows` of `text`, and the x and y columns."""
+    """Return the index in `rows` of the first point, and the x and y columns."""
     head = rows[:HEAD_ROWS]
     numeric = [_numbers(row) for row in head]
     body = [i for i, columns in enumerate(numeric) if len(columns) > 1]
@@ -107,11 +107,11 @@ def _table(rows: list[Row], lines: list[str]) -> _Table:
 
 
 def _names(cells: list[str], width: int) -> list[str]:
-    """A header's names. NumPy writes a header as it was typed, whatever parts the numbers."""
+    """Return a header's names. NumPy writes a header as typed, whatever the delimiter is."""
     if _width(cells) == 1:
         words = re.findall(r"[^\s,;#]+", _UNIT.sub("", cells[0]))
         return words if len(words) == width else cells
-    # Where spaces part the cells, they also part "x (m)".
+    # A space delimiter also splits "x (m)" in two.
     named = [cell for cell in cells if not _UNIT.fullmatch(cell)]
     return named if len(cells) > width >= len(named) else cells
 
@@ -165,7 +165,7 @@ def _is_short_of_labels(names: list[str], table: _Table) -> bool:
 
 
 def _refuse_height_in_y(line: int, names: list[str], named: list[int], table: _Table) -> None:
-    """No road climbs further than it turns, so the flatter of y and z is the height."""
+    """Refuse a file whose y is the height. A road is flat, so the flatter of y and z is height."""
     for z in set(_matching(names, {"z"})) & set(table.columns):
         plain = _words(names[z]) - _DIRECTIONS == _words(names[named[1]]) - _DIRECTIONS
         if plain and named[1] in table.columns and len(pair := table.whole_rows([named[1], z])):
@@ -180,7 +180,7 @@ def _refuse_height_in_y(line: int, names: list[str], named: list[int], table: _T
 def _unnamed_start(
     rows: list[Row], numeric: list[list[int]], start: int, lines: list[str]
 ) -> tuple[int, list[str]]:
-    """The first row of points, given the first of numbers, and the header above it if any."""
+    """Return the first row of points, and any header above it. `start` is the first numeric row."""
     above = rows[start - 1][1] if start else []
     titled = sum(map(bool, above)) >= len(numeric[start]) and not COMMENT.match(above[0])
     if not titled and _is_numbered_header(rows[start:], lines):
@@ -264,6 +264,6 @@ def _has_a_rival(values: np.ndarray) -> bool:
     rising = steps.min(axis=0) >= 0
     if rising[0] and spans[2] > (0 if np.allclose(steps[:50, 0], steps[0, 0]) else spans[1] / 4):
         return True
-    # What only ever rises around a loop is a time or a distance.
+    # A column that only rises round a loop is a time or a distance.
     rivals = spans[2:] * ~(rising[2:] & _closes(values[:, :2]))
     return bool(rivals.max() > 2 * spans[:2].min())

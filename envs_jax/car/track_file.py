@@ -20,9 +20,25 @@ _LISTED_CORNERS = 5
 
 
 def load_track(path: str | Path, scale: float = 1.0) -> Track:
-    """The track in a CSV file, one of whose units is `scale` track units.
+    """Read a track's centre line from a CSV file, and resample it to evenly spaced waypoints.
 
-    Raises `ValueError` for a file that cannot be used, and warns of corners that are too tight.
+    The track is a closed loop if its last point is near its first, within twice the median gap
+    between points.
+
+    Args:
+        path: A UTF-8 file of up to 20 MB, with the x and y of one point in each row.
+        scale: The number of track units in one unit of the file.
+
+    Returns:
+        The track, with waypoints about 3.5 track units apart. A track that starts more than
+            10,000 units from the origin along x or y is moved to the origin.
+
+    Raises:
+        ValueError: If the file cannot be used, if `scale` is not a number above 0, or if the
+            scaled track is not 20 to 250,000 units long.
+
+    Warns:
+        UserWarning: If a corner is too tight for the car. The warning names its line in the file.
     """
     if isinstance(scale, bool) or not isinstance(scale, int | float) or not 0 < scale < math.inf:
         raise ValueError(f"The track's scale must be a number above 0, not {scale!r}.")
@@ -82,7 +98,7 @@ def _read_points(path: Path) -> tuple[list[int], np.ndarray]:
 
 
 def _resample(points: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Waypoints [M, 2] along `points` [N, 2], and whether they form a loop."""
+    """Return waypoints [M, 2] along `points` [N, 2], and whether they form a loop."""
     gaps = np.linalg.norm(np.diff(points, axis=0), axis=1)
     if not gaps.any():
         raise ValueError("a track needs at least 2 different points. Add some.")
@@ -106,7 +122,7 @@ def _resample(points: np.ndarray) -> tuple[np.ndarray, bool]:
     _check_length(along[-1])
     stops = np.linspace(0, along[-1], round(along[-1] / SPACING) + 1)[: -1 if closed else None]
     waypoints = np.column_stack([np.interp(stops, along, axis) for axis in curve.T])
-    # A waypoint between two that coincide would face nowhere.
+    # A waypoint whose two neighbours coincide would have no forward direction.
     chords = np.linalg.norm(np.roll(waypoints, 1, axis=0) - np.roll(waypoints, -1, axis=0), axis=1)
     if chords[slice(None) if closed else slice(1, -1)].min() < 1e-6:
         raise ValueError("the track turns straight back on itself. Put the points in order.")
@@ -122,9 +138,10 @@ def _check_length(length: float) -> None:
 
 
 def _curve(points: np.ndarray, closed: bool) -> np.ndarray:
-    """A dense line [M, 2] through `points` [N, 2], in cubic Bézier pieces.
+    """Return a dense line [M, 2] through `points` [N, 2], made of cubic Bézier pieces.
 
-    Short neighbours limit a piece's handles, so a long straight does not bulge as a spline would.
+    A short neighbouring piece limits the length of a piece's handles, so a long straight does not
+    bulge as it would in a spline.
     """
     chords = np.diff(points, axis=0)
     sides = np.vstack([chords[-1 if closed else 0], chords, chords[0 if closed else -1]])

@@ -23,7 +23,21 @@ def check_size(size: Any) -> None:
 
 
 def draw(state: Any, params: Any, palette: str = "original", size: int = 64) -> Array:
-    """The uint8 picture [size, size, 3] of one state. Under `jit`, the last two are static."""
+    """Draw one state of Pointmass, Cartpole or the car. The function works under `jit` and `vmap`.
+
+    Args:
+        state: The state of one environment, without a batch axis.
+        params: The environment's parameters. Only the car reads them, for its tracks.
+        palette: `"original"` or `"swapped"`. It must be static under `jit`.
+        size: The picture's width and height in pixels, 8 to 2048. It must be static under `jit`.
+
+    Returns:
+        The RGB picture, as uint8 [size, size, 3].
+
+    Raises:
+        ValueError: If the palette is unknown, or the size is not a whole number in range.
+        TypeError: If the state belongs to any other environment.
+    """
     from envs_jax.render.states import draw_state
 
     check_size(size)

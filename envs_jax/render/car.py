@@ -93,7 +93,7 @@ def _segments(car: Car, track: Track, next_index: Array) -> _Segments:
 
 
 def _nearest(x: jax.Array, y: jax.Array, segments: _Segments) -> tuple[jax.Array, ...]:
-    """Each pixel's distance from the centre line, its place in [0, 2] there, and its kerb flag."""
+    """Return each pixel's distance from the centre line, phase in [0, 2] along it, and kerb."""
 
     def distance_squared(start: _Pair, extent: _Pair) -> jax.Array:
         (run, rise), right, up = extent, x - start[0], y - start[1]

@@ -16,7 +16,7 @@ from rwojax.tasks.task import Task
 
 
 def label_quality(expert: Callable[[np.ndarray], np.ndarray], windows: Windows) -> dict[str, float]:
-    """How the labels compare with a state expert's moves, if the target tells its state."""
+    """Return the labels' RMS error from a state expert's moves; empty if there is no state."""
     if np.isnan(windows["state"]).any():
         return {}
     moves = expert(windows["state"])
@@ -25,10 +25,11 @@ def label_quality(expert: Callable[[np.ndarray], np.ndarray], windows: Windows) 
 
 
 def teacher_chance(config: DistillConfig, task: Task, step: int) -> np.ndarray:
-    """DAgger's β: the chance [A] that a move is the teacher's, on each axis.
+    """Return DAgger's β [A]: for each axis, the probability that the teacher's move is executed.
 
-    A teacher whose move is never taken does not find out that it has left and right mixed up, so
-    it keeps a share. Other axes go to the student, who must meet its own drift there.
+    If the teacher's move is never executed, the teacher cannot find out that it has left and right
+    mixed up. So the teacher keeps a share of the probed axes. With `teacher_axes=probed`, the other
+    axes go wholly to the student, which must learn to correct its own drift there.
     """
     final = np.full(task.move_size, config.teacher_final)
     if config.teacher_axes == "probed":
@@ -38,7 +39,10 @@ def teacher_chance(config: DistillConfig, task: Task, step: int) -> np.ndarray:
 
 
 def push_sizes(config: DistillConfig, task: Task) -> np.ndarray:
-    """The standard deviation [A] of the offsets. A large one on a probed axis loses the teacher."""
+    """Return the standard deviation [A] of the offsets that are added to the executed moves.
+
+    Offsets are smaller on a probed axis, where a large offset would disorient the teacher.
+    """
     sizes = np.full(task.move_size, config.push / 4, np.float32)
     sizes[list(task.unmirrored_axes)] = config.push
     return sizes
@@ -53,11 +57,11 @@ def collect(
     push: np.ndarray,
     rng: np.random.Generator,
 ) -> Windows:
-    """A window of every environment, driven by a mix of the two and labelled by the teacher."""
+    """Play a window of every environment. Teacher and student drive, and the teacher labels."""
     seen, labels = [], []
     student.begin_window()
     turn = rng.random((config.envs, 1))
-    # Held for a window, it takes the episode to states from which the student must recover.
+    # An offset that is held for a window leads to states from which the student must recover.
     offset = push * rng.standard_normal((config.envs, len(push)), np.float32)
     for _ in range(config.window):
         label, probing = teacher.label(envs.state)
@@ -68,7 +72,8 @@ def collect(
         noise = config.probe_scale * probing
         noise += config.dither * rng.standard_normal(label.shape, np.float32)
         if config.hindsight_steps:
-            # The labeller can do without, so the student drives whole windows as it will alone.
+            # The hindsight labeller needs no probing, so the student drives whole windows without
+            # noise, as it will after training.
             labels[-1]["evidence"] = teacher.evidence(label)
             chosen = np.where(turn < beta, label + noise, student_move)
         else:

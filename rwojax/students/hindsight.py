@@ -1,11 +1,12 @@
 """A labeller that also reads the rewards and moves that came after a step.
 
-A teacher learns of a bend only once it has run wide, and guesses the side until a probe tells. In
-hindsight both are plain. The teacher's memory already sums up the past, so the labeller is one
-LSTM that runs backwards over it, as a smoother does over a filter. It is trained in the source.
+A teacher learns of a bend only once it has run wide, and must guess the bend's side until a probe
+reveals it. In hindsight, both the bend and its side are plain. The teacher's memory already sums up
+the past, so the labeller is one LSTM that runs backwards over those memories, as a smoother runs
+over a filter. The labeller is trained in the source.
 
-Running straight off a bend earns the same reward, whichever way the road went. So the labeller
-also says where it is unsure of a label's sign, and the student, who sees the road, chooses it.
+Running straight off a bend earns the same reward, whichever way the road went. So the labeller also
+says where it is unsure of a label's sign. There the student, which sees the road, chooses the sign.
 """
 
 import functools
@@ -24,16 +25,16 @@ from rwojax.networks.layers import Params, as_weights
 from rwojax.rl.soap import scale_by_soap
 from rwojax.students.practice import Practice
 
-HORIZON = 64  # the most steps that it learns to look ahead
+HORIZON = 64  # the most steps that the labeller learns to look ahead
 _ENVS, _MINIBATCHES, _UNITS = 128, 4, 64
 _LEARNING_RATE = 6e-3
-_BLUNDER = 0.25  # a label this far off, with the wrong sign
-_UNSURE_ODDS = 1 / 20  # of a blunder
+_BLUNDER = 0.25  # a blunder is a label with the wrong sign that is at least this far off
+_UNSURE_ODDS = 1 / 20  # a label is unsure if the odds of a blunder are higher than this
 _DOUBT_WEIGHT = 0.01
 
 
 def _moves_and_doubt(outputs: Array) -> tuple[Array, Array]:
-    """`outputs` [..., 2A] as moves, and the log-odds that each is a blunder, which start low."""
+    """Split `outputs` [..., 2A] into moves, and the log-odds of a blunder, which start low."""
     size = outputs.shape[-1] // 2
     return outputs[..., :size], 4 * outputs[..., size:] - 4
 
@@ -51,11 +52,11 @@ class Labeller(NamedTuple):
         return Labeller(params, centre, centre + 1)
 
     def _inputs(self, xp: Namespace, evidence: Array) -> Array:
-        """Backwards in time."""
+        """Return the standardised `evidence`, reversed in time."""
         return xp.clip((evidence[::-1] - self.centre) / self.spread, -5.0, 5.0)
 
     def labels(self, evidence: np.ndarray, first: np.ndarray) -> dict[str, np.ndarray]:
-        """`label` and `unsure` [T, N, A] for `evidence` [T, N, F]. None reads past its episode."""
+        """Return `label` and `unsure` [T, N, A] for `evidence` [T, N, F], within each episode."""
         actor = Actor(np, as_weights(self.params))
         memory, hidden = actor.initial_memory(first.shape[1:]), []
         for inputs, began in zip(self._inputs(np, evidence), first[::-1], strict=True):
@@ -76,7 +77,7 @@ def _loss(params: Params, inputs: jax.Array, first: jax.Array, wanted: jax.Array
 
 
 def train(labeller: Labeller, practice: Practice, steps: int, seed: int) -> Labeller:
-    """Fit it to the task's `demonstration`, over so many `steps` of the source."""
+    """Return `labeller`, fitted to the task's `demonstration` over `steps` steps of the source."""
     updates = -(-steps // (_ENVS * HORIZON))
     total = updates * _MINIBATCHES
     schedule = optax.warmup_cosine_decay_schedule(0.0, _LEARNING_RATE, total // 30, total + 1)

@@ -18,7 +18,10 @@ class Mirror(NamedTuple):
 
     @staticmethod
     def of(task: Task, target: str, spec: ObservationSpec) -> "Mirror | None":
-        """None unless both declare the symmetry. Nothing says how a vector would be mirrored."""
+        """Return the mirror, or None unless both `task` and `target` declare the symmetry.
+
+        It is also None if the observation has a vector, since nothing says how to mirror one.
+        """
         declared = task.mirror_signs and target in task.targets and task.targets[target].symmetric
         if not declared or not all(part.bounds for part in spec.parts):
             return None

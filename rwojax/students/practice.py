@@ -1,7 +1,7 @@
 """Episodes in the source for the hindsight labeller, driven well and badly by turns.
 
-If the executed move were always a good one, the labeller would learn to copy it, and then only
-confirm a student's mistakes.
+If the executed move were always good, the labeller would learn to copy that move. It would then
+only confirm a student's mistakes.
 """
 
 import dataclasses
@@ -19,7 +19,7 @@ from rwojax.policies.policy import Policy
 from rwojax.rl.wrappers import draw_lots, where
 from rwojax.students.teacher import calm, evidence
 
-_TURN_STEPS = 16  # for which a driver keeps its faults
+_TURN_STEPS = 16  # the driver and its errors are redrawn after this many steps
 _PHYSICS_SPREAD = 0.15
 _LARGEST_DITHER = 0.1
 
@@ -34,7 +34,7 @@ class Episodes(NamedTuple):
 
 
 class Practice:
-    """`push` [A] is the size of the offsets that a distillation holds on each axis."""
+    """Plays those episodes. `push` [A] is the size of the offsets that DAgger adds to moves."""
 
     def __init__(self, teacher: Policy, conditions: Conditions, push: np.ndarray) -> None:
         self._task, self._teacher = teacher.task.for_practice(conditions), calm(teacher)
@@ -53,7 +53,10 @@ class Practice:
         return jax.vmap(one)(random_keys.typed(keys))
 
     def window(self, steps: int, episodes: Episodes, keys: jax.Array) -> tuple[Episodes, tuple]:
-        """The evidence [T, N, F], the episodes' first steps [T, N], and the labels [T, N, A]."""
+        """Play `steps` steps, and return the episodes' next state and the window's data.
+
+        The data are the evidence [T, N, F], flags of first steps [T, N], and the labels [T, N, A].
+        """
         task, size, fresh = self._task, self._task.move_size, self.start(keys)
 
         def draw(key: jax.Array) -> tuple:

@@ -11,7 +11,7 @@ from rwojax.networks.vision import VisionInput
 from rwojax.rl import soap
 from rwojax.students.config import FittingConfig
 
-_SOLVING_INTERVAL = 50  # gradient steps between two of SOAP's bases
+_SOLVING_INTERVAL = 50  # gradient steps between two solutions for SOAP's basis
 _BLOCK = 256
 
 
@@ -31,14 +31,17 @@ class FitState(NamedTuple):
 
 
 def _learned(optimiser: str, params: Any) -> Any:
-    """`params` as the optimiser sees them. Stored runs have Adam's moments for the backdrop too."""
+    """Return `params` as the optimiser sees them.
+
+    Adam also gets the untrained backdrop, since stored runs hold moments for it.
+    """
     if optimiser == "adam":
         return params
     return jax.tree.map(_blocks, {name: params[name] for name in params if name != "backdrop"})
 
 
 def _blocks(array: jax.Array) -> jax.Array:
-    """A tall kernel [I, O] as a stack of blocks, whose bases cost far less than one of I × I."""
+    """Split a tall kernel [I, O] into blocks, whose SOAP bases cost far less than one of I × I."""
     if array.ndim < 2 or len(array) <= 2 * _BLOCK:
         return array
     rows = max(size for size in range(1, _BLOCK + 1) if len(array) % size == 0)
@@ -50,12 +53,12 @@ class Batch(NamedTuple):
 
     windows: dict[str, jax.Array]  # [B, T, ...]
     labels: jax.Array  # [B, T, K]
-    slots: jax.Array  # [B]: where the memory before each is stored
-    following: jax.Array  # [B]: where that after it goes; past the end for none
+    slots: jax.Array  # [B]: the slot that stores the memory before each window
+    following: jax.Array  # [B]: the slot for the memory after each window; out of range if none
 
 
 def inputs_of(windows: dict[str, jax.Array]) -> VisionInput:
-    """Windows [B, T, ...] of the buffer as what was seen at each of their steps."""
+    """Return the network's inputs at each step of the buffer's `windows` [B, T, ...]."""
 
     def pair(frames: jax.Array) -> tuple[jax.Array, jax.Array]:
         first = jnp.expand_dims(windows["first"], tuple(range(2, frames.ndim)))
@@ -78,16 +81,17 @@ def predict(params: Any, memory: Any, windows: dict[str, jax.Array]) -> tuple[An
 
 
 def _mean_error(outputs: jax.Array, labels: jax.Array) -> jax.Array:
-    """About the absolute error near 0, and the relative one beyond 1. NaN labels are left out.
+    """Return the mean Huber loss of the arcsinh of the values. NaN labels add nothing.
 
-    A few labels that are huge, as when a pole falls, or wrong, would drown a squared error.
+    The loss follows the absolute error near 0, and the relative error beyond 1. A squared error
+    would be dominated by a few wrong or huge labels, as when a pole falls.
     """
     errors = optax.huber_loss(jnp.arcsinh(outputs), jnp.arcsinh(jnp.nan_to_num(labels)), delta=0.1)
     return (~jnp.isnan(labels) * errors).mean()
 
 
 def with_nearer_sign(labels: jax.Array, unsure: jax.Array | bool, outputs: jax.Array) -> jax.Array:
-    """Where the labeller was `unsure` of a label's sign, the learner's own stands."""
+    """Return `labels`, with the sign of the `outputs` wherever the labeller was `unsure`."""
     return jnp.where(unsure & (outputs * labels < 0), -labels, labels)
 
 
@@ -130,13 +134,13 @@ def apply_gradients(
 def learn(
     config: FittingConfig, fit: FitState, starts: Any, learning_rate: jax.Array, batches: Batch
 ) -> tuple[FitState, Any, jax.Array]:
-    """A step on each of `batches` [S, B, ...], in one scan. `starts` [slots, H] are memories."""
+    """Take a step on each of `batches` [S, B, ...]. `starts` [slots, H] are stored memories."""
 
     def step(carry: tuple, batch: Batch) -> tuple[tuple, jax.Array]:
         fit, starts = carry
         memory = jax.tree.map(lambda stored: stored[batch.slots], starts)
         fit, after, error = apply_gradients(config, fit, learning_rate, memory, *batch[:2])
-        # Passing the memory on keeps the stored ones in step with the weights.
+        # Storing the memory for the next window keeps `starts` up to date with the weights.
         starts = jax.tree.map(
             lambda stored, fresh: stored.at[batch.following].set(fresh, mode="drop"), starts, after
         )

@@ -17,7 +17,7 @@ Windows = dict[str, np.ndarray]  # each starts with [windows, T], or [windows, T
 def pack(
     vision_inputs: Sequence[VisionInput], notes: Sequence[Mapping[str, np.ndarray]]
 ) -> Windows:
-    """T steps of N episodes as N windows. Each picture is kept once, after the one before it."""
+    """Pack T steps of N episodes as N windows. The T + 1 pictures are each stored once."""
     columns = {
         "picture": [
             vision_inputs[0].earlier_picture,
@@ -34,7 +34,7 @@ def pack(
 
 
 class ReplayBuffer:
-    """Holds the latest `capacity` rounds, each of N windows. Window `w` goes on in `w + N`."""
+    """Holds the latest `capacity` rounds, each of N windows. Window `w` continues in `w + N`."""
 
     def __init__(self, capacity: int, envs: int, folder: Path) -> None:
         self._capacity, self._envs, self._folder = capacity, envs, folder
@@ -54,20 +54,23 @@ class ReplayBuffer:
 
     def add(self, windows: Windows) -> None:
         for name, array in windows.items():
-            if name not in self._arrays:  # the system gives it memory only as it fills
+            if name not in self._arrays:  # the operating system commits memory only as it fills
                 self._arrays[name] = np.zeros((self.slots, *array.shape[1:]), array.dtype)
             self._arrays[name][self.slots_of(self.rounds)] = array
         self.rounds += 1
 
     def rewrite(self, name: str, latest: np.ndarray) -> None:
-        """Replace one array of the `latest` [R, N, T, ...] rounds, which are then saved again."""
+        """Replace the array `name` in the last R rounds by `latest` [R, N, T, ...].
+
+        The next save writes those rounds again.
+        """
         latest = latest[-self._capacity :]
         for round_, array in enumerate(latest, self.rounds - len(latest)):
             self._arrays[name][self.slots_of(round_)] = array
         self._unchanged = min(self._unchanged, self.rounds - len(latest))
 
     def column(self, name: str) -> np.ndarray:
-        """One array of all the windows held."""
+        """Return the array `name` of all windows in the buffer."""
         return self._arrays[name][: self.rounds * self._envs]
 
     def take(self, slots: np.ndarray) -> Windows:
@@ -76,7 +79,7 @@ class ReplayBuffer:
     def draw(
         self, rng: np.random.Generator, count: int, chances: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Random slots [count], and those that follow them in time, or -1 for the newest."""
+        """Return random slots [count], and the next slot in time of each, or -1 if none."""
         slots = rng.choice(min(self.rounds * self._envs, self.slots), count, p=chances)
         newest = np.isin(slots, self.slots_of(self.rounds - 1))
         return slots, np.where(newest, -1, (slots + self._envs) % self.slots)
@@ -86,7 +89,7 @@ class ReplayBuffer:
 
     @contextlib.contextmanager
     def saving(self) -> Iterator[None]:
-        """Write the new rounds. After the block, keep only those of this save and the last."""
+        """Write the new rounds. After the block, delete rounds that the last two saves omit."""
         with writing(self._folder):
             self._folder.mkdir(exist_ok=True)
         for round_ in range(max(self._unchanged, self.rounds - self._capacity), self.rounds):
@@ -105,7 +108,7 @@ class ReplayBuffer:
         self._saved = self._unchanged = self.rounds
 
     def restore(self, rounds: int) -> None:
-        """Read the buffer back as it was after so many `rounds`."""
+        """Read the buffer back as it was after `rounds` rounds."""
         self.rounds = max(rounds - self._capacity, 0)
         while self.rounds < rounds:
             path = self._file(self.rounds)

@@ -22,11 +22,15 @@ from rwojax.students.replay import ReplayBuffer
 _READ = ("picture", "vector", "move", "first", "unsure")
 _WARM_UP_SHARE = 0.03
 _LEAST_SPREAD = 1e-3
-_SCAN_BYTES, _LONGEST_SCAN = 64 << 20, 50  # a round that has more is cut into equal scans
+_SCAN_BYTES, _LONGEST_SCAN = 64 << 20, 50  # a larger round is cut into equal scans
 
 
 def rare_chances(labels: np.ndarray, share: float) -> np.ndarray:
-    """Each window's chance [W]. A `share` of it goes by how unusual its `labels` [W, T, K] are."""
+    """Return the probability [W] of drawing each window.
+
+    A `share` of the probability goes by how unusual the window's `labels` [W, T, K] are. The rest
+    is uniform.
+    """
     usual, spread = np.nanmedian(labels, axis=(0, 1)), np.nanstd(labels, axis=(0, 1))
     apart = np.nan_to_num((labels - usual) / np.maximum(spread, _LEAST_SPREAD)).mean(axis=1)
     distance = np.linalg.norm(apart, axis=-1).astype(np.float64) + 1e-9
@@ -34,9 +38,10 @@ def rare_chances(labels: np.ndarray, share: float) -> np.ndarray:
 
 
 class SupervisedLearner(Generic[AnyModel]):
-    """`model` has no weights yet, and `label` names its column, of width `outputs`.
+    """Trains `model`, which has no weights yet, on the buffer's column `label` of width `outputs`.
 
-    With a `mirror`, it also follows each episode's mirror image, and draws those half of the time.
+    With a `mirror`, the learner also follows each episode's mirror image, and half of the windows
+    that it trains on are mirrored.
     """
 
     def __init__(
@@ -57,7 +62,7 @@ class SupervisedLearner(Generic[AnyModel]):
         self._learn = jax.jit(functools.partial(regression.learn, config), donate_argnums=0)
         self._mirror, self._sides, self.model = mirror, 2 if mirror else 1, model
         self._memory = lstm.initial(np, config.memory_size, (self._sides * config.envs,))
-        # `starts` is the memory before each window, so that a short one can begin in mid-episode.
+        # `starts` holds the memory before each window, so a window can begin in mid-episode.
         starts = lstm.initial(np, config.memory_size, (self._sides * replay.slots,))
         fit = jax.jit(functools.partial(regression.FitState.of, config.optimiser))(params)
         units = {"centre": np.zeros(outputs, np.float32), "spread": np.ones(outputs, np.float32)}
@@ -66,7 +71,7 @@ class SupervisedLearner(Generic[AnyModel]):
     def load(self, state: dict[str, Any]) -> None:
         self.state = state
         weights = actor_weights(state["fit"].params)
-        if not self._config.sees_moves:  # it learned with zeros there
+        if not self._config.sees_moves:  # training had zeros in place of the moves
             weights["gates.kernel"][self._config.encoder_size : -self._config.memory_size] = 0
         weights["mean.kernel"] *= state["spread"]
         weights["mean.bias"] = state["centre"] + state["spread"] * weights["mean.bias"]
@@ -79,7 +84,7 @@ class SupervisedLearner(Generic[AnyModel]):
             stored[slots] = now
 
     def predict(self, envs: VectorEnv) -> np.ndarray:
-        """Its outputs [N, K] for where the episodes are. Call it once a step."""
+        """Return the model's outputs [N, K] for the current step. Call it once a step."""
         memory = cleared(np, self._memory, np.tile(envs.first, self._sides))
         seen = envs.vision_input
         if self._mirror:

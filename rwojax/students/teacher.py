@@ -15,12 +15,12 @@ from rwojax.policies.policy import Policy
 
 
 def calm(policy: Policy) -> Policy:
-    """`policy` without its sway, which is part of the probing and not of a label."""
+    """Return `policy` without its sway, which belongs to the probing and not to a label."""
     return dataclasses.replace(policy, weights={**policy.weights, "sway": np.float32(0)})
 
 
 def evidence(xp: Namespace, history: History, memory: Any, advice: Array) -> Array:
-    """[N, F]: what a teacher read, remembered and advised. All of it is of rewards and moves."""
+    """Return [N, F]: what a teacher read, remembered and advised. It holds no true state."""
     read = history.reward, history.reward - history.earlier_reward, history.move
     parts = [xp.reshape(part, (len(advice), -1)) for part in (*read, *leaves(memory), advice)]
     return xp.concatenate(parts, axis=-1, dtype=xp.float32)
@@ -33,7 +33,7 @@ class Teacher:
         self._policy, self._conditions, self._rng = policy, conditions, rng
         self._calm, self._count = calm(policy), count
         self.feedback = self._fresh_feedback()
-        # Two, since under `action_repeat` each holds its own move.
+        # Two memories, since under `action_repeat` each of the two policies holds its own move.
         self._memory = self._calm_memory = policy.initial_memory(np, (count,))
 
     def _fresh_feedback(self) -> Feedback:
@@ -42,9 +42,9 @@ class Teacher:
         return Feedback.initial(np, sensor, self._policy.task.move_size, batch, lots)
 
     def label(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its mean move [N, A], and the probing that it would add. Call it once a step.
+        """Return the teacher's mean move [N, A], and the probing that it would add.
 
-        Only a state-based policy reads `state` [N, O].
+        Call this once a step. Only a state-based policy reads `state` [N, O].
         """
         seen = self.feedback.history if self._policy.observe == "reward" else state
         noise = self._rng.standard_normal(self.feedback.history.move.shape, np.float32)
@@ -53,7 +53,7 @@ class Teacher:
         return mean, probing - mean
 
     def evidence(self, advice: np.ndarray) -> np.ndarray:
-        """[N, F], for the hindsight labeller, just after `label` has given this `advice`."""
+        """Return the hindsight labeller's input [N, F], just after `label` gave this `advice`."""
         return evidence(np, self.feedback.history, self._calm_memory, advice)
 
     def record(self, executed: np.ndarray, outcome: Outcome) -> None:

@@ -31,7 +31,7 @@ def _nearest(points: np.ndarray, centre: np.ndarray, limit: int) -> np.ndarray:
 
 
 class Scenery:
-    """What stands along one track. It depends on the track alone, and uses up no seed."""
+    """The road and trees along one track. They depend only on the track, and use no seed."""
 
     def __init__(self, track: Track) -> None:
         count = track.size + (1 if track.closed else _RUN_OFF)

@@ -33,7 +33,7 @@ def _materials(palette: Palette) -> dict[str, np.ndarray]:
 
 
 def _compile(palette: Palette, capacities: dict[str, int], fovy: float) -> "mujoco.MjModel":
-    """A model with room for so many triangles in each mesh, named `part/colour`."""
+    """Return a model whose meshes, named `part/colour`, have room for `capacities` triangles."""
     rgb = {name: " ".join(map(str, colour)) for name, colour in _materials(palette).items()}
     pale = " ".join(str((0.92 * grass + 0.08 * 255) / 255) for grass in palette.grass)
     spec = mujoco.MjSpec.from_string(f"""
