@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo test test-quick setup-newest test-newest lint notebooks check-install accelerator-report
+.PHONY: setup demo test test-quick setup-newest test-newest lint docs notebooks check-install accelerator-report
 
 setup: $(INSTALLED)
 
@@ -36,6 +36,10 @@ setup-newest:
 
 test-newest: setup-newest
 	.venv-newest/bin/pytest --numprocesses 2 --dist loadfile
+
+# The manual, as a site that can be searched. A warning is an error.
+docs: setup
+	$(BIN)/mkdocs build
 
 notebooks: setup
 	$(BIN)/python notebooks/run.py notebooks/*.ipynb

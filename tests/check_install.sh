@@ -57,7 +57,7 @@ PYTHON
 
 pip install --quiet --no-compile --constraint "$checkout/constraints.txt" dist/*.whl
 use wheel
-python "$checkout/tests/run_tutorial.py" --steps 4096 --set expert_steps=4096
+python "$checkout/tests/run_page.py" "$checkout/docs/your-own-task.md" --steps 4096 --set expert_steps=4096
 
 pip uninstall --quiet --yes rwojax
 pip install --quiet --no-compile "git+file://${checkout// /%20}"

@@ -1,4 +1,4 @@
-"""The manual's commands parse, and its links lead somewhere."""
+"""The manual's commands parse, its links lead somewhere, and its references match the code."""
 
 import re
 import shlex
@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 import typer
 
+from manual import references
 from rwojax.cli.app import app
+from rwojax.rl.rollout import Window
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
@@ -29,7 +31,7 @@ def parse(line, whole=True):
 
 @each_page
 def test_every_rwo_line_parses(page):
-    shell = [code for language, code in FENCED.findall(PAGES[page]) if language == "sh"]
+    shell = [code for language, code in FENCED.findall(PAGES[page]) if language in ("sh", "text")]
     for line in "".join(shell).replace("\\\n", "").splitlines():
         if re.search(r"(^| )rwo ", line):
             parse(line)
@@ -53,3 +55,13 @@ def test_every_link_leads_to_a_file_and_its_heading(page):
             headings = re.findall(r"^#+ (.*)", PAGES[path], re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in slugs, link
+
+
+@pytest.mark.parametrize("page", references.PAGES, ids=lambda page: page.name)
+def test_a_generated_reference_is_what_the_code_gives(page):
+    assert PAGES[page] == references.PAGES[page](), "Run `python -m manual.references`."
+
+
+def test_a_setting_with_no_meaning_stops_the_reference():
+    with pytest.raises(LookupError, match="needs a docstring"):
+        references.meaning(Window, "envs")

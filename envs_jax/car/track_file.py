@@ -1,6 +1,7 @@
 """Users' own tracks: a CSV file of centre-line points, resampled to our waypoint spacing."""
 
 import math
+import numbers
 import warnings
 from pathlib import Path
 
@@ -40,7 +41,11 @@ def load_track(path: str | Path, scale: float = 1.0) -> Track:
     Warns:
         UserWarning: If a corner is too tight for the car. The warning names its line in the file.
     """
-    if isinstance(scale, bool) or not isinstance(scale, int | float) or not 0 < scale < math.inf:
+    if (
+        isinstance(scale, bool)
+        or not isinstance(scale, numbers.Real)
+        or not 0 < float(scale) < math.inf
+    ):
         raise ValueError(f"The track's scale must be a number above 0, not {scale!r}.")
     try:
         lines, points = _read_points(Path(path))

@@ -17,4 +17,6 @@ def draw_state(state: Any, params: Any, paint: Any, size: int) -> Array:
     if isinstance(state, CarState):
         track = params.tracks.pick(state.track_index)
         return car.draw(state.car, track, state.standing.next_index, paint, size)
-    raise TypeError(f"Only states of envs_jax can be drawn, not a {type(state).__name__}.")
+    raise TypeError(
+        f"Only Pointmass, Cartpole and the car can be drawn, not a {type(state).__name__}."
+    )

@@ -35,8 +35,8 @@ def reward_only(env: Any, *, features: str | Callable = "raw", **sensor: Any) ->
     """
     arguments.functions(features=features)
     if features != "raw":
-        if isinstance(features, str) and not user_code.names_function(features):
-            raise unknown("features", features, ["raw", "module:function"])
+        if not (callable(features) or user_code.names_function(str(features))):
+            raise unknown("features", str(features), ["raw", "module:function"])
         features = user_code.admit("features", features)
     for key in sensor.keys() - set(SENSOR_SETTINGS):
         raise unknown("sensor setting", key, SENSOR_SETTINGS)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rwojax.api.tune import MAX_BUDGET
+from rwojax.core import stops
 from rwojax.core.errors import InputError, unknown
 from rwojax.core.settings import checked_number
 from rwojax.tuner.session import Session
@@ -18,6 +19,7 @@ _OPTIONS = ("maxfev", "maxiter", "max_step", "seed", "policy")
 _UNUSED = ("jac", "hess", "hessp", "tol", "disp")
 
 
+@stops.raising()
 def scipy_method(
     fun: Callable,
     x0: Any,
@@ -72,7 +74,9 @@ def scipy_method(
     try:
         while session.left:
             setting = session.ask()
-            session.tell(setting, value := as_reading(fun(setting.copy(), *args)))
+            value = as_reading(fun(setting.copy(), *args))
+            with stops.undisturbed():  # a reading that was taken is never lost
+                session.tell(setting, value)
             if callback is None:
                 continue
             try:

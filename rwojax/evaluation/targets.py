@@ -32,6 +32,7 @@ class TargetSettings(Conditions, EvaluationSettings):
     """Only the settings that a user gives are passed on, so targets keep their own defaults."""
 
     palette: str = choice(*PALETTES)
+    """The colours of a target's pictures. It does not apply to `box2d` or the robots."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

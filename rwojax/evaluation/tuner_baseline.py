@@ -38,6 +38,6 @@ class TunerBaseline(Seeker):
         rest = self.task.to_move(np, np.zeros_like(self.task.action_bounds[0]))
         made = xp.where(adds_up, (seen.move - rest) * (seen.steps > 0)[..., None], last_move)
         memory, move = self._policy.act(xp, memory, seen._replace(move=made), noise)
-        place += _FULL_MOVE * move
+        place = place + _FULL_MOVE * move
         setting = 1 - xp.abs((rest + place + 1) % 4 - 2)  # folded back at each bound
         return (memory, place, move), xp.where(adds_up, xp.clip(rest + move, -1.0, 1.0), setting)

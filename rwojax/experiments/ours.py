@@ -1,11 +1,16 @@
 """Experiments that the paper does not have."""
 
+import itertools
 from typing import Any
 
+from rwojax.config.schema import Config
 from rwojax.experiments import charts
 from rwojax.experiments.paper import TASKS
 from rwojax.experiments.plan import Cell, Experiment, Scale
+from rwojax.tasks.registry import get_task
+from rwojax.training.planning import config_for
 
+_OPTIMISERS, _RATES = {"soap": "SOAP", "adam": "Adam"}, (0.4, 1, 2.5)
 _ADDITIONS: dict[str, dict[str, Any]] = {
     "Reward features": {"features": "raw"},
     "Belief loss": {"belief_weight": 0},
@@ -86,6 +91,24 @@ def _three_seeds(at: Scale, title: str, columns: dict[str, dict[str, Any]]) -> E
 def large_batch(at: Scale) -> Experiment:
     columns: dict[str, dict] = {"The CPU's default": {}, "4,096 environments": {"envs": 4096}}
     return _three_seeds(at, "Few environments and thousands", columns)
+
+
+def optimisers(at: Scale) -> Experiment:
+    """Each optimiser at multiples of the recipe's rate, so that each can be read at its best."""
+    table: dict[str, dict[str, Cell]] = {}
+    for name, task in at.some(list(TASKS.items())):
+        usual_envs = get_task(task).presets["ppo"].settings.get("envs", Config.envs)
+        for envs in at.some([usual_envs, 4096]):
+            rate = config_for({"task": task, "envs": envs}).learning_rate
+            row = table[f"{name}, {envs:,} environments, rate {rate:g}"] = {}
+            for optimiser, multiple in itertools.product(_OPTIMISERS, at.some(_RATES)):
+                # A default is left out, so that the other experiments' runs serve here too.
+                given: dict[str, Any] = {"envs": envs} if envs != usual_envs else {}
+                given |= {"optimiser": optimiser} if optimiser != "soap" else {}
+                given |= {"learning_rate": round(multiple * rate, 6)} if multiple != 1 else {}
+                column = f"{_OPTIMISERS[optimiser]}, {multiple:g}×"
+                row[column] = at.scores(at.runs("train", task, **given))
+    return Experiment("SOAP and Adam at three rates", "Task", table, charts.curves)
 
 
 def memories(at: Scale) -> Experiment:

@@ -134,7 +134,7 @@ class Scale:
     ) -> list[Run]:
         if self.quick:
             given |= {"steps": 800 if "target" in given else 16_384}
-            given |= {"hindsight_steps": 8192} if function == "distill" else {}
+            given = ({"hindsight_steps": 8192} if function == "distill" else {}) | given
             given |= {} if function == "estimate" else {"validation_episodes": 1}
         chosen = self.some(range(seeds))
         return [Run(function, subject, {**given, "seed": seed}, noise_of) for seed in chosen]

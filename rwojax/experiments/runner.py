@@ -21,9 +21,10 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(paper.table_1, paper.fig_4, paper.table_2, paper.zero_shot),
         *(paper.fig_7, paper.fig_8, paper.table_3, paper.fig_9),
         *(ours.ablations, ours.noise, ours.faults, ours.variants),
-        *(ours.large_batch, ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
+        *(ours.large_batch, ours.optimisers),
+        *(ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
-        *(vision.budgets, vision.students, vision.estimated_rewards),
+        *(vision.budgets, vision.plain_dagger, vision.students, vision.estimated_rewards),
         *(buildings.stretch, buildings.habitat),
         *(suite.suite, suite.tuner, fibre.fibre),
     )

@@ -6,25 +6,39 @@ from rwojax.experiments import charts
 from rwojax.experiments.plan import Cell, Experiment, Scale
 
 
-def budgets(at: Scale) -> Experiment:
-    def scored(policy: Any, laps: int = 20) -> dict[str, Cell]:
-        return {
-            "1,000 steps": at.scores(policy, 10, target="car-3d"),
-            "A lap": at.scores(policy, laps, target="car-3d", lap=True),
-        }
-
-    def short(steps: int, seeds: int, **given: Any) -> Any:
-        given |= {"steps": steps, "validation_episodes": 0}  # they draw a curve, and teach nothing
-        return at.runs("distill", "car", seeds, target="car-3d", **given)
-
-    rows = {
-        "5,000": scored(short(5_000, 1)),
-        "10,000": scored(short(10_000, 3)),
-        "10,000, no mirror images": scored(short(10_000, 1, mirror_images=False)),
-        "30,000": scored(at.runs("distill", "car", 3, target="car-3d")),
+def _scored(at: Scale, policy: Any) -> dict[str, Cell]:
+    return {
+        "1,000 steps": at.scores(policy, 10, target="car-3d"),
+        "A lap": at.scores(policy, 20, target="car-3d", lap=True),
     }
-    table = dict(at.some(list(rows.items()))) | {"The teacher": scored("car")}
+
+
+def _short(at: Scale, steps: int, seeds: int, **given: Any) -> dict[str, Cell]:
+    given |= {"steps": steps, "validation_episodes": 0}  # they draw a curve, and teach nothing
+    return _scored(at, at.runs("distill", "car", seeds, target="car-3d", **given))
+
+
+def budgets(at: Scale) -> Experiment:
+    rows = {
+        "5,000": _short(at, 5_000, 1),
+        "10,000": _short(at, 10_000, 3),
+        "10,000, no mirror images": _short(at, 10_000, 1, mirror_images=False),
+        "30,000": _scored(at, at.runs("distill", "car", 3, target="car-3d")),
+    }
+    table = dict(at.some(list(rows.items()))) | {"The teacher": _scored(at, "car")}
     return Experiment("Students against their budget", "Target steps", table, charts.budgets)
+
+
+def plain_dagger(at: Scale) -> Experiment:
+    """The paper's labels are the reward policy's own actions, and it has no mirror images."""
+    plain: dict[str, Any] = {"hindsight_steps": 0, "mirror_images": False}
+    rows = {
+        "The paper's DAgger, 10,000 steps": _short(at, 10_000, 1, **plain),
+        "The paper's DAgger, 70,000 steps": _short(at, 70_000, 1, **plain),
+        "Ours, 10,000 steps": _short(at, 10_000, 1),
+    }
+    table = dict(at.some(list(rows.items()))) | {"The teacher": _scored(at, "car")}
+    return Experiment("The paper's DAgger beside ours", "Driver", table, charts.bars)
 
 
 def _teacher_and_student(at: Scale, task: str, episodes: int, target: str) -> dict:

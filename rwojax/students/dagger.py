@@ -60,10 +60,11 @@ def collect(
     """Play a window of every environment. Teacher and student drive, and the teacher labels."""
     seen, labels = [], []
     student.begin_window()
-    turn = rng.random((config.envs, 1))
-    # An offset that is held for a window leads to states from which the student must recover.
-    offset = push * rng.standard_normal((config.envs, len(push)), np.float32)
-    for _ in range(config.window):
+    for step in range(config.window):
+        if step % (config.turn_steps or config.window) == 0:
+            turn = rng.random((config.envs, 1))
+            # An offset that is held leads to states from which the student must recover.
+            offset = push * rng.standard_normal((config.envs, len(push)), np.float32)
         label, probing = teacher.label(envs.state)
         student_move = student.predict(envs).clip(-1.0, 1.0)
         seen.append(envs.vision_input)

@@ -54,7 +54,7 @@ def rows(path):
 
 
 def product(path):
-    """A policy file's provenance and kernels, read as `docs/runs.md` describes it."""
+    """A policy file's provenance and kernels, read as `docs/formats.md` describes it."""
     with np.load(path) as arrays:
         kernels = {name: arrays[name] for name in arrays if name.endswith(".kernel")}
         return json.loads(arrays["header"].item())["provenance"], kernels

@@ -31,7 +31,9 @@ def test_few_of_our_own_imports_hide_in_functions():
 
 @pytest.mark.parametrize("task", ["car", "cartpole", "pointmass"])
 def test_only_its_folder_the_registry_and_the_experiments_name_a_task(task):
-    named = {path for path, text in MODULES.items() if re.search(rf"(?i)\b{task}(\b|_)", text)}
+    """A docstring may give a task as an example."""
+    code = {path: re.sub(r'(?s)""".*?"""', "", text) for path, text in MODULES.items()}
+    named = {path for path, text in code.items() if re.search(rf"(?i)\b{task}(\b|_)", text)}
     allowed = (f"tasks/{task}/", "tasks/registry.py", "experiments/", "examples/")
     assert named and not [path for path in named if not path.as_posix().startswith(allowed)]
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from rwojax import InputError
 from rwojax.config.schema import Config, command_for
 from rwojax.core.settings import checked, layered, read_toml
-from rwojax.evaluation.targets import TargetSettings
 from rwojax.experiments.bench import REFERENCE
 from rwojax.tasks.registry import TASKS, get_task
 from rwojax.training.planning import config_for
@@ -107,12 +106,6 @@ def test_the_recorded_command_quotes_what_users_typed():
 
 def test_the_reference_workload_is_the_one_in_benchmarks():
     assert tomllib.loads((ROOT / "benchmarks/reference.toml").read_text()) == REFERENCE
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/configuration.md").read_text()
-    keys = {*KEYS, *(field.name for field in dataclasses.fields(TargetSettings))}
-    assert [key for key in sorted(keys) if f"`{key}`" not in page] == []
 
 
 def test_the_usual_spellings_of_settings_are_ours(tmp_path):

@@ -225,14 +225,3 @@ def test_a_student_runs_without_jax(taught, python):
 rwojax.load_student({str(taught[0].path)!r}).agent().reset(numpy.zeros((16, 16, 3)))
 print("jax" in sys.modules)"""
     assert python(script) == "False"
-
-
-def test_every_setting_is_documented():
-    pages = [(DOCS / name).read_text() for name in ("students.md", "configuration.md")]
-    schemas = (
-        target_config.DistillConfig,
-        target_config.EstimateConfig,
-        target_config.BaselineConfig,
-    )
-    keys = {field.name for schema in schemas for field in dataclasses.fields(schema)}
-    assert [key for key in sorted(keys) if not any(f"`{key}`" in page for page in pages)] == []

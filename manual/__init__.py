@@ -1,0 +1,1 @@
+"""What builds the manual: the generated references, and MkDocs's hook."""
