@@ -81,7 +81,13 @@ _ROBOT_STUDENT = {
     # The teacher needs its own brake to find the side in time.
     "teacher_axes": "all",
     "teacher_final": 0.4,
-    "push": 0.08,
+    # While the steering is smooth, cutting a corner earns what running wide does, and the labeller
+    # mistakes one for the other. Frequent changes of driver and push tell the two apart.
+    "turn_steps": 10,
+    "push": 0.14,
+    # Its moves tell it how far it has turned, and with steady gas it cannot run away.
+    "sees_moves": True,
+    "rare_share": 0.3,
 }
 
 TARGETS = pixels_target("Car2D-v0", _TRACKS) | {
