@@ -123,7 +123,8 @@ class Worker:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
         log, _, crash = self._log.read().decode(errors="replace").partition("Fatal Python error")
         self.close()
-        lines = log.strip().splitlines()[-_LOG_LINES:]
+        # `skip_lighting` makes Habitat complain of a light map, which is never the cause.
+        lines = [line for line in log.strip().splitlines() if "IBL" not in line][-_LOG_LINES:]
         stack = [line.strip() for line in crash.splitlines() if line.startswith("  File ")]
         if any("EGL" in line or "windowless context" in line for line in lines):
             advice = _NO_CONTEXT

@@ -13,7 +13,7 @@ from rwojax_bridges.building import drive, insets, routes, survey, urdf
 from rwojax_bridges.building.client import INSTALL
 from rwojax_bridges.building.floors import Floors, NoRoute
 from rwojax_bridges.building.generator import generate_plan
-from rwojax_bridges.building.indoors import Level, indoors, without_furniture
+from rwojax_bridges.building.indoors import Level, floors, indoors
 from rwojax_bridges.building.loader import Loader
 from rwojax_bridges.building.maps import load_map
 from rwojax_bridges.building.plan import Plan, Pose
@@ -91,7 +91,7 @@ class Habitat(BuildingTarget):
                 )
             if scene is not None:
                 levels, triangles = self._loader.scene(scene, scene_dataset, up, scene_scale)
-                self._use_scene(str(scene), without_furniture(levels), triangles, outdoors)
+                self._use_scene(str(scene), floors(levels, triangles), triangles, outdoors)
             elif plan is not None:
                 self._levels = self._loader.plan(str(map), plan)
                 self._floors = self._floors_of(str(map), self._plans, drive.RADIUS)

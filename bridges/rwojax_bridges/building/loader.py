@@ -61,13 +61,14 @@ class Loader:
                 self._open_bare(path)
                 return self._levels(), triangles
             if up not in ("auto", "config") or scale != 1:
-                raise SceneError(
-                    "a config of Habitat's describes it, so up and scene_scale do not apply. "
-                    "Change that config, or give the bare file alone"
-                )
+                cause = "a config of Habitat's describes it, so up and scene_scale do not apply"
+                raise SceneError(f"{cause}. {scene_file.ONLY_BARE}")
+            if Path(scene).is_file() and Path(scene).suffix != ".json":
+                scene_file.read_configured(Path(scene))  # to refuse it before the slow opening
             opened = self._open(str(scene), None if dataset is None else str(dataset))
-            stage, frame = Path(opened["stage"]), (opened["up"], opened["front"])
-            triangles = scene_file.check_configured(stage, *frame, trust=up == "config")
+            triangles = scene_file.read_configured(Path(opened["stage"]))
+            frame = opened["up"], opened["front"]
+            triangles = scene_file.as_configured(triangles, *frame, trust=up == "config")
             return self._levels(), triangles
 
     def plan(self, name: str, plan: Plan) -> list[Level]:
@@ -90,7 +91,7 @@ class Loader:
         path.unlink()
 
     def _open_bare(self, path: Path) -> None:
-        if self._lit:
+        if self._lit and not scene_file.needs_light(path):
             self.call("skip_lighting", folder=str(self._folder))
             self._lit = False
         self._open(str(path.absolute()), None)

@@ -12,7 +12,7 @@ from rwojax_bridges.building.maps import load_map
 from rwojax_bridges.building.plan import HEIGHTS, Cell, Plan, Pose
 
 _UNLIT = "KHR_materials_unlit"
-_FARTHEST_ORIGIN = 1000.0  # metres; a GLB's float32 cannot hold surveyors' coordinates
+FARTHEST_ORIGIN = 1000.0  # metres; a GLB's float32 cannot hold surveyors' coordinates
 
 
 def export_scene(map_path: str | Path, out_path: str | Path) -> None:
@@ -32,7 +32,7 @@ def export_scene(map_path: str | Path, out_path: str | Path) -> None:
 
 def to_glb(plan: Plan) -> bytes:
     cells, resolution, origin = plan
-    if math.hypot(origin.x, origin.y) > _FARTHEST_ORIGIN:
+    if math.hypot(origin.x, origin.y) > FARTHEST_ORIGIN:
         origin = Pose(yaw=origin.yaw)
     placement = trimesh.transformations.rotation_matrix(origin.yaw, [0, 0, 1])
     placement[:2, 3] = origin.x, origin.y

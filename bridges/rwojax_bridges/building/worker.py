@@ -28,7 +28,8 @@ import numpy as np
 _MAX_MESSAGE = 1 << 28
 _RESOLUTION = 0.05
 _STOREY = 0.5  # the reach of `get_topdown_view`, above and below the height that it is given
-_FLOOR_SAMPLES, _LEAST_SHARE = 2000, 0.04
+_FLOOR_SAMPLES, _MOST_FLOORS = 4000, 16
+_LEAST_SHARE, _LEAST_AREA = 0.04, 6.0  # of the navmesh, and in square metres: a floor has either
 _HOP = 0.1  # metres; less than the gap that a wall leaves between two islands of the navmesh
 _OUT_OF_SIGHT = (0.0, 0.0, -1000.0)
 _SCENES_A_SIMULATOR = 20  # it keeps every mesh and texture that it has loaded
@@ -148,7 +149,7 @@ class Service:
         }
 
     def skip_lighting(self, folder: str) -> dict[str, Any]:
-        """Spare a bare scene the light maps, which it never uses, and a CPU takes long to filter.
+        """Leave out the light maps, which a CPU takes long to filter. Unlit scenes do without.
 
         Habitat looks for their settings under the working folder, so this moves to `folder`.
         """
@@ -292,12 +293,14 @@ class Service:
         heights = np.array(
             [_ours(finder.get_random_navigable_point())[2] for _ in range(_FLOOR_SAMPLES)]
         )
-        heights, floors = heights[np.isfinite(heights)], []
-        while len(heights):
-            crowd = (np.abs(heights[:, None] - heights) < 0.15).sum(axis=1)
-            if crowd.max() < _LEAST_SHARE * _FLOOR_SAMPLES:
+        heights, floors = np.sort(heights[np.isfinite(heights)]), []
+        least = _FLOOR_SAMPLES * min(_LEAST_SHARE, _LEAST_AREA / finder.navigable_area)
+        while len(heights) and len(floors) < _MOST_FLOORS:
+            first, last = (np.searchsorted(heights, heights + side) for side in (-0.15, 0.15))
+            if (last - first).max() < least:
                 break
-            floors.append(float(heights[crowd.argmax()]))
+            crowded = (last - first).argmax()
+            floors.append(float(np.median(heights[first[crowded] : last[crowded]])))
             heights = heights[np.abs(heights - floors[-1]) > _STOREY]
         return floors
 

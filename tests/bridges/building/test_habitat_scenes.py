@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import trimesh
 
-from rwojax_bridges.building import indoors, scene_file, survey
+from rwojax_bridges.building import scene_file, survey
+from rwojax_bridges.building.client import Worker
 from rwojax_bridges.building.habitat import Habitat
 from rwojax_bridges.building.insets import ROUTE_COLOUR
-from rwojax_bridges.building.plan import Plan, Pose
+from rwojax_bridges.building.plan import Pose
 from rwojax_bridges.building.stretch import Stretch
 
 needs_real = pytest.mark.skipif(
@@ -27,13 +28,13 @@ def room():
     shell = box((0, 0, 0), (5, 3.2, 3.4))
     shell.invert()
     sofa, desk = box((0.5, 0, 0), (2.5, 0.8, 0.45)), box((3.6, 2.6, 0.7), (5, 3.2, 0.75))
-    return trimesh.util.concatenate([shell, sofa, desk])
+    return joined(shell, sofa, desk)
 
 
-def house(roof=True, fence=False):
+def house(roof=True, fence=False, lawn=True):
     """Indoors is within 3 m of the origin in x, and 2 m in y. The door stands open."""
     parts = [
-        box((-7, -6, -0.1), (7, 6, 0)),
+        box((-7, -6, -0.1), (7, 6, 0)) if lawn else box((-3.1, -2.1, -0.7), (3.1, 2.1, 0)),
         box((-3.1, -2.1, 0), (3.1, -2, 2.6)),
         box((-3.1, 2, 0), (3.1, 2.1, 2.6)),
         box((-3.1, -2, 0), (-3, 2, 2.6)),
@@ -42,13 +43,20 @@ def house(roof=True, fence=False):
     ]
     parts += [box((-4.6, -3.6, 2.6), (4.6, 3.6, 2.8))] * roof  # with wide eaves
     for side in (-1, 1) * fence:
-        parts.append(box((7 * side - 0.05, -6, 0), (7 * side + 0.05, 6, 2)))
-        parts.append(box((-7, 6 * side - 0.05, 0), (7, 6 * side + 0.05, 2)))
+        parts.append(box((7 * side - 0.05, -6, 0), (7 * side + 0.05, 6, 1.8)))
+        parts.append(box((-7, 6 * side - 0.05, 0), (7, 6 * side + 0.05, 1.8)))
     return trimesh.util.concatenate(parts)
 
 
+def joined(*meshes):
+    return trimesh.util.concatenate(list(meshes))
+
+
 def saved(mesh, path, up="z", unit=1.0):
-    trimesh.Trimesh(mesh.vertices @ survey.upright(up) / unit, mesh.faces).export(path)
+    """It has a material, which spares the real simulator its light maps."""
+    looks = trimesh.visual.TextureVisuals(material=trimesh.visual.material.PBRMaterial())
+    points = mesh.vertices @ survey.upright(up) / unit
+    trimesh.Trimesh(points, mesh.faces, visual=looks, process=False).export(path)
     return path
 
 
@@ -108,6 +116,43 @@ def test_real_rooms_tell_which_way_is_up_however_they_face(scenes, name):
             assert survey.likely_ups(faced @ survey.upright(up)) == [up]
 
 
+@pytest.mark.parametrize(
+    "sides", [(30, 2.4, 3.3), (30, 1.1, 2.5), (20, 3, 4.2), (12, 5, 8.4), (10, 8, 8.4)], ids=str
+)
+def test_a_wall_that_is_larger_than_the_floor_is_not_taken_for_it(sides):
+    shell = box((0, 0, 0), sides)
+    shell.invert()
+    storeys = [box((0, 0, z - 0.2), (*sides[:2], z)) for z in np.arange(2.8, sides[2] - 2, 2.8)]
+    for up in ("z", "y"):
+        assert up in survey.likely_ups(joined(shell, *storeys).triangles @ survey.upright(up))
+
+
+@pytest.mark.parametrize("placement", ["mirrored", "far"])
+def test_a_mirrored_or_distant_room_is_driven_on_its_floor(habitat, tmp_path, placement):
+    scene = trimesh.load_scene(saved(room(), tmp_path / "room.glb"))
+    far = trimesh.transformations.translation_matrix((5e5, 4e6, 0))
+    scene.apply_transform(np.diag([-1.0, 1, 1, 1]) if placement == "mirrored" else far)
+    scene.export(tmp_path / "placed.glb")
+    points = np.concatenate(routes_of(scene=tmp_path / "placed.glb", route_length=3))
+    assert (abs(points) < (5, 3.2, 0.1)).all()
+
+
+def test_a_mesh_with_no_material_keeps_the_light_that_it_needs(habitat, monkeypatch, tmp_path):
+    monkeypatch.setenv("STAND_IN_COSTS", str(costs := tmp_path / "costs"))
+    room().export(tmp_path / "room.glb")
+    with Habitat(scene=tmp_path / "room.glb", route_length=3) as env:
+        assert env.reset(seed=0)[0]["rgb"].mean() > 20
+    assert not costs.exists() or "light maps" in costs.read_text()  # only the stand-in tells
+
+
+def test_files_with_no_triangles_are_refused(tmp_path):
+    trimesh.PointCloud(room().vertices).export(tmp_path / "points.ply")
+    (tmp_path / "cut.glb").write_bytes(room().export(file_type="glb")[:100])
+    for name, cause in (("points.ply", "no triangles. Point clouds"), ("cut.glb", "cut short")):
+        with pytest.raises(ValueError, match=cause):
+            scene_file.stand_up(tmp_path / name, "auto", 1.0, tmp_path)
+
+
 def test_an_empty_cube_is_refused_until_it_is_told(stand_in, tmp_path):
     cube = box((0, 0, 0), (5, 5, 5))
     cube.invert()
@@ -120,25 +165,41 @@ def test_an_empty_cube_is_refused_until_it_is_told(stand_in, tmp_path):
 @pytest.mark.parametrize(
     ("unit", "advice"),
     [
-        (0.01, "500 × 320 × 340 m.*centimetres, set scene_scale=0.01"),
+        (0.01, "500 × 320 × 340 m.*centimetres, set scene_scale=0.01, to get 5.0 × 3.2 × 3.4 m"),
         (0.001, "millimetres, set scene_scale=0.001"),
         (0.0254, "inches, set scene_scale=0.0254"),
-        (5.0, "only 1 × 0.64 × 0.68 m.*Set scene_scale"),
+        (5.0, "only 1.0 × 0.6 × 0.7 m.*Set scene_scale"),
     ],
 )
 def test_other_units_are_refused_before_anything_is_built(
     habitat, monkeypatch, tmp_path, unit, advice
 ):
-    monkeypatch.setenv("STAND_IN_COSTS", str(costs := tmp_path / "costs"))
+    calls, call = [], Worker.call
+    monkeypatch.setattr(Worker, "call", lambda *given: calls.append(given[1]) or call(*given))
+    scene = saved(room(), tmp_path / "room.glb", unit=unit)
     with pytest.raises(ValueError, match=advice):
-        Habitat(scene=saved(room(), tmp_path / "room.glb", unit=unit))
-    assert not costs.exists()
+        Habitat(scene=scene)
+    scene.with_suffix(".stage_config.json").write_text('{"render_asset": "room.glb"}')
+    with pytest.raises(ValueError, match=f"{advice}.*move away any .stage_config.json"):
+        Habitat(scene=scene)
+    assert calls == ["hello", "hello"]
 
 
-@pytest.mark.parametrize("build", [{}, {"roof": False}, {"fence": True}], ids=str)
-def test_routes_keep_indoors(habitat, tmp_path, build):
-    scene = saved(house(**build), tmp_path / "house.glb")
-    assert (abs(np.concatenate(routes_of(10, scene=scene, route_length=3))) < (3.2, 2, 0.1)).all()
+HOUSES = {
+    "roofed": house,
+    "unroofed": lambda: house(roof=False),
+    "fenced": lambda: house(fence=True),
+    "unroofed and fenced": lambda: house(roof=False, fence=True),
+    "beside a solid block": lambda: joined(house(roof=False), box((-6.5, 3, -0.05), (1, 5.9, 3))),
+    "above a large lawn": lambda: joined(house(lawn=False), box((-14, -14, -0.8), (14, 14, -0.7))),
+}
+
+
+@pytest.mark.parametrize("kind", HOUSES)
+def test_routes_keep_indoors(habitat, tmp_path, kind):
+    scene = saved(HOUSES[kind](), tmp_path / "house.glb")
+    points = np.concatenate(routes_of(8, scene=scene, up="z", route_length=3))
+    assert (abs(points) < (3.2, 2, 0.1)).all()
 
 
 def test_routes_go_outdoors_on_request_or_if_there_is_nothing_else(habitat, tmp_path):
@@ -149,12 +210,11 @@ def test_routes_go_outdoors_on_request_or_if_there_is_nothing_else(habitat, tmp_
     assert routes_of(1, scene=saved(box((0, 0, 0), (9, 9, 0.1)), scene), route_length=5)
 
 
-def test_a_table_is_no_floor_but_a_split_level_is():
-    def level(height, side):
-        return indoors.Level(height, Plan.from_free(np.ones((side, side), bool), 0.1, Pose()))
-
-    kept = indoors.without_furniture([level(0, 30), level(0.75, 32), level(1, 50), level(3, 20)])
-    assert [each.height for each in kept] == [0, 1, 3]
+def test_long_tables_are_no_floor_but_a_platform_is(habitat, tmp_path):
+    tables = [box((1, y, 0.7), (8, y + 1.4, 0.8)) for y in (1, 4, 7)]
+    hall = joined(box((0, 0, -0.1), (16, 10, 0)), *tables, box((10, 0, 1.3), (16, 5, 1.4)))
+    found = routes_of(10, scene=saved(hall, tmp_path / "hall.glb"), route_length=3)
+    assert {round(float(route[0, 2]), 1) for route in found} == {0, 1.4}
 
 
 def test_a_room_gets_shorter_routes_and_says_so(habitat, tmp_path, pursue):
@@ -181,9 +241,12 @@ def test_new_plans_share_a_simulator_that_filters_no_light_maps(stand_in, tmp_pa
 
 
 @needs_real
-def test_real_plans_depend_on_their_seed_alone():
+def test_real_plans_skip_the_light_maps_and_depend_on_their_seed_alone(monkeypatch):
+    monkeypatch.setenv("HABITAT_SIM_LOG", "warning")
     with Habitat(route_length=4, mark_route=True) as env:
         first, other, again = (env.reset(seed=seed)[0]["rgb"] for seed in (0, 1, 0))
+        log = os.pread(env._loader.worker._log.fileno(), 1 << 20, 0).decode()
+    assert "`none` not found in resource file or on disk, so skipping load" in log
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
@@ -225,6 +288,7 @@ def test_real_scans_and_the_roofed_house(scenes):
     np.testing.assert_allclose(turned, twin, atol=0.02)
     with pytest.raises(ValueError, match=r"centimetres, set scene_scale=0\.01"):
         Habitat(scene=scenes / "scan_living_room_cm.glb")
-    assert routes_of(1, scene=scenes / "scan_living_room_cm.glb", scene_scale=0.01)
+    scaled = np.concatenate(routes_of(scene=scenes / "scan_living_room_cm.glb", scene_scale=0.01))
+    np.testing.assert_allclose(scaled, twin, atol=0.02)
     points = np.concatenate(routes_of(30, scene=scenes / "house_roofed.glb"))
     assert (abs(points) < (9.5, 5.7, 0.2)).all()
