@@ -131,7 +131,8 @@ def _parameter_row(parameter: Any) -> list[str]:
 
 def commands_page() -> str:
     commands: Any = typer.main.get_command(app)
-    parts = [_NOTICE, "# Commands", "```sh\nrwo list\nrwo train --help\n```"]
+    parts = [_NOTICE, "# Commands", "```sh\nrwo list\n```"]
+    parts.append("Each command also takes `--help`.")
     parts.append("Progress goes to stderr, and results go to stdout. Bad input exits with 2.")
     for name, command in commands.commands.items():
         rows = [_parameter_row(each) for each in command.params if not each.hidden]

@@ -20,6 +20,8 @@ jax.config.update("jax_num_cpu_devices", 4)
 os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
 if jax.__version_info__ < (0, 11):  # where the older code generator is known to exist
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] += " --xla_cpu_parallel_codegen_split_count=1"
+    os.environ["XLA_FLAGS"] += " --xla_llvm_disable_expensive_passes=true"
 # Until the fixture below names a folder, nothing may reach the user's own cache.
 jax.config.update("jax_compilation_cache_dir", "")
 

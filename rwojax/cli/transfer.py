@@ -82,7 +82,7 @@ def evaluate(
     seed: EpisodeSeed = 0,
     lap: Annotated[
         bool | None,
-        Option("--lap", help="Let the car drive a whole lap in each episode, with no step limit."),
+        Option("--lap", help="Drive a whole lap in each episode, with no step limit."),
     ] = None,
     track: Annotated[
         Path | None,

@@ -100,7 +100,7 @@ def test_a_narrow_peak_is_measured_and_first_explored_with_small_moves():
 def test_the_shared_network_learns_by_either_algorithm(recipe, tmp_path):
     given = {"recipe": recipe, "guidance_weight": 0, "steps": 40_000, "memory_size": 8}
     given |= {"minibatches": 1} if recipe == "ppo" else {}
-    out, rates = tmp_path / "run", {"learning_rate": [1e-9, 5e-3]}
+    out, rates = tmp_path / "run", {"learning_rate": [1e-9, 1e-3 if recipe == "ppo" else 5e-3]}
     still, policy = rwojax.train("knobs:make", out=out, sweep=rates, **given, **SMALL)
     assert "network=shared, since" in json.loads((out / "run.json").read_text())["method"]
     before, after = (
