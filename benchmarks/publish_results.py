@@ -11,18 +11,12 @@ from pathlib import Path
 from benchmarks import ares
 from benchmarks.pages import blocks, filled
 from benchmarks.tuner import tables as tuner
-from rwojax.experiments.results import scores_table, table
+from rwojax.experiments.results import summary, table
+from rwojax.reporting.tables import markdown
 
 README = Path(__file__).parents[1] / "README.md"
 PAGE = README.parent / "docs/results.md"
 PUBLISHED = PAGE.with_suffix("")
-
-_METHOD = "How those two train"
-_METHODS = {
-    "Pointmass": "Analytic gradients",
-    "Cartpole": "Imitation of an LQR",
-    "Car": "PPO with a scripted guide",
-}
 
 
 def tables() -> dict[str, str]:
@@ -34,22 +28,19 @@ def tables() -> dict[str, str]:
 
 
 def headline() -> dict[str, str]:
-    """The README's table, whose columns come from several experiments."""
-    sources = {
-        "The paper's Table II (Fig. 4's share)": ("fig-4", "The paper (share of state-based)"),
-        "Its recipe here": ("fig-9", "With guidance"),
-        "Generic features": ("generic", "Generic"),
-        "Hand-made features": ("generic", "Hand-made"),
-        "State-based": ("fig-4", "State-based"),
-        "Idle": ("fig-4", "Idle"),
+    """The README's table: the main columns of `fig-4`, with only their means and intervals."""
+    columns = {
+        "Our `paper` recipe": "The paper's method here",
+        "Our default": "Our default",
+        "State-based": "Seeing the state",
+        "Idle": "Doing nothing",
     }
-    rows: dict[str, dict] = {task: {_METHOD: method} for task, method in _METHODS.items()}
-    for column, (name, theirs) in sources.items():
-        for task, row in json.loads((PUBLISHED / f"{name}.json").read_bytes())["table"].items():
-            rows[task][column] = row[theirs]
-    columns = list(sources)
-    columns.insert(-2, _METHOD)
-    return {"headline": scores_table({"corner": "Task", "table": rows}, columns)}
+    rows = []
+    for task, row in json.loads((PUBLISHED / "fig-4.json").read_bytes())["table"].items():
+        quoted = row["The paper (share of state-based)"].split()[0]
+        cells = ("{:.1f} ± {:.1f}".format(*summary(row[column])) for column in columns)
+        rows.append([task, quoted, *cells])
+    return {"headline": markdown(["Task", "The paper reports", *columns.values()], rows)}
 
 
 def main() -> None:
