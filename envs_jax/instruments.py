@@ -84,7 +84,7 @@ def _drawn_shape(dice: _Dice, axes: int, distance: jax.Array) -> tuple[Shape, ja
     weights = jnp.exp(stiffness * dice.vector())
     bends = dice.maybe(0.35, dice.uniform(0, 0.6)) * dice.vector() * ~is_first
     power = dice.maybe(0.3, dice.uniform(0.45, 1.2), dice.maybe(0.15, 0.5, 1.0))
-    sharpness = dice.maybe(0.15, 1.0)
+    sharpness = dice.maybe(0.1, 1.0)
     shape = Shape(mixing, bends, weights, sharpness, power, jnp.float32(1))
     size = jnp.sqrt(jnp.mean((first := shape.residuals(jnp, -peak)) ** 2))
     shape = shape._replace(weights=weights / size, scale=1 / shape.error(jnp, first / size))
@@ -117,7 +117,7 @@ def _drawn_faults(
     return Faults(
         distance=distance,
         travel=jnp.abs(peak).max() + dice.maybe(0.2, distance * dice.uniform(0.3, 2), _NEVER),
-        backlash=sometimes(0.35, jnp.minimum(distance * dice.log_uniform(0.015, 0.2), 0.5)),
+        backlash=sometimes(0.15, jnp.minimum(distance * dice.log_uniform(0.01, 0.15), 0.5)),
         drift=sometimes(0.6, distance * dice.log_uniform(0.002, 0.045)),
         trend=dice.maybe(0.3, dice.uniform(0, 0.4)) * dice.vector(),
         knock=distance * dice.uniform(0.2, 1) * dice.vector(),

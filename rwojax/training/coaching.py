@@ -17,7 +17,7 @@ from rwojax.tasks.task import Coach
 _STEP_SIZE_WEIGHT = 0.1  # relative to the centre's loss
 _TAMING = 0.15
 _STEP_SIZES = 3e-4, 1.0  # the smallest and largest step sizes that are taught
-_CENTRE_SHARE = 0.45  # of the objective. The rest is the quality where the readings are taken.
+_CENTRE_SHARE = 0.3  # of the objective. The rest is the quality where the readings are taken.
 _WORST_QUALITY = -0.3  # a floor, since one wild probe would drown a batch's advantages
 
 _fixed = jax.lax.stop_gradient

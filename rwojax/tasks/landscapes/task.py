@@ -12,7 +12,7 @@ from rwojax.tasks.presets import SHARED, STATE, Preset
 from rwojax.tasks.task import Coach, Task
 
 # The number of axes of each update, in turn. Each size compiles separately; large sizes are slow.
-_TURNS = 2, 5, 8, 3, 16, 1, 5, 8, 16, 32
+_TURNS = 2, 5, 8, 3, 16, 1, 5, 8, 3, 32
 _SCORED_AXES = 5  # of `landscapes` itself, when it is validated or evaluated
 
 _PPO = {
