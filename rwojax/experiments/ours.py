@@ -98,16 +98,14 @@ def optimisers(at: Scale) -> Experiment:
     table: dict[str, dict[str, Cell]] = {}
     for name, task in at.some(list(TASKS.items())):
         usual_envs = get_task(task).presets["ppo"].settings.get("envs", Config.envs)
-        for envs in at.some([usual_envs, 4096]):
-            rate = config_for({"task": task, "envs": envs}).learning_rate
-            row = table[f"{name}, {envs:,} environments, rate {rate:g}"] = {}
-            for optimiser, multiple in itertools.product(_OPTIMISERS, at.some(_RATES)):
-                # A default is left out, so that the other experiments' runs serve here too.
-                given: dict[str, Any] = {"envs": envs} if envs != usual_envs else {}
-                given |= {"optimiser": optimiser} if optimiser != "soap" else {}
-                given |= {"learning_rate": round(multiple * rate, 6)} if multiple != 1 else {}
-                column = f"{_OPTIMISERS[optimiser]}, {multiple:g}×"
-                row[column] = at.scores(at.runs("train", task, **given))
+        rate = config_for({"task": task, "envs": usual_envs}).learning_rate
+        row = table[f"{name}, whose rate is {rate:g}"] = {}
+        for optimiser, multiple in itertools.product(_OPTIMISERS, at.some(_RATES)):
+            # A default is left out, so that the other experiments' runs serve here too.
+            given: dict[str, Any] = {"optimiser": optimiser} if optimiser != "soap" else {}
+            given |= {"learning_rate": round(multiple * rate, 6)} if multiple != 1 else {}
+            column = f"{_OPTIMISERS[optimiser]}, {multiple:g}×"
+            row[column] = at.scores(at.runs("train", task, **given))
     return Experiment("SOAP and Adam at three rates", "Task", table, charts.curves)
 
 
