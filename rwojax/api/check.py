@@ -21,7 +21,7 @@ from rwojax.evaluation.baselines import Idle
 from rwojax.evaluation.tuner_baseline import TunerBaseline
 from rwojax.profiling import findings, measuring, reconstruction
 from rwojax.profiling.pool_exploring import PoolExplorer
-from rwojax.profiling.report import Finding, Report, Variable, state_finding
+from rwojax.profiling.report import SKIPPED, Finding, Report, Variable, state_finding
 from rwojax.reporting.progress import say
 from rwojax.reporting.statistics import mean_interval
 from rwojax.runtime.devices import prepare_jax
@@ -156,7 +156,7 @@ def check(
         if not batches:
             return Report(
                 chosen.task,
-                [*facts, Finding("state", True, "not measured, within this budget")],
+                [*facts, Finding("state", True, SKIPPED)],
                 [],
             )
         episodes = reconstruction.played(explorer, rng, repeat, batches)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -103,4 +104,7 @@ def tune(
             if tuner.count:
                 error.add_note(f"(The {tuner.count:,} readings so far are in {kept}.)")
             raise
-    return session.result()
+    result = session.result()
+    if len(result.readings) > 1 and (result.readings == result.readings[0]).all():
+        warnings.warn("Every reading was the same, so the result means nothing.", stacklevel=3)
+    return result

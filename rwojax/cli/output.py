@@ -69,10 +69,8 @@ def settings(shown: Mapping[str, Mapping[str, Any]]) -> str:
     rows = [(key, f"{values[key]:<{width}}  {each['origin']}") for key, each in shown.items()]
     text = _table("Each setting, its value, and where that comes from", rows)
     if ":" in values["task"]:
-        text += (
-            "\n\nA run first measures your task, which may change its guidance, features, steps "
-        )
-        text += "and reset_interval."
+        text += "\n\nA run first measures your task. That may change its network, algorithm, "
+        text += "guidance, features, steps, action_repeat and reset_interval."
     return text
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -63,8 +64,8 @@ def _announce_cost(experiments: dict[str, Experiment], lab: Lab) -> None:
         left = [each for each in works if not lab.is_finished(each)]
         minutes = sum(each.seconds for each in left) / 60
         total += minutes
-        say(f"  {name:<10}{minutes:5.0f} min  {len(left):3} jobs left  {experiment.title}")
-    say(f"  {'in all':<10}{total:5.0f} min")
+        say(f"  {name:<18}{math.ceil(minutes):5} min  {len(left):3} jobs left  {experiment.title}")
+    say(f"  {'in all':<18}{total:5.0f} min")
 
 
 def _compact_json(found: results.Results) -> str:

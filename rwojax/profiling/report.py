@@ -88,6 +88,8 @@ class Report:
                 "probe to find out where it is, and in this task probing soon ends the episode. "
                 "If an early end is a success in your task, this does not apply."
             )
+        if any(finding.text == SKIPPED for finding in self.findings):
+            return "The budget was too small to test what the rewards reveal. Raise --budget."
         if not self.variables:
             return (
                 "This check can tell no more, since the task shows no state to predict. "
