@@ -11,6 +11,8 @@ _ENOUGH_DIRECTION = 0.4
 _ENOUGH_GAIN = 0.2  # also enough: rewards explain this share of what actions alone cannot
 _LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 
+SKIPPED = "not measured, within this budget"
+
 
 class Finding(NamedTuple):
     topic: str

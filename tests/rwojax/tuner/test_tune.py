@@ -198,3 +198,8 @@ def test_the_command_refuses_bad_flags_before_any_reading(command, tmp_path, fla
     outcome = command(*flags)
     assert isinstance(outcome.exception, InputError) and cause in str(outcome.exception)
     assert "moving" not in outcome.output and not list(tmp_path.glob("*.csv"))
+
+
+def test_a_meter_that_never_changes_gets_a_warning():
+    with pytest.warns(UserWarning, match="Every reading was the same"):
+        loud_tune(lambda x: 0.0, BOUNDS, budget=10, progress=False)
