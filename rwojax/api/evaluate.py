@@ -37,7 +37,7 @@ from rwojax.profiling.lookup import named_task
 from rwojax.reporting.progress import Progress, say
 from rwojax.reporting.video import check_video_path, frame_stride, video_writer
 from rwojax.tasks.custom import CustomTask
-from rwojax.tasks.registry import refuse_foreign
+from rwojax.tasks.registry import TASKS, refuse_foreign
 from rwojax.tasks.task import Task
 
 MAX_EPISODES = 10_000
@@ -225,7 +225,8 @@ def load_contender(
 def is_bare_baseline(policy: Any) -> bool:
     """Whether `policy` names a baseline without a task, as `"spsa"` does."""
     name = policy.partition("(")[0] if isinstance(policy, str) else None
-    return name in GENERAL_BASELINES and not os.path.exists(policy)  # noqa: PTH110
+    own = {each for task in TASKS.values() for each in task.reward_baselines}
+    return name in {*GENERAL_BASELINES, *own} and not os.path.exists(policy)  # noqa: PTH110
 
 
 def task_of_target(target: Target, baseline: str, parameters: Mapping[str, Any]) -> Task:

@@ -131,3 +131,8 @@ def test_a_trace_has_the_belief_that_the_run_kept(sweep, tmp_path):
     expected = (agent._memory.output @ kernel + bias) / policy.task.state_scale
     np.testing.assert_allclose(trace["belief"][9], expected, atol=1e-6)
     assert kept_belief_head(rwojax.load_policy(rwojax.export(policy, tmp_path / "a.npz"))) is None
+
+
+def test_a_task_s_own_baseline_needs_no_task_in_its_name(rwo):
+    done = rwo("compare", "pointmass", "trilateration", "--episodes", 3, "--json")
+    assert [row["name"] for row in json.loads(done.stdout)["rows"]][1] == "trilateration"
