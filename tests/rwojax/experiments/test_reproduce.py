@@ -26,9 +26,12 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
     assert shown == publish_results.tables()
     commits = set()
     for name, found in committed.items():
-        declared = runner.EXPERIMENTS[name](Scale(quick=False))
         cells = [cell for row in found["table"].values() for cell in row.values()]
         scored = [seed["score"] for cell in cells if isinstance(cell, list) for seed in cell]
+        places = (each["settings"].get(key) for each in scored for key in ("scene", "map"))
+        declared = runner.EXPERIMENTS[name](
+            Scale(False, tuple(dict.fromkeys(filter(None, places))))
+        )
         played = [each["episodes"] for each in scored]
         wanted = [each.settings["episodes"] for each in declared.scores()]
         assert played == wanted
@@ -91,6 +94,18 @@ def test_work_with_one_name_is_the_same_work(quick):
             for work in in_order([score]):
                 assert seen.setdefault(work.name, work) == work and len(work.name) < 200
                 assert not isinstance(work, Run) or work.seconds > 0  # so its settings resolve
+
+
+def test_habitat_takes_scenes_and_needs_the_simulator(rwo, monkeypatch, tmp_path):
+    monkeypatch.delenv("RWO_HABITAT_PYTHON", raising=False)
+    for arguments, cause in (
+        (["habitat"], "RWO_HABITAT_PYTHON is not set"),
+        (["habitat", "--scene", "none.glb"], "none.glb is missing"),
+        (["fibre", "--scene", __file__], "Only the experiment habitat"),
+    ):
+        refused = rwo("reproduce", *arguments)
+        assert refused.returncode == 2 and cause in refused.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_bad_requests_are_refused_and_a_dry_run_writes_nothing(rwo, tmp_path):
