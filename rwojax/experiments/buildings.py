@@ -39,8 +39,6 @@ def _buildings(scenes: tuple[str, ...]) -> dict[str, dict[str, Any]]:
     """The settings of each row."""
     rows: dict[str, dict[str, Any]] = {"Generated plans": {}}
     for path in scenes:
-        if not Path(path).is_file():
-            raise InputError(f"The scene {path} is missing.")
         if (name := Path(path).stem) in rows:
             raise InputError(f"Two scenes are named {name}. Rename one.")
         rows[name] = {"map" if Path(path).suffix.lower() in (".yaml", ".yml") else "scene": path}
@@ -49,6 +47,9 @@ def _buildings(scenes: tuple[str, ...]) -> dict[str, dict[str, Any]]:
 
 def habitat_version(scenes: tuple[str, ...]) -> str:
     """It opens each building, so that a bad one is refused before any training."""
+    for path in scenes:
+        if not Path(path).is_file():
+            raise InputError(f"The scene {path} is missing.")
     task = load_policy("car").task
     for where in _buildings(scenes).values():
         with contextlib.closing(targets.open_target("habitat", task, where, "reward")) as env:
