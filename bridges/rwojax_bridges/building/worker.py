@@ -293,7 +293,8 @@ class Service:
         heights = np.array(
             [_ours(finder.get_random_navigable_point())[2] for _ in range(_FLOOR_SAMPLES)]
         )
-        heights, floors = np.sort(heights[np.isfinite(heights)]), []
+        heights = np.sort(heights[np.isfinite(heights)])
+        floors: list[float] = []
         least = _FLOOR_SAMPLES * min(_LEAST_SHARE, _LEAST_AREA / finder.navigable_area)
         while len(heights) and len(floors) < _MOST_FLOORS:
             first, last = (np.searchsorted(heights, heights + side) for side in (-0.15, 0.15))
