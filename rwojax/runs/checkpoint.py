@@ -1,5 +1,6 @@
 """Orbax checkpoints of the whole training state, as plain arrays that load on any devices."""
 
+import asyncio
 import contextlib
 import errno
 import hashlib
@@ -9,7 +10,7 @@ import re
 import shutil
 import tempfile
 import urllib.parse
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,35 @@ def _plain_path(folder: Path) -> Iterator[Path]:
         yield link
 
 
+async def _each_to_its_end(work: Callable[..., Awaitable], *columns: Sequence) -> list:
+    """Do `work` on each array by itself, and raise a failure only once all of them have ended."""
+    calls = (work(*([item] for item in row)) for row in zip(*columns, strict=True))
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
+
+
+def _array_handlers(ocp: Any) -> Any:
+    """Return Orbax's handler of arrays, changed so that a failure abandons no read or write.
+
+    Each abandoned one would print a traceback later, and hundreds of those bury the real cause.
+    """
+
+    class Patient(ocp.type_handlers.NumpyHandler):
+        async def metadata(self, infos: Sequence) -> list:
+            return [one for (one,) in await _each_to_its_end(super().metadata, infos)]
+
+        async def deserialize(self, infos: Sequence, args: Sequence) -> list:
+            return [one for (one,) in await _each_to_its_end(super().deserialize, infos, args)]
+
+        async def _background_serialize(self, *columns: Sequence) -> None:
+            await _each_to_its_end(super()._background_serialize, *columns)
+
+    return ocp.type_handlers.create_type_handler_registry((np.ndarray, Patient()))
+
+
 @contextlib.contextmanager
 def _checkpointer() -> Iterator[Any]:
     """Yield Orbax, and a checkpointer that waits for no other process and logs no tracebacks."""
@@ -81,7 +111,8 @@ def _checkpointer() -> Iterator[Any]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**alone), **alone) as checkpointer:
+        handler = ocp.PyTreeCheckpointHandler(type_handler_registry=_array_handlers(ocp), **alone)
+        with ocp.Checkpointer(handler, **alone) as checkpointer:
             yield ocp, checkpointer
     finally:
         logger.setLevel(level)
