@@ -127,7 +127,8 @@ def curves(results: Results, lab: Lab) -> Figure:
     for spare in grid[len(rows) :]:
         spare.set_visible(False)
     fullest = max(grid, key=lambda axes: len(axes.lines))
-    figure.legend(*fullest.get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    lines, labels = fullest.get_legend_handles_labels()
+    figure.legend(lines, labels, loc="outside lower center", ncols=8)
     return figure
 
 

@@ -15,7 +15,7 @@ from rwojax.evaluation.estimator_errors import matching_sensor
 from rwojax.experiments.plan import Check, Run, Score
 from rwojax.policies.policy_file import RUN_FILE
 from rwojax.policies.vision_file import held_out_errors
-from rwojax.reporting.machine import commit
+from rwojax.reporting.machine import commit, hardware
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
 from rwojax.runs.run_folder import EXPERT_FILE
@@ -74,9 +74,11 @@ class Lab:
         with lock:
             if not note.exists():
                 say(f"-> {work.name}")
-                result = self._do(work)
+                result = _rounded(self._do(work))
+                # A run has recorded the devices that it really used.
+                origin = {"hardware": result.get("hardware") or hardware(all_devices())}
                 with replacing(note) as partial:
-                    partial.write_text(json_text(_rounded(result) | {"commit": commit()}))
+                    partial.write_text(json_text(result | origin | {"commit": commit()}))
         return True
 
     def _do(self, work: Work) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """Experiments that the paper does not have."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
-from rwojax.config.schema import Config
 from rwojax.experiments import charts
 from rwojax.experiments.paper import TASKS
 from rwojax.experiments.plan import Cell, Experiment, Scale
-from rwojax.tasks.registry import get_task
 from rwojax.training.planning import config_for
 
-_OPTIMISERS, _RATES = {"soap": "SOAP", "adam": "Adam"}, (0.4, 1, 2.5)
+_OPTIMISERS = {"soap": "SOAP", "adam": "Adam"}
 _ADDITIONS: dict[str, dict[str, Any]] = {
     "Reward features": {"features": "raw"},
     "Belief loss": {"belief_weight": 0},
@@ -93,20 +92,32 @@ def large_batch(at: Scale) -> Experiment:
     return _three_seeds(at, "Few environments and thousands", columns)
 
 
-def optimisers(at: Scale) -> Experiment:
-    """Each optimiser at multiples of the recipe's rate, so that each can be read at its best."""
+def _optimisers(at: Scale, title: str, multiples: Sequence[float], **usual: Any) -> Experiment:
+    """Each optimiser at `multiples` of the recipe's rate, so that each can be read at its best."""
     table: dict[str, dict[str, Cell]] = {}
     for name, task in at.some(list(TASKS.items())):
-        usual_envs = get_task(task).presets["ppo"].settings.get("envs", Config.envs)
-        rate = config_for({"task": task, "envs": usual_envs}).learning_rate
+        # Raw features spare measuring the task, and leave the rate as it is.
+        rate = config_for({"task": task, "features": "raw", **usual}).learning_rate
         row = table[f"{name}, whose rate is {rate:g}"] = {}
-        for optimiser, multiple in itertools.product(_OPTIMISERS, at.some(_RATES)):
+        for optimiser, multiple in itertools.product(_OPTIMISERS, at.some(multiples)):
             # A default is left out, so that the other experiments' runs serve here too.
             given: dict[str, Any] = {"optimiser": optimiser} if optimiser != "soap" else {}
             given |= {"learning_rate": round(multiple * rate, 6)} if multiple != 1 else {}
             column = f"{_OPTIMISERS[optimiser]}, {multiple:g}×"
-            row[column] = at.scores(at.runs("train", task, **given))
-    return Experiment("SOAP and Adam at three rates", "Task", table, charts.curves)
+            row[column] = at.scores(at.runs("train", task, **usual, **given))
+    return Experiment(title, "Task", table, charts.curves)
+
+
+def optimisers(at: Scale) -> Experiment:
+    return _optimisers(at, "SOAP and Adam on the default recipes", (0.4, 1, 2.5, 6))
+
+
+def optimisers_large_batch(at: Scale) -> Experiment:
+    return _optimisers(at, "SOAP and Adam with 4,096 environments", (0.4, 1, 2.5, 6), envs=4096)
+
+
+def optimisers_paper(at: Scale) -> Experiment:
+    return _optimisers(at, "SOAP and Adam on the `paper` recipe", (0.4, 1, 2.5), recipe="paper")
 
 
 def memories(at: Scale) -> Experiment:

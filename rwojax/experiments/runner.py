@@ -22,7 +22,7 @@ EXPERIMENTS: dict[str, Callable[[Scale], Experiment]] = {
         *(paper.table_1, paper.fig_4, paper.table_2, paper.zero_shot),
         *(paper.fig_7, paper.fig_8, paper.table_3, paper.fig_9),
         *(ours.ablations, ours.noise, ours.faults, ours.variants),
-        *(ours.large_batch, ours.optimisers),
+        *(ours.large_batch, ours.optimisers, ours.optimisers_large_batch, ours.optimisers_paper),
         *(ours.memories, ours.generic, ours.dimensions, paper.paper_recipe),
         *(sensors.sensors, sensors.gain, sensors.delay),
         *(vision.budgets, vision.plain_dagger, vision.students, vision.estimated_rewards),
@@ -64,8 +64,8 @@ def _announce_cost(experiments: dict[str, Experiment], lab: Lab) -> None:
         left = [each for each in works if not lab.is_finished(each)]
         minutes = sum(each.seconds for each in left) / 60
         total += minutes
-        say(f"  {name:<18}{math.ceil(minutes):5} min  {len(left):3} jobs left  {experiment.title}")
-    say(f"  {'in all':<18}{total:5.0f} min")
+        say(f"  {name:<24}{math.ceil(minutes):5} min  {len(left):3} jobs left  {experiment.title}")
+    say(f"  {'in all':<24}{total:5.0f} min")
 
 
 def _compact_json(found: results.Results) -> str:
