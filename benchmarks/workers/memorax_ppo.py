@@ -65,7 +65,7 @@ def measure(config: dict[str, Any], rounds: int | None) -> dict[str, Any]:
         optax.adam(annealed(LEARNING_RATE, config), eps=1e-5),
     )
     env = RewardPointmass("rwo/Pointmass-v0")
-    policy = heads.Gaussian(env.dimensions, kernel_init=nn.initializers.normal(1e-3))
+    policy = heads.Gaussian(env.num_actions, kernel_init=nn.initializers.normal(1e-3))
     ppo = PPO(
         cfg=sizes,
         env=env,
