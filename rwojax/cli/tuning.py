@@ -100,8 +100,8 @@ def tune(
         bool,
         Option(
             "--resume",
-            help="Continue from the readings in --log. The bounds, start, max step, --minimise "
-            "and seed must be the same as in the logged run.",
+            help="Continue from the readings in --log. The bounds, start, max step, --minimise, "
+            "seed and policy must be the same as in the logged run.",
         ),
     ] = False,
     plot: Annotated[

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -121,3 +122,9 @@ class Policy(Controller):
             return memory, xp.clip(distribution.mode(xp), -1.0, 1.0)
         sample = distribution.dithered(self.weights["dither"]).sample(xp, noise)
         return memory, features.move(xp, seen, sample, self.weights["sway"])
+
+
+def weights_digest(weights: Mapping[str, Any]) -> str:
+    """Return the SHA-256 of `weights`, by which a stored run or log knows its policy."""
+    arrays = (weights[name].tobytes() for name in sorted(weights))
+    return hashlib.sha256(b"".join(arrays)).hexdigest()

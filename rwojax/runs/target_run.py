@@ -1,7 +1,6 @@
 """What every run on a target has: its settings, its checks, running episodes and validation."""
 
 import dataclasses
-import hashlib
 import math
 import shlex
 from collections.abc import Mapping, Sequence
@@ -25,7 +24,7 @@ from rwojax.envs.simulator import declared_limit
 from rwojax.evaluation import host_episodes, targets
 from rwojax.evaluation.picture_ranges import measured_spec
 from rwojax.evaluation.vector_env import VectorEnv
-from rwojax.policies.policy import Policy
+from rwojax.policies.policy import Policy, weights_digest
 from rwojax.policies.policy_file import earlier_versions, read_policy, save_policy, shipped_policies
 from rwojax.policies.vision_file import AnyModel, save_model, stored_spec
 from rwojax.policies.vision_model import Student, VisionModel
@@ -39,11 +38,6 @@ from rwojax.tasks.task import Task
 
 PRECISION = "highest"  # so that a GPU trains the very network that NumPy then runs
 _VALIDATION_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # evenly spaced on a logarithmic axis
-
-
-def _digest(policy: Policy) -> str:
-    arrays = (policy.weights[name].tobytes() for name in sorted(policy.weights))
-    return hashlib.sha256(b"".join(arrays)).hexdigest()
 
 
 class TargetRun(Run):
@@ -67,7 +61,7 @@ class TargetRun(Run):
         self._given = given = settings.checked(self.schema, values)
         given["target"] = targets.canonical_name(given["target"])
         self.command = shlex.join(["rwo", *argv, *settings.as_flags(given, self.flags)])
-        teachers = [_digest(each) for each in policies]
+        teachers = [weights_digest(each.weights) for each in policies]
         self.metadata = {"kind": self.kind, "teachers": teachers, "matmul_precision": PRECISION}
 
     def _configured(self, stored: Mapping[str, Any] | None, out: Path | None) -> TargetConfig:
@@ -99,7 +93,9 @@ class TargetRun(Run):
         shipped = any(each.path in shipped_policies().values() for each in current)
         if shipped and folder:
             paths += folder.glob(f"{run_folder.TEACHERS}/[0-9]*.npz")
-        known = {_digest(each): each for each in (*map(read_policy, paths), *current)}
+        known = {
+            weights_digest(each.weights): each for each in (*map(read_policy, paths), *current)
+        }
         found = [known.get(str(digest)) for digest in digests] if isinstance(digests, list) else []
         fitting = [each for each in found if each and each.task.name == self._task.name]
         if not len(found) == len(fitting) == len(self._policies) or (self._chosen and not paths):

@@ -31,6 +31,7 @@ def _arguments_of(tuner: Tuner) -> dict[str, str]:
         "max_step": " ".join(map(str, knobs.max_step.tolist())),
         "minimise": str(tuner.minimise).lower(),
         "seed": str(tuner.seed),
+        "policy": tuner.policy_name,
     }
 
 

@@ -16,7 +16,7 @@ from rwojax.core.seeds import MAX_SEED, probe_generator
 from rwojax.core.settings import checked_number
 from rwojax.networks import shared
 from rwojax.policies import policy_file
-from rwojax.policies.policy import Policy
+from rwojax.policies.policy import Policy, weights_digest
 from rwojax.tuner.knobs import MAX_AXES, Knobs
 from rwojax.tuner.search import Search
 
@@ -131,6 +131,12 @@ class Tuner:
     def count(self) -> int:
         """The number of readings that `tell` has been given, including missing readings."""
         return self._state.told
+
+    @property
+    def policy_name(self) -> str:
+        """`"tuner"` for the shipped policy, and for any other, a digest of its weights."""
+        digest = weights_digest(self._weights)
+        return TUNER if digest == weights_digest(shipped_tuner().weights) else digest[:12]
 
     @property
     def passed_over(self) -> bool:

@@ -1,5 +1,6 @@
 """`tune` and `rwo tune`: the budget, the result, and what survives a stop."""
 
+import dataclasses
 import itertools
 import json
 import math
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from rwojax import InputError
+from rwojax import InputError, load_policy
 from rwojax import tune as loud_tune
 from rwojax.cli.app import app
 
@@ -115,6 +116,15 @@ def test_an_edited_log_resumes_or_is_refused_untouched(tmp_path, edit, cause):
     for _ in range(2):
         resumed = tune(bowl, budget=12, log=log, resume=True)
         np.testing.assert_array_equal(resumed.settings, tune(bowl, budget=12).settings)
+
+
+def test_a_log_resumes_only_with_the_policy_that_it_began_with(tmp_path):
+    log, shipped = tmp_path / "log.csv", load_policy("tuner")
+    other = dataclasses.replace(shipped, weights={k: v / 2 for k, v in shipped.weights.items()})
+    tune(bowl, budget=5, log=log)
+    with pytest.raises(InputError, match="begun with policy tuner"):
+        tune(failing_at(1, AssertionError()), budget=9, log=log, resume=True, policy=other)
+    assert len(tune(bowl, budget=9, log=log, resume=True, policy=shipped).readings) == 9
 
 
 def test_a_log_is_never_overwritten_and_a_missing_one_is_not_resumed(tmp_path):
