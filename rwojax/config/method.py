@@ -35,11 +35,13 @@ def _is_state_based(given: Settings) -> bool:
 def network_for(task: CustomTask, given: Settings) -> Choice:
     """Choose the network. `given` holds the user's settings, and those inherited from `init`."""
     if "network" in given:
-        return Choice(given["network"], "that network is set")
+        return Choice(given["network"], "that was asked for")
     if given.get("features", DIFFERENCES) != DIFFERENCES or given.get("memory_size") == 0:
         return Choice("dense", "features or memory_size rules out the shared network")
-    if _is_state_based(given) or given.get("recipe") == "paper":
-        return Choice("dense", "the recipe uses the dense network")
+    if _is_state_based(given):
+        return Choice("dense", "the shared network reads only rewards")
+    if given.get("recipe") == "paper":
+        return Choice("dense", "that is the paper's network")
     for key in (*_DENSE_SETTINGS, *_LAGS):
         if key in given and (given[key] or key == "encoder_size"):
             return Choice("dense", f"{key} is set")
@@ -63,7 +65,7 @@ def algorithm_for(task: CustomTask, given: Settings, network: str) -> Choice:
                 f"{task.name} cannot train by analytic gradients: {gradients.reason}. "
                 "Use --recipe ppo."
             )
-        return Choice(algorithm, "the algorithm or the recipe is set")
+        return Choice(algorithm, "that algorithm or its recipe was asked for")
     if not gradients.useful:
         return Choice("ppo", gradients.reason)
     for key in (*PPO_SETTINGS, "critic_warmup"):

@@ -71,7 +71,7 @@ def unwritable(path: Path, error: OSError, fix: str = "") -> Exception:
 
 def missing_extra(needed_for: str, extra: str, cause: Exception) -> InputError:
     """Return the error for an optional dependency that failed to import."""
-    fix = f'In the checkout, run `make setup` or `pip install ".[{extra}]"`.'
+    fix = f'In a clone, run `pip install ".[{extra}]"`. With a wheel, put its path for the dot.'
     if extra in _LAST_PYTHON and sys.version_info[:2] > _LAST_PYTHON[extra]:
         fix += " It has no wheels for this Python, so use Python 3.12."
     return InputError(f"{needed_for} needs the '{extra}' extra ({cause}). {fix}")

@@ -142,7 +142,7 @@ class Comparison:
             if any(key in row for row in rows)
             and (key != "mean_length" or len({row[key] for row in rows}) > 1)
         }
-        header = ["", "return", "95% CI", "over", "worst", *extras.values()]
+        header = ["", "return", "95% CI", "CI is over", "worst", *extras.values()]
         parts = [self._title(), tables.aligned(header, [_cells(row, extras) for row in rows])]
         if pairs := self.pairs():
             parts.append("\n".join(map(str, pairs)))

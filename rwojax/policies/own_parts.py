@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import reprlib
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,6 +23,13 @@ class NeedsOwnPart(InputError):
     def __init__(self, message: str, setting: str = "") -> None:
         super().__init__(message)
         self.setting = setting
+
+
+def target_hint(task: Task) -> str:
+    """Return a sentence that names the target as well, if `task` is the user's own code."""
+    if not user_code.names_function(task.name):
+        return ""
+    return f" The task is your own too, so scoring also needs --target {shlex.quote(task.name)}."
 
 
 def _has(*methods: str) -> Callable[[Any], bool]:
@@ -122,7 +130,8 @@ def restored(policy: Policy, stored: Mapping | None, given: Mapping[str, Any]) -
         raise NeedsOwnPart(
             f"{path} was trained with the {setting} {name}, which runs in JAX and not on NumPy "
             "alone, and code that a file names is never imported. If you trust it, name it "
-            f"yourself: --{setting} module:function, or in Python {setting}= with the same object.",
+            f"yourself: --{setting} module:function, or in Python {setting}= with the same object."
+            + target_hint(policy.task),
             setting,
         )
     inputs = policy.task.first_inputs(policy.observe, policy.features)

@@ -117,7 +117,7 @@ def _with_features(path: Path, header: dict, task: Task, given: str | Callable |
         raise InputError(
             f"{path} needs the features {name}, and code that a file names is never imported. "
             f"If you trust it, name it yourself: --features '{name}', or in Python "
-            "load_policy(path, features=function)."
+            "load_policy(path, features=function)." + own_parts.target_hint(task)
         )
     task = task.replace(custom_features=function)
     now, then = np.array(_feature_sample(task, name)), np.array(header["feature_sample"])

@@ -19,9 +19,12 @@ def say(message: str) -> None:
 
 
 class Progress:
-    """Counts from `done` up to `total` of `unit`, with the rate and the time left."""
+    """Shows `label`, a count from `done` up to `total` of `unit`, the rate and the time left."""
 
-    def __init__(self, total: int, unit: str, done: int = 0, shown: bool = True) -> None:
+    def __init__(
+        self, total: int, unit: str, done: int = 0, shown: bool = True, label: str = ""
+    ) -> None:
+        self._label = label
         self._total, self._unit, self._first, self._shown = total, unit, done, shown
         self._started = self._last_line = time.monotonic()
         stream = forgiving(sys.stderr)
@@ -49,7 +52,7 @@ class Progress:
         rate = (done - self._first) / max(now - self._started, 1e-9)
         left = datetime.timedelta(seconds=round((self._total - done) / rate))
         parts = [
-            f"{done:,}/{self._total:,}",
+            f"{self._label}{done:,}/{self._total:,}",
             "return -" if score is None else f"return {figure(score, 1)}",
             f"{rate:,.{0 if rate >= 10 else 1}f} {self._unit}/s",
             f"{left} left",

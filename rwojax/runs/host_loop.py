@@ -30,7 +30,8 @@ def run_to_end(
     latest: dict[str, float] = {}
     failure: BaseException | None = None
     started = saved_at = time.monotonic()
-    with stops.deferred() as received, Progress(steps, "steps", first, run.shown) as progress:
+    progress = Progress(steps, "steps", first, run.shown, run.label)
+    with stops.deferred() as received, progress:
         while run.step < steps and not stop:
             before, chunk_started = run.step, time.monotonic()
             try:

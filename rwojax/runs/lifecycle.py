@@ -87,7 +87,7 @@ def execute(
             for name, title in run.titles.items() if distributed.is_writer() else ():
                 part = run.folder / name
                 save_learning_curve(read_rows(part), title, part / run_folder.CURVE_FILE)
-    run.log(f"Done, after {run.step:,} steps. {run.folder} holds {run.products}.")
+    run.log(f"Done, after {run.steps_taken()}. {run.folder} holds {run.products}.")
     return run.folder
 
 

@@ -20,6 +20,7 @@ class Run:
     """
 
     kind: str  # as `run.json` has it
+    label = ""  # begins each line of output, if this run is a part of another
 
     # Set by `plan`:
     config: Any  # a dataclass with `steps` and `checkpoint_seconds`
@@ -69,6 +70,10 @@ class Run:
     def finish(self) -> None:
         """Do what remains after the last save. Resuming a finished run calls this again."""
 
+    def steps_taken(self) -> str:
+        """Return the steps that the finished run has learned from, for the final message."""
+        return f"{self.step:,} steps"
+
     def open_logs(self, step: int, stack: ExitStack) -> None:
         """In the process that writes, get ready for the rows after `step`."""
         self._metrics = stack.enter_context(closing(MetricsLog(self.folder, step)))
@@ -104,4 +109,4 @@ class Run:
 
     def log(self, message: str) -> None:
         if self.shown:
-            say(message)
+            say(self.label + message)

@@ -22,12 +22,12 @@ from rwojax.networks.actor_critic import LIGHT_USE
 from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, read_policy, save_policy
 from rwojax.profiling import measuring
-from rwojax.runs import footprint, guide, lifecycle, metrics_log, run_folder
+from rwojax.runs import footprint, guide, lifecycle, machine_fit, metrics_log, run_folder
 from rwojax.runs.run import Run
 from rwojax.runs.run_folder import EXPERT_FILE, INIT_FILE
 from rwojax.runs.verdict import TUNED_FILE, Verdict, judge
 from rwojax.runtime import distributed, memory
-from rwojax.runtime.devices import all_devices, compiler_options, training_devices
+from rwojax.runtime.devices import compiler_options
 from rwojax.tasks.custom import is_custom
 from rwojax.tasks.registry import get_task
 from rwojax.tasks.task import Task
@@ -56,18 +56,6 @@ def with_episode_means(metrics: dict[str, float]) -> dict[str, float]:
     row = dict(metrics)
     ended, total = row.pop("ended"), row.pop("ended_return")
     return row | {"train_return": total / ended, "train_length": 1 / ended} if ended else row
-
-
-def _fitting_devices(config: Config) -> int:
-    """Return the number of devices for a resumed run, whose minibatches they must divide.
-
-    A result of 0 stands for all devices.
-    """
-    present = len(all_devices())
-    wanted = config.devices if config.devices <= present else 0  # 0 if begun on a larger machine
-    if wanted or distributed.several():
-        return wanted
-    return max(n for n in range(1, present + 1) if config.envs // config.minibatches % n == 0)
 
 
 class SourceRun(Run):
@@ -142,20 +130,12 @@ class SourceRun(Run):
 
     def _fit_machine(self, config: Config, resumed: bool = False) -> None:
         """Choose the devices, and refuse a run that does not fit them. The task is not stepped."""
-        fitting = resumed and "devices" not in self._values
-        wanted = _fitting_devices(config) if fitting else config.devices
         self._pooled = simulator_of(config.make_task()) is not None
-        if self._pooled and (config.devices > 1 or distributed.several()):
-            raise InputError(
-                f"{config.task} is stepped on this machine's cores, and learns on one device. "
-                "Leave out devices and --hosts. The setting workers says how many cores."
-            )
-        for key in {"workers", "measuring_steps"} & self._values.keys() if not self._pooled else ():
-            raise InputError(f"The setting {key!r} does not apply to {config.task}, a JAX task.")
+        machine_fit.refuse_misplaced(config, self._values, self._pooled)
         if config.needs_trained_expert and not resumed:
             existing_expert(config)
-        wanted = 1 if self._pooled else wanted
-        self.devices = training_devices(wanted, config.envs, config.minibatches)
+        may_change = resumed and "devices" not in self._values
+        self.devices = machine_fit.devices_for(config, self._pooled, may_change)
         footprint.require_for_training(config, self._parts, self.devices, len(self._members) or 1)
 
     def _settle_limits(self, simulator: Simulator, stored: Mapping[str, Any] | None) -> None:
@@ -210,9 +190,10 @@ class SourceRun(Run):
         folder = self.folder / guide.FOLDER
 
         def execute(settings: Mapping[str, Any]) -> None:
-            doing = "The expert goes on" if stage else "This recipe needs a state-based expert"
-            self.log(f"{doing}, in {folder}")
+            first = "First, this run trains an expert that sees the state, to guide the policy."
+            self.log("The expert trains for longer, to see whether it gains." if stage else first)
             run = SourceRun(settings, Parts(), self._measured)
+            run.label = "Expert: "
             try:
                 lifecycle.execute(run, folder, folder.exists(), self.shown)
             except Stopped as stop:
@@ -331,6 +312,12 @@ class SourceRun(Run):
         judge(self._first_policy(policies[0]), tuned, self.config, self.log)
         with distributed.together():
             self.save_products()
+
+    def steps_taken(self) -> str:
+        if not (rows := metrics_log.read_rows(self.folder / guide.FOLDER)):
+            return super().steps_taken()
+        experts = rows[-1]["step"]
+        return f"{self.step:,} steps, or {self.step + experts:,} with the expert's"
 
     def _first_policy(self, like: Policy) -> Policy:
         """Return the starting policy's weights in a policy like `like`, on the run's task."""

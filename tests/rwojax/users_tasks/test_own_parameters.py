@@ -94,6 +94,8 @@ def test_a_run_and_its_expert_train_with_them_and_resume_only_with_the_same(rwo,
     command = "train", "knobs:make", "--out=run", *(f"--set={each}" for each in small.split())
     done = rwo(*command, "--steps=64", "--set=env.bonus=9..11")
     assert done.returncode == 0 and "This run has algorithm=ppo, since" in done.stderr
+    assert "Expert: 400/400 " in done.stderr and "\n64/64 " in done.stderr
+    assert "\nDone, after 64 steps, or 464 with the expert's." in done.stderr
     for folder in ("run", "run/expert"):
         row = json.loads((tmp_path / folder / "metrics.jsonl").read_text().splitlines()[-1])
         assert 9 < row["reward"] < 12

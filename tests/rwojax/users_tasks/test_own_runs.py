@@ -42,6 +42,7 @@ def test_no_command_imports_the_code_that_a_run_names(rwo, run, monkeypatch, rai
     for command in (("eval", run), ("export", run, "--out", "a.onnx")):
         done = rwo(*command)
         assert done.returncode == 2 and "--features 'rails:features'" in done.stderr
+        assert "--target rails:make" in done.stderr  # one message names all that is missing
     policy = rwojax.load_policy(run, features=rails.features)
     with pytest.raises(rwojax.InputError, match="--target rails:make"):
         rwojax.evaluate(policy)
