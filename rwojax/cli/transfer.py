@@ -261,8 +261,8 @@ def estimate(
     the run folder, which `rwo eval` takes as --estimator.
     """
     from rwojax.api.distill import estimate
-    from rwojax.evaluation.estimator_errors import matching_sensor
-    from rwojax.policies.vision_file import held_out_errors
+    from rwojax.evaluation.training_sensor import training_flags
+    from rwojax.policies.vision_file import held_out_errors, load_estimator
     from rwojax.students.config import EstimateConfig
 
     own, assignments = own_parts(assignments, features=features, memory=memory, network=network)
@@ -275,7 +275,6 @@ def estimate(
         sizes, spreads = (", ".join(f"{x:.2g}" for x in measured[key]) for key in _ERROR_KEYS)
         say(f"Held-out {name}: rms error {sizes}; the truth's own spread is {spreads}")
     if "reward" in errors:
-        sensor = matching_sensor(errors["reward"])
-        sets = " ".join(f"--set {key}={value}" for key, value in sensor.items())
-        say(f"A policy must be trained for that error: rwo train {task} {sets}")
+        advice = training_flags(load_estimator(folder, "reward").task, errors["reward"])
+        say(f"A policy must be trained for that error: rwo train {task} {advice}")
     print(folder)

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from rwojax.core.conditions import SENSOR_SETTINGS, Conditions
 from rwojax.core.ranges import largest, smallest
 from rwojax.core.settings import checked
-from rwojax.evaluation.estimator_errors import matching_sensor
+from rwojax.evaluation.estimator_errors import Errors, matching_sensor
 from rwojax.policies.controller import Controller
 from rwojax.policies.policy import Policy
 from rwojax.policies.readings import trained_sensor
 from rwojax.policies.vision_model import VisionModel
+from rwojax.tasks.task import Task
 
 _NEAR = 1.5  # the ratio within which two sizes of noise count as the same
 
@@ -43,6 +44,15 @@ def warn_if_untrained_for(
         warnings.warn(message, stacklevel=4)
 
 
+def training_flags(task: Task, errors: Errors) -> str:
+    """Return the flags of `rwo train` that suit a reward estimator with these `errors`.
+
+    The sensor only imitates the errors, so the `robust` recipe is named for the margin it leaves.
+    """
+    flags = [f"--set {key}={value}" for key, value in matching_sensor(errors).items()]
+    return " ".join(["--recipe robust"] * ("robust" in task.presets) + flags)
+
+
 def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionModel) -> None:
     """Warn if the policy was trained for noise unlike the reward estimator's held-out error."""
     errors = estimator.provenance.get("held_out")
@@ -52,7 +62,7 @@ def warn_if_untrained_for_estimator(controller: Controller, estimator: VisionMod
     noise = checked(Conditions, wanted)["reward_noise"]
     then = trained.reward_noise
     if smallest(noise) > _NEAR * largest(then) or _NEAR * largest(noise) < smallest(then):
-        flags = " ".join(f"--set {key}={value}" for key, value in wanted.items())
+        flags = training_flags(controller.task, errors)
         warnings.warn(
             f"This policy was trained with reward_noise={then}, but the estimator's error is like "
             f"reward_noise={noise}. For a fair score, train one with {flags}",

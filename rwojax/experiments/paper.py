@@ -12,6 +12,8 @@ SIMULATORS = {
     "Cartpole, `dm-control`": ("cartpole", "dm-control", 50),
     "Car, `box2d`": ("car", "box2d", 50),
 }
+# The recipe that `rwo estimate` advises. Cartpole takes it by itself when its sensor is faulty.
+FOR_ESTIMATES: dict[str, dict[str, Any]] = {"cartpole": {}, "car": {"recipe": "robust"}}
 NO_GUIDANCE: dict[str, Any] = {"guidance_weight": 0, "guidance_final": 0}
 
 
@@ -140,7 +142,7 @@ def table_3(at: Scale) -> Experiment:
         (of_state,) = at.runs("estimate", task, target=target, predict="state")
         policies = {
             "state-based": f"{task}-state",
-            "reward-based": at.runs("train", task, noise_of=of_reward),
+            "reward-based": at.runs("train", task, noise_of=of_reward, **FOR_ESTIMATES[task]),
             "reward-based, trained on clean rewards": task,
             "idle": f"{task}:idle",
             "random": f"{task}:random",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rwojax.experiments import charts
+from rwojax.experiments.paper import FOR_ESTIMATES
 from rwojax.experiments.plan import Cell, Experiment, Scale
 
 
@@ -55,11 +56,16 @@ def students(at: Scale) -> Experiment:
 
 
 def estimated_rewards(at: Scale) -> Experiment:
+    cases = {
+        "Cartpole, `dm-control`": ("cartpole", "dm-control", 40, FOR_ESTIMATES["cartpole"]),
+        "Car, `car-3d`": ("car", "car-3d", 20, FOR_ESTIMATES["car"]),
+        "Car, `car-3d`, `ppo` recipe": ("car", "car-3d", 20, {}),
+    }
     table: dict[str, dict[str, Cell]] = {}
-    for task, target, episodes in at.some([("cartpole", "dm-control", 40), ("car", "car-3d", 20)]):
+    for name, (task, target, episodes, recipe) in at.some(list(cases.items())):
         (estimator,) = at.runs("estimate", task, target=target, predict="reward")
-        policy = at.runs("train", task, noise_of=estimator)
-        table[f"{task.capitalize()}, `{target}`"] = {
+        policy = at.runs("train", task, noise_of=estimator, **recipe)
+        table[name] = {
             "True rewards": at.scores(policy, episodes, target=target),
             "Estimated from pictures": at.scores(policy, episodes, estimator, target=target),
         }

@@ -10,6 +10,8 @@ from rwojax.evaluation.estimator_errors import (
     error_sums,
     matching_sensor,
 )
+from rwojax.evaluation.training_sensor import training_flags
+from rwojax.tasks.registry import get_task
 
 
 def test_errors_are_summarised_as_worked_by_hand():
@@ -60,3 +62,10 @@ def test_a_blurring_sensor_is_matched_by_its_own_settings():
     assert (found.reward_blur_below, found.reward_blur_span) == pytest.approx((0.8, 0.5), rel=0.05)
     for unblurred in (error_sums(truth[..., None] + 0.1, truth[..., None], first), 0 * sums):
         assert blur_summary(unblurred) == {}
+
+
+def test_the_advised_training_names_the_robust_recipe_where_the_task_has_one():
+    errors = {"rms_error": [0.02], "correlation": [0.5]}
+    sensor = "--set reward_noise=0.02 --set reward_correlation=0.50"
+    assert training_flags(get_task("car"), errors) == f"--recipe robust {sensor}"
+    assert training_flags(get_task("fibre"), errors) == sensor
