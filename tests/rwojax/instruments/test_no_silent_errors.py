@@ -160,5 +160,7 @@ def test_an_estimator_notices_a_policy_that_was_trained_for_another_sensor():
     errors = {"rms_error": [0.01], "correlation": [0.0]}
     estimator = type("StandIn", (), {"provenance": {"held_out": errors}})
     warn_if_untrained_for_estimator(rwojax.load_policy("car-robust"), estimator)
-    with pytest.warns(UserWarning, match=r"train one with --set reward_noise=0\.01"):
+    with pytest.warns(
+        UserWarning, match=r"train one with --recipe robust --set reward_noise=0\.01"
+    ):
         warn_if_untrained_for_estimator(rwojax.load_policy("car"), estimator)
