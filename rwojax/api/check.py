@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import warnings
 from collections.abc import Callable
@@ -34,10 +35,17 @@ _CONSTANT = 1e-6  # a state variable with a smaller spread is not scored
 # How far the tuner must beat the idle baseline, in standard deviations of the idle returns.
 _LEAST_LEAD = 0.5
 _FEWEST_STEPS = 300
+_PREDICTING_SHARE = 0.8  # the most of a budget that goes to predicting the state
 _READ = (
     *(field.name for field in dataclasses.fields(Conditions)),
     *("task", "seed", "features", "action_repeat", "cutoff", "workers", "recipe", "envs", "env"),
 )
+
+
+def _least_budget(repeat: int) -> int:
+    """Return the smallest budget that leaves enough steps for predicting the state."""
+    predicting = reconstruction.FEWEST_BATCHES * reconstruction.batch_steps(repeat)
+    return findings.MOST_STEPS + independence.POOL_STEPS + math.ceil(predicting / _PREDICTING_SHARE)
 
 
 def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, int]:
@@ -52,7 +60,7 @@ def _shared_out(env: Simulator, budget: int | None, repeat: int) -> tuple[int, i
         budget - findings.MOST_STEPS - independence.POOL_STEPS,
         reconstruction.batch_steps(repeat),
     )
-    batches = min(int(0.8 * left) // each, batches)
+    batches = min(int(_PREDICTING_SHARE * left) // each, batches)
     batches = batches if batches >= reconstruction.FEWEST_BATCHES else 0
     return min(left - batches * each, measuring_steps), batches
 
@@ -154,11 +162,8 @@ def check(
             *findings.of_reward(profile, chosen),
         ]
         if not batches:
-            return Report(
-                chosen.task,
-                [*facts, Finding("state", True, SKIPPED)],
-                [],
-            )
+            skipped = Finding("state", True, f"{SKIPPED} {_least_budget(repeat):,} steps")
+            return Report(chosen.task, [*facts, skipped], [])
         episodes = reconstruction.played(explorer, rng, repeat, batches)
 
     feature_map = chosen.make_task().feature_map(chosen.features)

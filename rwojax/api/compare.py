@@ -159,6 +159,8 @@ def _loaded(
     # Skip a task whose code is named only in a policy file. Such code is never imported, unless the
     # task is also the target.
     task = next((each for each in tasks if getattr(each, "environment", "ours")), None)
+    if tasks and target in (None, "", SOURCE):
+        task = task or tasks[0]  # scoring will refuse it, and ask for the target
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
         if not members:

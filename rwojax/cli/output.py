@@ -57,7 +57,10 @@ def scores(policy: str, summary: Mapping[str, Any]) -> str:
             rows.append((label, f"{summary[key]:.1%}  (95% CI {low:.1%} to {high:.1%})"))
     if tuned := summary.get("tuned"):
         rows.append(("tuned to", ", ".join(f"{key}={value:g}" for key, value in tuned.items())))
-    settings = "".join(f", {key}={value}" for key, value in summary["settings"].items())
+    shown = dict(summary["settings"])
+    if isinstance(shown.get("env"), dict):  # as the command line spells the user's parameters
+        shown |= {f"env.{key}": value for key, value in shown.pop("env").items()}
+    settings = "".join(f", {key}={value}" for key, value in shown.items())
     runs = f"{summary['episodes']} episodes from seed {summary['seed']}"
     return _table(f"{policy} on {summary['target']}: {runs}{settings}", rows)
 

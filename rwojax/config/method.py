@@ -39,7 +39,7 @@ def network_for(task: CustomTask, given: Settings) -> Choice:
     if given.get("features", DIFFERENCES) != DIFFERENCES or given.get("memory_size") == 0:
         return Choice("dense", "features or memory_size rules out the shared network")
     if _is_state_based(given):
-        return Choice("dense", "the shared network reads only rewards")
+        return Choice("dense", "a policy that sees the state always uses it")
     if given.get("recipe") == "paper":
         return Choice("dense", "that is the paper's network")
     for key in (*_DENSE_SETTINGS, *_LAGS):

@@ -37,7 +37,7 @@ def _adapted(task: CustomTask, precision: str) -> Any:
     if task.environment is None:
         raise InputError(
             f"This policy is for {task.name}, and code that a file names is never imported. "
-            f"If you trust it, name it yourself: rwo eval POLICY --target {shlex.quote(task.name)} "
+            f"If you trust it, name it yourself with --target {shlex.quote(task.name)} "
             "(in Python, pass the function as the target)."
         )
     name, maker = task.name, task.environment

@@ -137,7 +137,8 @@ def _episodes(seeker: Seeker, conditions: Conditions) -> Iterator[tuple[Returns,
             f"Tuning {seeker.name} needs a budget of at least {enough:,} steps. Or give its gains, "
             f"as in {seeker.name}({gains})."
         )
-    say(f"To tune less, write {seeker.name}(budget=N, copies=N), or give its gains.")
+    given = "its gains" if seeker.rounds > 1 else "actions_add_up=0 or 1"
+    say(f"To tune less, write {seeker.name}(budget=N, copies=N), or give {given}.")
     assert isinstance(task, CustomTask)
     bare = task.with_profile(Profile.unmeasured(*task.action_bounds))
     if has_gain:

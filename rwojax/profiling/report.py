@@ -11,13 +11,23 @@ _ENOUGH_DIRECTION = 0.4
 _ENOUGH_GAIN = 0.2  # also enough: rewards explain this share of what actions alone cannot
 _LEAST_EFFECT, _LEAST_GAIN = 0.02, 0.1  # below both, the direction is only noise
 
-SKIPPED = "not measured, within this budget"
+SKIPPED = "not measured, since it needs a budget of at least"
 
 
 class Finding(NamedTuple):
     topic: str
     ok: bool
     text: str
+
+    @property
+    def skipped(self) -> bool:
+        return self.text.startswith(SKIPPED)
+
+    @property
+    def verdict(self) -> str:
+        if self.skipped:
+            return "skipped"
+        return "ok" if self.ok else "warning"
 
 
 class Variable(NamedTuple):
@@ -90,7 +100,7 @@ class Report:
                 "probe to find out where it is, and in this task probing soon ends the episode. "
                 "If an early end is a success in your task, this does not apply."
             )
-        if any(finding.text == SKIPPED for finding in self.findings):
+        if any(finding.skipped for finding in self.findings):
             return "The budget was too small to test what the rewards reveal. Raise --budget."
         if not self.variables:
             return (
@@ -115,10 +125,9 @@ class Report:
 
     def __str__(self) -> str:
         lines = [f"{self.task}: {'passed' if self.passed else 'has warnings'}"]
-        lines += [
-            f"  {'ok' if ok else 'warning':<9}{topic:<13}{text}"
-            for topic, ok, text in self.findings
-        ]
+        if any(finding.skipped for finding in self.findings):
+            lines[0] += ", but a test was skipped"
+        lines += [f"  {each.verdict:<9}{each.topic:<13}{each.text}" for each in self.findings]
         if self.variables:
             width = max(len(variable.name) for variable in self.variables)
             lines += [

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 
 import rwojax
+from rwojax.api.check import _shared_out
 from rwojax.envs import simulator
 from rwojax.envs.registries import make_adapter
+from rwojax.profiling.reconstruction import FEWEST_BATCHES
 
 
 def played(make, workers):
@@ -34,6 +37,15 @@ def test_copies_that_disturb_each_other_get_a_process_each_or_a_refusal(rigs, mo
     assert processes == 3 and np.array(rewards)[:, 1] == pytest.approx(expected)
     report = rwojax.check(make, budget=300, workers=1)
     assert [each.topic for each in report.findings if not each.ok] == ["copies"]
+
+
+def test_a_check_that_skips_a_test_says_so_and_names_the_budget_that_it_needs(rigs):
+    shown = str(rwojax.check(rigs.make, budget=300, envs=1))
+    needed = re.search(r"skipped +state .* at least ([\d,]+) steps", shown)[1].replace(",", "")
+    assert "but a test was skipped" in shown
+    env = simulator.opened("task", rigs.make)
+    batches = [_shared_out(env, int(needed) + more, 1)[1] for more in (-1, 0)]
+    assert batches == [0, FEWEST_BATCHES]
 
 
 def test_independent_copies_share_a_process(rigs):

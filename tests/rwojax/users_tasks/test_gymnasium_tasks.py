@@ -212,6 +212,8 @@ def test_a_policy_imports_its_module_only_when_the_user_names_it(run, rwo, monke
     monkeypatch.setattr(simulator, "_KNOWN", {})
     refused = rwo("eval", run / "whole")
     assert refused.returncode == 2 and f"--target {TASK}" in refused.stderr
+    for entries in ((run / "whole", "idle"), ("spsa", run / "whole")):
+        assert f"name it yourself with --target {TASK}" in rwo("compare", *entries).stderr
     assert rwo("export", run / "whole", "--out", "p.npz").returncode == 0
     assert "benches" not in sys.modules
     done = rwo("eval", "p.npz", "--target", TASK, "--episodes", 3, "--json")

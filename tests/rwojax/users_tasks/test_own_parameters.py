@@ -101,6 +101,8 @@ def test_a_run_and_its_expert_train_with_them_and_resume_only_with_the_same(rwo,
         assert 9 < row["reward"] < 12
     assert "cannot resume" in rwo(*command, "--resume", "--set=env.bonus=9..12").stderr
     assert rwo(*command, "--resume", "--steps=96").returncode == 0
+    shown = rwo("eval", "run", "--target=knobs:make", "--episodes=1")
+    assert "env.bonus=9" in shown.stdout and "Range" not in shown.stdout
     scored = rwo(
         "eval", "run", "--target=knobs:make", "--set=env.bonus=5", "--json", "--episodes=2"
     )
