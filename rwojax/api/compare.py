@@ -31,6 +31,7 @@ from rwojax.policies.policy import Policy
 from rwojax.policies.policy_file import POLICY_FILE, RUN_FILE, shipped_policies
 from rwojax.reporting.progress import say
 from rwojax.runs.metrics_log import read_rows
+from rwojax.tasks.custom import CustomTask
 
 _PICTURES = (".png", ".pdf", ".svg")
 
@@ -159,8 +160,8 @@ def _loaded(
     # Skip a task whose code is named only in a policy file. Such code is never imported, unless the
     # task is also the target.
     task = next((each for each in tasks if getattr(each, "environment", "ours")), None)
-    if tasks and target in (None, "", SOURCE):
-        task = task or tasks[0]  # scoring will refuse it, and ask for the target
+    if tasks and isinstance(first := tasks[0], CustomTask) and target in (None, "", SOURCE):
+        first.required_environment()  # its error asks for the target
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
         if not members:

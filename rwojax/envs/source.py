@@ -1,6 +1,5 @@
 """A task's JAX environment under given conditions."""
 
-import shlex
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from envs_jax.precision import narrowed
 from envs_jax.variation import Variation
 from rwojax.core.conditions import Conditions
-from rwojax.core.errors import InputError
 from rwojax.envs.registries import make_adapter
 from rwojax.tasks.custom import CustomTask
 from rwojax.tasks.task import Task
@@ -34,13 +32,7 @@ def make_source(
 
 
 def _adapted(task: CustomTask, precision: str) -> Any:
-    if task.environment is None:
-        raise InputError(
-            f"This policy is for {task.name}, and code that a file names is never imported. "
-            f"If you trust it, name it yourself with --target {shlex.quote(task.name)} "
-            "(in Python, pass the function as the target)."
-        )
-    name, maker = task.name, task.environment
+    name, maker = task.name, task.required_environment()
     env = make_adapter(name, maker, precision, task.parameters)
     env.bounds.require_same(name, task)
     return env

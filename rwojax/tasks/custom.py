@@ -1,6 +1,7 @@
 """A user's task, which is known only by its profile, and the recipes that serve any such task."""
 
 import math
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -47,6 +48,16 @@ class CustomTask(Task):
         self.state_scale = 1 / profile.state_spread
         self.belief_fields = np.arange(profile.state_spread.size)
         self.feature_maps = {features.GENERIC: self.feature_map(features.GENERIC)}
+
+    def required_environment(self) -> str | Callable:
+        """Return `environment`. Refuse a task whose code is named only in a policy's file."""
+        if self.environment is None:
+            raise InputError(
+                f"This policy is for {self.name}, and code that a file names is never imported. "
+                f"If you trust it, name it yourself with --target {shlex.quote(self.name)} "
+                "(in Python, pass the function as the target)."
+            )
+        return self.environment
 
     def with_profile(self, profile: Profile) -> Self:
         return self.replace(**vars(CustomTask(self.name, profile, self.environment)))
