@@ -10,7 +10,7 @@ from rwojax.tasks.custom import is_custom
 from rwojax.training.planning import config_for
 
 # Steps a second on one core, roughly, only for telling the cost beforehand.
-_SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 70_000, 1_200, 150
+_SOURCE_RATE, _TARGET_RATE, _PICTURE_RATE = 200_000, 1_200, 150
 _CUSTOM_STEPS, _CUSTOM_RATE = 2e6, 10_000  # with its expert
 _COMPILING_SECONDS = 15
 

@@ -36,6 +36,7 @@ def test_the_tables_in_the_docs_are_those_of_the_committed_results():
         wanted = [each.settings["episodes"] for each in declared.scores()]
         assert played == wanted
         commits |= {each["commit"] for each in scored}
+        assert '"processor"' in json.dumps(found), f"{name} does not name its hardware"
         assert not found["quick"] and (DOCS / f"results/{name}.png").exists()
     for commit in commits:
         assert re.fullmatch("[0-9a-f]{7,}", commit)
