@@ -1,6 +1,7 @@
 """`rwojax.compare`: scoring several policies on the same episodes."""
 
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -160,8 +161,10 @@ def _loaded(
     # Skip a task whose code is named only in a policy file. Such code is never imported, unless the
     # task is also the target.
     task = next((each for each in tasks if getattr(each, "environment", "ours")), None)
-    if tasks and isinstance(first := tasks[0], CustomTask) and target in (None, "", SOURCE):
-        first.required_environment()  # its error asks for the target
+    if target in (None, "", SOURCE):
+        for each in itertools.chain(*loaded):
+            if isinstance(each, Policy) and isinstance(each.task, CustomTask):
+                each.task.required_environment()  # its error asks for the target
     rows = []
     for (name, entry), members in zip(entries, loaded, strict=True):
         if not members:

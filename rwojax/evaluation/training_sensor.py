@@ -47,7 +47,7 @@ def warn_if_untrained_for(
 def training_flags(task: Task, errors: Errors) -> str:
     """Return the flags of `rwo train` that suit a reward estimator with these `errors`.
 
-    The sensor only imitates the errors, so the `robust` recipe is named for the margin it leaves.
+    The sensor only imitates the errors, so the advice is the recipe that is meant for faults.
     """
     flags = [f"--set {key}={value}" for key, value in matching_sensor(errors).items()]
     return " ".join(["--recipe robust"] * ("robust" in task.presets) + flags)

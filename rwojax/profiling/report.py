@@ -117,7 +117,7 @@ class Report:
         return {
             "task": self.task,
             "passed": self.passed,
-            "findings": [finding._asdict() for finding in self.findings],
+            "findings": [each._asdict() | {"verdict": each.verdict} for each in self.findings],
             "variables": [variable._asdict() for variable in self.variables],
             "direction": self.direction and self.direction._asdict(),
             "outlook": self.outlook,
