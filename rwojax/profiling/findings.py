@@ -87,15 +87,24 @@ def _of_gymnasium(
 
 
 def of_copies(env: Simulator) -> Finding:
-    """Test whether training can step two copies of `env` in one process."""
+    """Test whether training can step two copies of `env` in one process.
+
+    A second copy that cannot be made is only a warning. An error in a reset or a step ends the
+    check, because an instrument that has failed must not be driven further.
+    """
     try:
-        with (
-            step_count.announced(f"Testing two copies of {env.name}", independence.POOL_STEPS, 2),
-            contextlib.closing(env.untested_pool(2, 1)) as pool,
-        ):
-            shared = independence.disturbed(pool, env.bounds.middle[None].repeat(2, axis=0))
+        pool = env.untested_pool(2, 1)
     except InputError as error:
-        return Finding("copies", False, f"two do not work at once, so train with envs=1. {error}")
+        return Finding("copies", False, f"two cannot be made, so train with envs=1. {error}")
+    with (
+        contextlib.closing(pool),
+        step_count.announced(f"Testing two copies of {env.name}", independence.POOL_STEPS, 2),
+    ):
+        try:
+            shared = independence.disturbed(pool, env.bounds.middle[None].repeat(2, axis=0))
+        except InputError as error:
+            advice = "If only one copy can be open at a time, set envs=1."
+            raise InputError(f"{str(error).rstrip('.')}. {advice}") from error
     fault = (
         "copies disturb each other, so each needs a process of its own. "
         "For an instrument, train with envs=1"

@@ -39,6 +39,17 @@ def test_copies_that_disturb_each_other_get_a_process_each_or_a_refusal(rigs, mo
     assert [each.topic for each in report.findings if not each.ok] == ["copies"]
 
 
+def test_a_second_copy_that_cannot_be_made_is_only_a_warning(rigs):
+    def on_one_port():
+        if rigs.calls().count("open") > rigs.calls().count("close"):
+            raise OSError("the port is busy")
+        return rigs.make()
+
+    report = rwojax.check(on_one_port, budget=300, workers=1)
+    (warning,) = (each for each in report.findings if not each.ok)
+    assert warning.topic == "copies" and "envs=1" in warning.text and "busy" in warning.text
+
+
 def test_a_check_that_skips_a_test_says_so_and_names_the_budget_that_it_needs(rigs):
     shown = str(rwojax.check(rigs.make, budget=300, envs=1))
     needed = re.search(r"skipped +state .* at least ([\d,]+) steps", shown)[1].replace(",", "")

@@ -65,6 +65,7 @@ def test_a_refusal_comes_before_any_step(rigs, rwo, command):
 @example(command=TRAIN, when=0, number=0)
 @example(command=TRAIN, when=300, number=signal.SIGTERM)
 @example(command="check rigs:make --budget 400 --set envs=1", when=7, number=signal.SIGINT)
+@example(command="check rigs:make --budget 400 --set workers=1", when=1, number=0)
 def test_steps_never_pass_those_announced_and_each_copy_is_closed(
     rigs, rwo, monkeypatch, command, when, number
 ):
