@@ -7,8 +7,10 @@ import sys
 import jax
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("search", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile("seeded")
 
 gc.set_threshold(100_000)  # as `rwo` does: tracing makes millions of lasting objects
@@ -24,6 +26,18 @@ if jax.__version_info__ < (0, 11):  # where the older code generator is known to
     os.environ["XLA_FLAGS"] += " --xla_llvm_disable_expensive_passes=true"
 # Until the fixture below names a folder, nothing may reach the user's own cache.
 jax.config.update("jax_compilation_cache_dir", "")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def the_same_examples_in_any_order():
+    """Hypothesis also draws the constants of each module that earlier tests have imported.
+
+    A seeded test would then fail in the whole suite, and pass alone. No setting turns this off.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if settings.default.derandomize:
+            patch.setattr(providers, "_get_local_constants", lambda: providers._local_constants)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
