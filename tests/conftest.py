@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,9 @@ from hypothesis.internal.conjecture import providers
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("search", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, and some tests send Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 gc.set_threshold(100_000)  # as `rwo` does: tracing makes millions of lasting objects
 
